@@ -1,0 +1,96 @@
+"""Array types, and rows of unequal length held in one flat array."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    """Where each row starts, followed by where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """`arange(start, start + size)` for each start and size, joined."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+
+
+def chunks(weights: Ints | Floats, limit: int) -> Iterator[slice]:
+    """Consecutive slices that each weigh about `limit`, to bound the memory of a batch."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(weights) // limit)) + 1
+    bounds = [0, *cuts.tolist(), len(weights)]
+    return map(slice, bounds, bounds[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: Ints
+    offsets: Ints
+
+    @classmethod
+    def of_sizes(cls, values: Ints, sizes: Ints) -> Rows:
+        return cls(values, offsets_of(sizes))
+
+    @classmethod
+    def grouped(cls, rows: Ints, values: Ints, count: int) -> Rows:
+        """Put each value (below 2^32) in its row, in ascending order."""
+        keys = np.sort(rows.astype(np.int64) << 32 | values)
+        return cls.of_sizes(keys & 0xFFFFFFFF, np.bincount(rows, minlength=count))
+
+    @classmethod
+    def of_bytes(cls, strings: Sequence[bytes]) -> Rows:
+        sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+        return cls.of_sizes(np.frombuffer(b"".join(strings), np.uint8), sizes)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Rows]) -> Rows:
+        values = np.concatenate([part.values for part in parts])
+        return cls.of_sizes(values, np.concatenate([part.sizes for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> Ints:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def sizes(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def row_of_value(self) -> Ints:
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def take(self, rows: Ints | slice) -> Rows:
+        starts = self.offsets[:-1][rows]
+        sizes = self.offsets[1:][rows] - starts
+        return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
+
+    def sums(self, weights: Ints | Flags) -> Ints:
+        """The total in each row of `weights`, which has one entry a value."""
+        running = np.zeros(len(weights) + 1, np.int64)
+        np.cumsum(weights, out=running[1:])
+        return running[self.offsets[1:]] - running[self.offsets[:-1]]
+
+    def running_sums(self) -> Ints:
+        """The cumulative sum of the values, restarted at each row."""
+        running = offsets_of(self.values)
+        return running[1:] - np.repeat(running[self.offsets[:-1]], self.sizes)
+
+    def to_bytes(self) -> list[bytes]:
+        data, bounds = self.values.tobytes(), self.offsets.tolist()
+        return list(map(data.__getitem__, map(slice, bounds, bounds[1:])))

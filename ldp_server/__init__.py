@@ -1,0 +1,1 @@
+"""The aggregator: everything that sees only noisy reports."""

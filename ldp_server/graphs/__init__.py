@@ -1,0 +1,1 @@
+"""Edge arrays and the random graph generators that methods share."""

@@ -1,0 +1,26 @@
+"""An undirected simple graph as an (m, 2) array: `u < v` in each row, rows sorted and distinct."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from ldp_client.arrays import Ints
+
+
+def simple_edges(first: Ints, second: Ints) -> Ints:
+    """The edges between `first[i]` and `second[i]`, less self-loops and repeats."""
+    low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
+    keys = np.sort((low << 32 | high)[low != high])
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+
+
+def degrees_of(edges: Ints, nodes: int) -> Ints:
+    return np.bincount(edges.ravel(), minlength=nodes)
+
+
+def adjacency(edges: Ints, nodes: int) -> sp.csr_array:
+    """The symmetric 0/1 matrix, with sorted rows."""
+    ends = np.concatenate([edges[:, ::-1], edges])
+    return sp.csr_array((np.ones(len(ends), np.float32), ends.T), shape=(nodes, nodes))

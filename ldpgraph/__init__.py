@@ -1,0 +1,1 @@
+"""Synthetic social graphs under local differential privacy."""

@@ -1,0 +1,36 @@
+"""How well two samples, partitions or rankings agree."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+
+
+def wasserstein(first: Floats | Ints, second: Floats | Ints) -> float:
+    """The earth mover's distance between two samples of one size."""
+    return float(np.abs(np.sort(first) - np.sort(second)).mean())
+
+
+def adjusted_rand(first: Ints, second: Ints) -> float:
+    """1 for the same partition, about 0 for unrelated ones. Labels are from 0 to 2^31."""
+
+    def pairs_together(labels: Ints) -> int:
+        sizes = np.unique(labels, return_counts=True)[1]
+        return int((sizes * (sizes - 1) // 2).sum())
+
+    in_first, in_second = pairs_together(first), pairs_together(second)
+    in_both = pairs_together(first.astype(np.int64) << 32 | second)
+    if in_first == in_second == in_both:
+        return 1.0
+    by_chance = in_first * in_second / (len(first) * (len(first) - 1) // 2)
+    return (in_both - by_chance) / ((in_first + in_second) / 2 - by_chance)
+
+
+def ndcg(gains: Floats, scores: Floats, top: int) -> float:
+    """The discounted gain of the `top` highest scores, as a share of the best possible."""
+    # Tied nodes share their gains: the order of the nodes must earn nothing.
+    _, tie, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
+    ranked = np.repeat(np.bincount(tie, gains) / sizes, sizes)[:top]
+    discounts = np.log2(np.arange(len(ranked)) + 2)
+    return float((ranked / discounts).sum() / (np.sort(gains)[::-1][:top] / discounts).sum())

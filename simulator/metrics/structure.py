@@ -1,0 +1,146 @@
+"""The structural statistics of one graph, and the errors between those of two."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.errors import InputError
+from ldp_server.graphs.edges import adjacency, degrees_of
+from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
+
+DAMPING = 0.85
+PAGERANK_TOLERANCE = 1e-7
+TOP_SHARE = 0.01  # of the PageRank order, for NDCG
+ERROR_FLOOR = 0.02  # keeps one error near zero from deciding `overall`
+LEAST_CLOSENESS = 1e-9  # keeps the harmonic diameter of an edgeless graph finite
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Arrays hold one value a node, except `closeness`: one a sampled source."""
+
+    degrees: Ints
+    clustering: Floats
+    closeness: Floats
+    betweenness: Floats
+    pagerank: Floats
+    communities: Ints  # by Louvain's method, numbered from the largest
+    modularity: float
+    assortativity: float
+
+    @property
+    def nodes(self) -> int:
+        return len(self.degrees)
+
+    @property
+    def edge_count(self) -> int:
+        return int(self.degrees.sum()) // 2
+
+    @property
+    def harmonic_diameter(self) -> float:
+        return 1 / max(float(self.closeness.mean()), LEAST_CLOSENESS)
+
+
+def profile(edges: Ints, nodes: int) -> Profile:
+    """Measure a graph. The same graph always gives the same profile."""
+    # Imported late, so that a command that only lists the metrics does not wait for Numba.
+    from simulator.metrics.paths import path_centralities, sample_sources
+
+    if nodes < 1:
+        raise InputError("a graph with no nodes cannot be measured")
+    if len(edges) and edges.max() >= nodes:
+        raise InputError(f"an edge ends at node {edges.max()}, but there are only {nodes} nodes")
+    matrix, degrees = adjacency(edges, nodes), degrees_of(edges, nodes)
+    with ThreadPoolExecutor(1) as pool:
+        paths = pool.submit(path_centralities, matrix, sample_sources(nodes))
+        ranks = pool.submit(_pagerank, matrix, degrees)
+        clustering, communities = _clustering_and_communities(edges, nodes)
+    closeness, betweenness = paths.result()
+    return Profile(
+        degrees=degrees,
+        clustering=clustering,
+        closeness=closeness,
+        betweenness=betweenness,
+        pagerank=ranks.result(),
+        communities=communities,
+        modularity=_modularity(communities[edges]),
+        assortativity=_assortativity(degrees[edges]),
+    )
+
+
+def errors(original: Profile, synthetic: Profile) -> dict[str, float]:
+    """The structural scores, `overall` first. `METRICS` describes each."""
+    if original.nodes != synthetic.nodes:
+        raise InputError(
+            f"the original has {original.nodes} nodes and the synthetic graph {synthetic.nodes}"
+        )
+    distances = {
+        "density": abs(synthetic.edge_count - original.edge_count) / max(original.edge_count, 1),
+        "degree": _relative_distance(original.degrees, synthetic.degrees),
+        "clustering": wasserstein(original.clustering, synthetic.clustering),
+        "closeness": _relative_distance(original.closeness, synthetic.closeness),
+        "betweenness": _relative_distance(original.betweenness, synthetic.betweenness),
+        "diameter": abs(synthetic.harmonic_diameter / original.harmonic_diameter - 1),
+        "assortativity": abs(synthetic.assortativity - original.assortativity),
+        "modularity": abs(synthetic.modularity - original.modularity),
+    }
+    top = max(10, int(TOP_SHARE * original.nodes))
+    agreements = {
+        "ari": adjusted_rand(original.communities, synthetic.communities),
+        "ndcg": ndcg(original.pagerank, synthetic.pagerank, top),
+    }
+    losses = np.array([*distances.values(), *(1 - value for value in agreements.values())])
+    return {"overall": float(np.exp(np.log(losses + ERROR_FLOOR).mean()))} | distances | agreements
+
+
+def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> float:
+    return wasserstein(original, synthetic) / (float(original.mean()) or 1)
+
+
+def _clustering_and_communities(edges: Ints, nodes: int) -> tuple[Floats, Ints]:
+    if not len(edges):
+        return np.zeros(nodes), np.arange(nodes)
+    import networkit as nk  # late, since it loads Matplotlib and NetworkX as well
+
+    # With more threads Louvain's result varies, and idle ones spin on a busy machine.
+    threads = nk.getMaxNumberOfThreads()
+    nk.setNumberOfThreads(1)
+    try:
+        graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
+        clustering = nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run().scores()
+        nk.setSeed(0, False)
+        found = nk.community.PLM(graph, par="none randomized").run().getPartition().getVector()
+    finally:
+        nk.setNumberOfThreads(threads)
+    _, communities, sizes = np.unique(found, return_inverse=True, return_counts=True)
+    return np.array(clustering), np.argsort(np.argsort(-sizes, kind="stable"))[communities]
+
+
+def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:
+    # Isolated nodes hand their rank to everyone alike, which only rescales the result.
+    matrix, passed_on = matrix.astype(np.float64), DAMPING / np.maximum(degrees, 1)
+    ranks, change = np.ones(len(degrees)), np.inf
+    while change > PAGERANK_TOLERANCE:
+        updated = matrix @ (ranks * passed_on) + (1 - DAMPING)
+        ranks, change = updated, np.abs(updated - ranks).mean()
+    return ranks / ranks.sum()
+
+
+def _modularity(end_communities: Ints) -> float:
+    if not len(end_communities):
+        return 0.0
+    shares = np.bincount(end_communities.ravel()) / end_communities.size
+    return float(np.equal(*end_communities.T).mean() - np.square(shares).sum())
+
+
+def _assortativity(end_degrees: Ints) -> float:
+    """The correlation of degrees across edges; 0 where they do not vary."""
+    if not len(end_degrees) or not np.ptp(end_degrees):
+        return 0.0
+    centred = end_degrees - end_degrees.mean()
+    return float((centred[:, 0] * centred[:, 1]).mean() / np.square(centred).mean())

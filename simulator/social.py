@@ -1,0 +1,107 @@
+"""Random social graphs: heavy-tailed degrees, communities of unequal size, many triangles.
+
+Each community sits round a ring, where a node's arc is as long as its expected degree. Most edges
+go to a nearby arc, which closes triangles; the rest go to any arc of any ring.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ldp_client.arrays import Ints, offsets_of
+from ldp_client.errors import InputError
+from ldp_server.graphs.edges import simple_edges
+from simulator.graph import Graph
+
+MEAN_DEGREE = 40.0
+MAX_EDGES = 100_000_000
+DEGREE_SPREAD = 0.9  # standard deviation of log degree
+SIZE_SPREAD = 0.7  # standard deviation of log community size
+FAR_SHARE = 0.04  # of the edges drawn, those that ignore communities
+FIRST_REACH = 0.2  # typical distance to a neighbour, in units of the node's own degree
+REACH_GROWTH = 1.5
+
+
+def social_graph(nodes: int, seed: int | None, mean_degree: float | None = None) -> Graph:
+    """A graph named "0" to "nodes - 1", in an order that says nothing of its structure.
+
+    `mean_degree` is met within 1%, but a graph holds at most half of all pairs. The default is
+    `MEAN_DEGREE`, or the square root of `nodes` if that is less.
+    """
+    return planted_graph(nodes, seed, mean_degree)[0]
+
+
+def planted_graph(
+    nodes: int, seed: int | None, mean_degree: float | None = None
+) -> tuple[Graph, Ints]:
+    """The same graph as `social_graph`, and each node's planted community."""
+    mean_degree = _usable_mean_degree(nodes, mean_degree)
+    rng = np.random.default_rng(seed)
+    community = _communities(nodes, mean_degree, rng)
+    edges = _wire(community, mean_degree, rng)
+    name = rng.permutation(nodes)
+    labels = np.empty_like(community)
+    labels[name] = community
+    return Graph(list(map(str, range(nodes))), simple_edges(*name[edges].T)), labels
+
+
+def _usable_mean_degree(nodes: int, asked: float | None) -> float:
+    if not 2 <= nodes <= MAX_EDGES:
+        raise InputError(f"a generated graph needs from 2 to {MAX_EDGES:,} nodes, not {nodes:,}")
+    if asked is None:
+        asked = min(MEAN_DEGREE, math.sqrt(nodes))
+    if not asked >= 1:
+        raise InputError(f"the mean degree must be at least 1, not {asked}")
+    mean_degree = min(asked, (nodes - 1) / 2)
+    if nodes * mean_degree / 2 > MAX_EDGES:
+        raise InputError(
+            f"{nodes:,} nodes of mean degree {mean_degree:g} make over {MAX_EDGES:,} edges: "
+            "ask for fewer nodes or a lower mean degree"
+        )
+    return mean_degree
+
+
+def _communities(nodes: int, mean_degree: float, rng: np.random.Generator) -> Ints:
+    """Ascending labels. A typical community has room for several times the mean degree."""
+    typical_size = max(5 * mean_degree, 4 * math.sqrt(nodes))
+    shares = rng.lognormal(0, SIZE_SPREAD, max(2, round(nodes / typical_size)))
+    sizes = 1 + rng.multinomial(nodes - len(shares), shares / shares.sum())
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def _wire(community: Ints, mean_degree: float, rng: np.random.Generator) -> Ints:
+    nodes = len(community)
+    weights = rng.lognormal(0, DEGREE_SPREAD, nodes)
+    arcs = np.ceil(weights * mean_degree / weights.mean()).astype(np.int64)
+    owner = np.repeat(np.arange(nodes), arcs)
+    centres = offsets_of(arcs)[:-1] + arcs / 2
+    rings = offsets_of(np.bincount(community[owner]))
+
+    def partners(sources: Ints, reach: float, far_share: float) -> Ints:
+        own, ring = arcs[sources], community[sources]
+        step = rng.laplace(0, reach * mean_degree, len(sources)) * own
+        place = (centres[sources] + step + np.sign(step) * own / 2).astype(np.int64)
+        start = rings[ring]
+        place = start + (place - start) % (rings[ring + 1] - start)
+        far = np.flatnonzero(rng.random(len(sources)) < far_share)
+        place[far] = rng.integers(len(owner), size=len(far))
+        return owner[place]
+
+    wanted = math.ceil(nodes * mean_degree / 2)
+    edges = np.empty((0, 2), np.int64)
+    reach, far_share = FIRST_REACH, FAR_SHARE
+    # Everyone draws once first, so that hardly anyone is left alone.
+    sources = np.arange(min(nodes, wanted))
+    while len(edges) < 0.99 * wanted:
+        before = len(edges)
+        drawn = np.column_stack([sources, partners(sources, reach, far_share)])
+        edges = simple_edges(*np.concatenate([edges, drawn]).T)
+        # Repeats are drawn again from further away, and outside the community once it is full.
+        if len(edges) - before < 0.2 * len(sources):
+            far_share = min(1, 2 * far_share)
+        if before:
+            reach = min(reach * REACH_GROWTH, nodes)
+        sources = owner[np.sort(rng.integers(len(owner), size=wanted - len(edges)))]
+    return edges

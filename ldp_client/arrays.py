@@ -46,12 +46,6 @@ class Rows:
         return cls(values, offsets_of(sizes))
 
     @classmethod
-    def grouped(cls, rows: Ints, values: Ints, count: int) -> Rows:
-        """Put each value (below 2^32) in its row, in ascending order."""
-        keys = np.sort(rows.astype(np.int64) << 32 | values)
-        return cls.of_sizes(keys & 0xFFFFFFFF, np.bincount(rows, minlength=count))
-
-    @classmethod
     def of_bytes(cls, strings: Sequence[bytes]) -> Rows:
         sizes = np.fromiter(map(len, strings), np.int64, len(strings))
         return cls.of_sizes(np.frombuffer(b"".join(strings), np.uint8), sizes)
@@ -80,6 +74,12 @@ class Rows:
         sizes = self.offsets[1:][rows] - starts
         return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
 
+    def distinct(self) -> Rows:
+        """Each row's values (below 2^32) once each, in ascending order."""
+        keys = np.sort(self.row_of_value << 32 | self.values)
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return Rows.of_sizes(keys & 0xFFFFFFFF, np.bincount(keys >> 32, minlength=len(self)))
+
     def sums(self, weights: Ints | Flags) -> Ints:
         """The total in each row of `weights`, which has one entry a value."""
         running = np.zeros(len(weights) + 1, np.int64)
@@ -90,6 +90,9 @@ class Rows:
         """The cumulative sum of the values, restarted at each row."""
         running = offsets_of(self.values)
         return running[1:] - np.repeat(running[self.offsets[:-1]], self.sizes)
+
+    def write_into(self, target: Ints, starts: Ints) -> None:
+        target[ranges(starts, self.sizes)] = self.values
 
     def to_bytes(self) -> list[bytes]:
         data, bounds = self.values.tobytes(), self.offsets.tolist()

@@ -1,0 +1,68 @@
+"""What a study's questions have cost each pair, in exact integers.
+
+Members that have been asked and listed alike form a class, so the work is per class and not
+per pair. Losses add over overlapping scopes and not over disjoint ones.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ldp_client.arrays import Flags, Ints
+from ldp_client.errors import MalformedError
+from ldp_client.questions import Plan, Question, refine
+
+MAX_CLASSES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """`owned[a, b]` is what a member of class `a` has revealed about a pair it owns with a
+    member of class `b`; `unowned[a, b]`, about a pair that the other end owns."""
+
+    classes: Ints
+    owned: Ints
+    unowned: Ints
+    # Simulated devices start from one empty tally, so each plan is costed once for them all.
+    _successors: WeakKeyDictionary[Plan, Tally] = field(default_factory=WeakKeyDictionary)
+
+    @classmethod
+    def empty(cls, nodes: int) -> Tally:
+        nothing = np.zeros((1, 1), np.int64)
+        return cls(np.zeros(nodes, np.int16), nothing, nothing)
+
+    def after(self, plan: Plan) -> Tally:
+        if plan not in self._successors:
+            tally = self
+            for question in plan.questions:
+                tally = tally._after_question(question)
+            self._successors[plan] = tally
+        return self._successors[plan]
+
+    def _after_question(self, question: Question) -> Tally:
+        classes, examples = refine(self.classes, 2 * question.asked + question.scope)
+        if len(examples) > MAX_CLASSES:
+            raise MalformedError(f"the study's scopes cut the roster into over {MAX_CLASSES} parts")
+        before = np.ix_(self.classes[examples], self.classes[examples])
+        cost = np.outer(question.asked[examples], question.scope[examples]) * question.epsilon
+        return Tally(
+            classes.astype(np.int16),
+            self.owned[before] + cost,
+            self.unowned[before] + (0 if question.oriented else cost),
+        )
+
+    def device_loss(self, members: Ints | slice = slice(None)) -> int:
+        """The most that any of these members has revealed about any one contact."""
+        return int((self.owned * self._has_pairs).max(1)[self.classes[members]].max(initial=0))
+
+    def edge_loss(self) -> int:
+        """The most that both ends together have revealed about any one pair."""
+        return int(((self.owned + self.unowned.T) * self._has_pairs).max())
+
+    @cached_property
+    def _has_pairs(self) -> Flags:
+        return ~np.diag(np.bincount(self.classes) == 1)

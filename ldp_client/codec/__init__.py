@@ -1,0 +1,1 @@
+"""The bytes of plans and reports, as `proto/` specifies them."""

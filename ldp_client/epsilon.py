@@ -1,0 +1,21 @@
+"""Privacy loss is counted in whole millionths, so that sums and comparisons are exact."""
+
+from __future__ import annotations
+
+from decimal import Decimal, InvalidOperation
+
+from ldp_client.errors import InputError
+
+UNIT = 1_000_000
+SMALLEST, LARGEST = Decimal("0.001"), Decimal(10_000)
+
+
+def millionths(epsilon: str | float, what: str = "epsilon") -> int:
+    """A user's figure in millionths, rounded toward more privacy."""
+    try:
+        value = Decimal(str(epsilon))
+        if SMALLEST <= value <= LARGEST:
+            return int(value * UNIT)
+    except InvalidOperation:
+        pass
+    raise InputError(f"{what} must be a number from {SMALLEST} to {LARGEST}, not {epsilon!r}")

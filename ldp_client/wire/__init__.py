@@ -1,0 +1,1 @@
+"""Stubs generated from `proto/`. Do not edit: run `proto/generate`."""

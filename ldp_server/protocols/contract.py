@@ -1,0 +1,64 @@
+"""What a protocol is: a step function with no I/O, and a few public facts about it."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ldp_client.epsilon import UNIT
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ldp_client.questions import Question
+    from ldp_server.answers import Answers
+    from ldp_server.release import Release
+
+State: TypeAlias = "dict[str, NDArray[Any]]"
+History: TypeAlias = "Sequence[Sequence[Answers]]"
+Outcome: TypeAlias = "tuple[State, Sequence[Question] | Release]"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that a protocol knows besides the reports. `epsilon` is per edge, in millionths."""
+
+    nodes: int
+    epsilon: int
+    rng: np.random.Generator
+
+    @property
+    def loss(self) -> float:
+        return self.epsilon / UNIT
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The module `ldp_server.protocols.<name>` holds the protocol itself.
+
+    It defines `step(setting, state, history)`, which returns the next state with either the
+    next round's questions or the release. `history[r][q]` holds the answers to question `q`
+    of round `r + 1`. If its memory grows faster than the graph, it also defines
+    `memory(nodes, epsilon)`, in bytes, so that a hopeless study is refused at the start.
+    """
+
+    name: str
+    summary: str
+    max_rounds: int
+    # 2 if both ends of a pair report on it alike, so that each pays half of the edge's loss.
+    ends: int
+
+    @cached_property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"ldp_server.protocols.{self.name}")
+
+    def step(self, setting: Setting, state: State, history: History) -> Outcome:
+        return self.module.step(setting, state, history)
+
+    def memory(self, nodes: int, epsilon: int) -> float:
+        return self.module.memory(nodes, epsilon) if hasattr(self.module, "memory") else 0

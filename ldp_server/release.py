@@ -1,0 +1,31 @@
+"""What a method publishes: the only output that is private."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ldp_client.arrays import Floats, Ints
+
+
+class Neighbours(StrEnum):
+    """How two graphs differ when a guarantee says that they cannot be told apart."""
+
+    EDGE = "one edge"
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    epsilon: float
+    delta: float = 0.0
+    neighbours: Neighbours = Neighbours.EDGE
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    """A synthetic graph over the roster's indices, and any estimates, one entry a member."""
+
+    guarantee: Guarantee
+    edges: Ints
+    communities: Ints | None = None
+    degrees: Floats | None = None

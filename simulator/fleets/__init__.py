@@ -1,0 +1,1 @@
+"""Fleets of simulated clients, one kind for each transport."""

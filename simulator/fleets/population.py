@@ -1,0 +1,96 @@
+"""Every simulated client's private list, dealt out so that each batch holds only its own."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ldp_client.accounting import Tally
+from ldp_client.arrays import Ints, Rows
+from ldp_client.codec.reports import Reports
+from ldp_client.devices import Devices
+from ldp_client.questions import Plan, Study
+from ldp_server.graphs.edges import adjacency
+
+NEVER = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True)
+class Keys:
+    """All the randomness of one run. Without a seed it is secret, and is never written out."""
+
+    master: bytes
+
+    @classmethod
+    def of(cls, seed: int | None) -> Keys:
+        return cls(os.urandom(32) if seed is None else str(seed).encode())
+
+    def __repr__(self) -> str:
+        return "Keys(...)"
+
+    def key(self, purpose: str) -> bytes:
+        return hashlib.sha256(purpose.encode() + b"/" + self.master).digest()
+
+    def seed(self, purpose: str) -> int:
+        return int.from_bytes(self.key(purpose))
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Row `u` of `contacts` is member `u`'s list. It goes silent in round `leaves_at[u]`."""
+
+    study: Study
+    contacts: Rows
+    leaves_at: Ints
+    noise_key: bytes
+
+    @classmethod
+    def of(
+        cls, study: Study, edges: Ints, keys: Keys, dropout: float = 0.0, max_rounds: int = 1
+    ) -> Population:
+        """A `dropout` share leaves for good: half before round 1 and half just after it.
+
+        In a study of one round they all leave before it.
+        """
+        matrix = adjacency(edges, study.nodes)
+        rng = np.random.default_rng(keys.seed("dropouts"))
+        leavers = rng.choice(study.nodes, round(dropout * study.nodes), replace=False)
+        leaves_at = np.full(study.nodes, NEVER)
+        leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
+        contacts = Rows(matrix.indices, matrix.indptr.astype(np.int64))
+        return cls(study, contacts, leaves_at, keys.key("noise"))
+
+    def batches(self, size: int) -> list[Batch]:
+        members = np.arange(self.study.nodes)
+        return [self._batch(members[start : start + size]) for start in members[::size]]
+
+    def absent_from(self, plan: Plan) -> int:
+        """How many of those asked will not report: a fleet need not wait out a real deadline."""
+        return int((plan.asked & (self.leaves_at <= plan.round)).sum())
+
+    @cached_property
+    def _empty_tally(self) -> Tally:
+        return Tally.empty(self.study.nodes)
+
+    def _batch(self, members: Ints) -> Batch:
+        contacts = self.contacts.take(members)
+        devices = Devices(self.study, members, contacts, self.noise_key, self._empty_tally)
+        return Batch(devices, self.leaves_at[members])
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The clients on one connection."""
+
+    devices: Devices
+    leaves_at: Ints
+
+    def answer(self, plan: Plan) -> Reports:
+        """The reports of those who are asked and still present. There may be none."""
+        reports = self.devices.answer(plan)
+        present = self.leaves_at[plan.asked[self.devices.members]] > plan.round
+        return reports if present.all() else reports.take(np.flatnonzero(present))

@@ -1,0 +1,48 @@
+"""A label for each node, such as its country or department."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_client.errors import InputError
+from simulator.files.storage import blaming, read_bytes, text_of
+from simulator.files.table import Table
+
+
+def read_labels(path: str | Path, names: Sequence[str]) -> Ints:
+    """For each name, the rank of its label among the labels, or -1 if it has none.
+
+    Each line holds a node and its label. A line about anything outside `names` is skipped, and
+    so is a header.
+    """
+    with blaming(path):
+        label_of = _label_of(Table.of(text_of(read_bytes(Path(path)))), set(names))
+        if not label_of:
+            raise InputError("no line starts with a node of the graph and gives it a label")
+    labels = sorted(set(label_of.values()), key=lambda label: (len(label), label))
+    rank = {label: number for number, label in enumerate(labels)}
+    return np.array([rank.get(label_of.get(name, ""), -1) for name in names], np.int64)
+
+
+def _label_of(table: Table, names: set[str]) -> dict[str, str]:
+    for line, cells in table.comments:
+        if cells[0].strip() in names:
+            raise InputError(f"line {line} looks like a comment: put quotes round the node's name")
+    label_of: dict[str, str] = {}
+    for line, cells in table.rows():
+        node = cells[0] if cells[0] in names else cells[0].strip()
+        if node not in names or len(cells) == 1:
+            continue
+        if len(cells) > 2:
+            raise InputError(
+                f"line {line} has {len(cells)} columns: keep only the node and its label, "
+                "with quotes round a label that holds the separator"
+            )
+        label = cells[1].strip()
+        if label_of.setdefault(node, label) != label:
+            raise InputError(f"line {line} gives {node!r} a second, different label")
+    return label_of

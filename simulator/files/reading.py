@@ -1,0 +1,145 @@
+"""From the pairs that a file lists to a simple graph, with an account of what was dropped."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Literal
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_client.errors import InputError
+from ldp_server.graphs.edges import simple_edges
+from simulator.graph import Graph
+
+MAX_NODES = 10_000_000
+_UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """What a file lists: `pairs` index `names`, in any order, with loops and repeats."""
+
+    names: Sequence[str]
+    pairs: Ints
+    directed: bool = False
+    weighted: bool = False
+    first_row: Literal["header", "edge"] | None = None
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A graph, and how it differs from its source.
+
+    Each listed pair is an edge, a self-loop or a repeat. A pair listed in both directions is a
+    repeat, and sets `direction`, as does a file that declares itself directed. `weights` covers
+    any value on an edge. `first_row` is None in formats that cannot have a header.
+    """
+
+    graph: Graph
+    format: str
+    self_loops: int = 0
+    repeats: int = 0
+    direction: bool = False
+    weights: bool = False
+    first_row: Literal["header", "edge"] | None = None
+    remarks: Sequence[str] = ()
+
+    def notes(self) -> list[str]:
+        notes = list(self.remarks)
+        if self.self_loops:
+            notes.append(f"Dropped {counted(self.self_loops, 'self-loop')}.")
+        if self.repeats:
+            notes.append(f"Dropped {counted(self.repeats, 'repeated edge')}.")
+        if self.direction:
+            notes.append("Dropped direction: a link either way is one edge.")
+        if self.weights:
+            notes.append("Dropped weights and any other values on the edges.")
+        return notes
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": self.format,
+            "nodes": self.graph.nodes,
+            "edges": len(self.graph.edges),
+            "first_row": self.first_row,
+            "dropped": {
+                "self_loops": self.self_loops,
+                "repeats": self.repeats,
+                "direction": self.direction,
+                "weights": self.weights,
+            },
+            "notes": self.notes(),
+        }
+
+
+def simplify(listing: Listing, format: str) -> Reading:
+    check_names(listing.names)
+    # Order of first appearance would carry the private edges into the node numbers.
+    order = sorted(range(len(listing.names)), key=listing.names.__getitem__)
+    order.sort(key=list(map(len, listing.names)).__getitem__)
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order))
+    first, second = rank[listing.pairs].T
+    edges = simple_edges(first, second)
+    loops = int(np.count_nonzero(first == second))
+    if not len(edges):
+        raise InputError(f"the graph is empty: it has no edges{' but self-loops' * bool(loops)}")
+    repeats = len(first) - loops - len(edges)
+    return Reading(
+        Graph([listing.names[node] for node in order], edges),
+        format,
+        self_loops=loops,
+        repeats=repeats,
+        direction=listing.directed or (repeats > 0 and _distinct_arcs(first, second) > len(edges)),
+        weights=listing.weighted,
+        first_row=listing.first_row,
+        remarks=listing.remarks,
+    )
+
+
+def _distinct_arcs(first: Ints, second: Ints) -> int:
+    keys = np.sort((first << 32 | second)[first != second])
+    return 1 + int(np.count_nonzero(np.diff(keys)))
+
+
+def indexed(ends: Iterable[str], nodes: Iterable[str] = ()) -> tuple[list[str], Ints]:
+    """The names among `nodes` and `ends`, and `ends` taken two at a time as indices to them."""
+    numbers = count()
+    index = defaultdict(numbers.__next__, {name: next(numbers) for name in dict.fromkeys(nodes)})
+    pairs = np.fromiter(map(index.__getitem__, ends), np.int64).reshape(-1, 2)
+    return list(index), pairs
+
+
+def labels_or_ids(labels: Sequence[str], ids: Sequence[str]) -> tuple[Sequence[str], list[str]]:
+    """Names for a format with optional labels, and a remark if the labels cannot serve."""
+    if all(labels) and len(set(labels)) == len(labels):
+        return labels, []
+    remark = "Named the nodes by their ids, because some labels are missing or repeated."
+    return ids, [remark] if any(labels) else []
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise InputError(f"{nodes:,} nodes are more than the limit of {MAX_NODES:,}")
+
+
+def check_names(names: Sequence[str]) -> None:
+    """Refuse names that an edge list cannot hold."""
+    check_size(len(names))
+    if not all(names):
+        raise InputError("a node has an empty name")
+    if _UNWRITABLE.search("".join(names)):
+        name = next(filter(_UNWRITABLE.search, names))
+        raise InputError(
+            f"the node name {name[:60]!r} holds a tab, a line break or another control character"
+        )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

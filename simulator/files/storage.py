@@ -1,0 +1,91 @@
+"""Bytes and text on disk, plain or gzipped."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import secrets
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from ldp_client.errors import InputError
+
+MIB = 1 << 20
+MAX_BYTES = 2048 * MIB
+MAX_EXPANSION = 200  # Edge lists unpack to under 10 times their size, XML to under 100.
+
+
+@contextmanager
+def blaming(path: str | Path) -> Iterator[None]:
+    """Report whatever goes wrong with a file under its name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path}: the file is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+
+
+def read_limited(stream: IO[bytes] | io.BufferedIOBase, limit: int, refusal: str) -> bytes:
+    blocks = []
+    while block := stream.read(MIB):
+        limit -= len(block)
+        if limit < 0:
+            raise InputError(refusal)
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+def read_bytes(path: Path) -> bytes:
+    too_large = f"the file is larger than the limit of {MAX_BYTES // MIB:,} MiB"
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(too_large)
+    with path.open("rb") as stream:
+        data = read_limited(stream, MAX_BYTES, too_large)
+    if data.startswith(b"PK\x03\x04"):
+        raise InputError("this is a zip archive or a workbook; unpack it, or save it as CSV")
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    limit = min(MAX_BYTES, 16 * MIB + MAX_EXPANSION * len(data))
+    refusal = f"it unpacks to more than {limit // MIB:,} MiB, the limit for a gzip file of its size"
+    return read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, refusal)
+
+
+def text_of(data: bytes) -> str:
+    """UTF-8 text with every kind of line end turned into a line feed."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """`text.split("\\n")`, a block at a time to save memory."""
+
+    def blocks() -> Iterator[list[str]]:
+        start = 0
+        while (end := text.find("\n", start + MIB // 16)) >= 0:
+            yield text[start:end].split("\n")
+            start = end + 1
+        yield text[start:].split("\n")
+
+    return chain.from_iterable(blocks())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream whose bytes appear at `path` only once they are all written."""
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as stream:
+            yield stream
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

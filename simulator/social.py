@@ -90,7 +90,7 @@ def _wire(community: Ints, mean_degree: float, rng: np.random.Generator) -> Ints
         return owner[place]
 
     wanted = math.ceil(nodes * mean_degree / 2)
-    edges = np.empty((0, 2), np.int64)
+    edges: Ints = np.empty((0, 2), np.int64)
     reach, far_share = FIRST_REACH, FAR_SHARE
     # Everyone draws once first, so that hardly anyone is left alone.
     sources = np.arange(min(nodes, wanted))

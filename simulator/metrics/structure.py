@@ -12,6 +12,7 @@ from ldp_client.arrays import Floats, Ints
 from ldp_client.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
+from simulator.metrics.lean_networkit import networkit
 
 DAMPING = 0.85
 PAGERANK_TOLERANCE = 1e-7
@@ -105,8 +106,7 @@ def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> flo
 def _clustering_and_communities(edges: Ints, nodes: int) -> tuple[Floats, Ints]:
     if not len(edges):
         return np.zeros(nodes), np.arange(nodes)
-    import networkit as nk  # late, since it loads Matplotlib and NetworkX as well
-
+    nk = networkit()
     # With more threads Louvain's result varies, and idle ones spin on a busy machine.
     threads = nk.getMaxNumberOfThreads()
     nk.setNumberOfThreads(1)

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -12,7 +14,7 @@ from ldp_server.graphs.edges import adjacency, simple_edges
 from simulator.metrics import METRICS, errors, profile
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 from simulator.metrics.paths import path_centralities, sample_sources
-from simulator.social import planted_graph, social_graph
+from simulator.social import social_graph
 
 
 def edges_of(graph):
@@ -74,10 +76,24 @@ def test_more_shortest_paths_than_a_float_holds():
 
 
 def test_louvain_finds_planted_communities_largest_first():
-    graph, planted = planted_graph(1000, 3)
-    found = profile(graph.edges, graph.nodes).communities
-    assert adjusted_rand(planted, found) > 0.9
-    assert (np.diff(np.bincount(found)) <= 0).all()
+    graph = nx.random_partition_graph([40, 60, 50], 0.4, 0.01, seed=0)
+    found = profile(edges_of(graph), 150).communities
+    assert found.tolist() == [2] * 40 + [0] * 60 + [1] * 50
+
+
+def test_networkit_loads_without_plotting_and_stays_whole_for_others():
+    program = """
+import sys, numpy
+from simulator.metrics import profile
+triangle = numpy.array([[0, 1], [0, 2], [1, 2]])
+profile(triangle, 3)
+assert "matplotlib" not in sys.modules
+import networkit, networkx
+assert networkit.have_plt
+assert networkit.nxadapter.nx2nk(networkx.path_graph(3)).numberOfEdges() == 2
+assert profile(triangle, 3).clustering.tolist() == [1, 1, 1]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_graph_is_a_perfect_copy_of_itself():

@@ -11,9 +11,10 @@ distribution is never less private than the stated one.
 from __future__ import annotations
 
 import functools
+import hmac
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from fractions import Fraction
 
@@ -31,18 +32,18 @@ QUIETEST = 30 * UNIT
 _ONE = 1 << 192  # tables are worked out in fixed point, far finer than a word
 _BASE = 256
 _FAR = 1 << 50  # beyond any window or count, and short of overflow
-_LAYERS_PER_STREAM = 1 << 24
 
 
 @dataclass(frozen=True)
 class Coins:
     """AES of an address: independent uniform words for anyone without the key."""
 
-    key: bytes
+    key: bytes = field(repr=False)
     layer: int = 0
 
     def stream(self, number: int) -> Coins:
-        return Coins(self.key, number * _LAYERS_PER_STREAM)
+        """Coins independent of these and of every other stream, however deeply streams nest."""
+        return Coins(hmac.digest(self.key, b"%d/%d" % (self.layer, number), "sha256"))
 
     def deeper(self) -> Coins:
         return Coins(self.key, self.layer + 1)

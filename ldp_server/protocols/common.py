@@ -1,0 +1,26 @@
+"""Questions and sizes that several of the published protocols share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Flags
+from ldp_client.noise import flip_chance
+from ldp_client.questions import Counts
+
+# While a round's answers are gathered, each of their bytes is held this many times over.
+_COPIES = 30
+
+
+def everyone(nodes: int) -> Flags:
+    return np.ones(nodes, bool)
+
+
+def degree_question(nodes: int, epsilon: int) -> Counts:
+    """Every member's degree. Both ends count an edge, so it costs the edge twice `epsilon`."""
+    return Counts(epsilon=epsilon, asked=everyone(nodes), groups=np.zeros(nodes, np.int16))
+
+
+def bits_memory(bits: float, epsilon: int) -> float:
+    """The bytes needed for so many randomised bits, sent packed or as the gaps between ones."""
+    return _COPIES * bits * min(1 / 8, 2 * float(flip_chance(epsilon)))

@@ -1,0 +1,18 @@
+"""DGG (Qin et al., CCS 2017): each member reports a noisy degree, and BTER wires them up."""
+
+from __future__ import annotations
+
+from ldp_server.estimates import filled_counts, possible_degrees
+from ldp_server.graphs.bter import bter
+from ldp_server.graphs.chung_lu import round_randomly
+from ldp_server.protocols.common import degree_question
+from ldp_server.protocols.contract import History, Outcome, Setting, State
+from ldp_server.release import Guarantee, Release
+
+
+def step(setting: Setting, state: State, history: History) -> Outcome:
+    if not history:
+        return state, [degree_question(setting.nodes, setting.epsilon // 2)]
+    degrees = possible_degrees(filled_counts(history[0][0])[:, 0])
+    edges = bter(round_randomly(degrees, setting.rng), setting.rng)
+    return state, Release(Guarantee(setting.loss), edges, degrees=degrees)

@@ -1,0 +1,39 @@
+"""Randomised response. One end reports each pair, and the ones are thinned to the edge count."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_client.questions import Bits
+from ldp_server.answers import Answers
+from ldp_server.graphs.edges import simple_edges
+from ldp_server.graphs.pairs import pair_count
+from ldp_server.protocols.common import bits_memory, everyone
+from ldp_server.protocols.contract import History, Outcome, Setting, State
+from ldp_server.release import Guarantee, Release
+
+
+def memory(nodes: int, epsilon: int) -> float:
+    return bits_memory(pair_count(nodes), epsilon)
+
+
+def step(setting: Setting, state: State, history: History) -> Outcome:
+    if not history:
+        members = everyone(setting.nodes)
+        return state, [Bits(epsilon=setting.epsilon, asked=members, scope=members, oriented=True)]
+    return state, Release(Guarantee(setting.loss), _thinned(history[0][0], setting))
+
+
+def _thinned(answers: Answers, setting: Setting) -> Ints:
+    ones = np.array([len(reporters) for reporters, _ in answers.ones_in_parts()])
+    for_stranger, for_contact = answers.chances
+    share_of_ones = ones.sum() / max(answers.lengths.sum(), 1)
+    density = (share_of_ones - for_stranger) / (for_contact - for_stranger)
+    wanted = density * pair_count(setting.nodes)
+    quotas = setting.rng.binomial(ones, np.clip(wanted / max(ones.sum(), 1), 0, 1))
+    kept = []
+    for (reporters, subjects), quota in zip(answers.ones_in_parts(), quotas, strict=True):
+        chosen = setting.rng.choice(len(reporters), quota, replace=False, shuffle=False)
+        kept.append([reporters[chosen], subjects[chosen]])
+    return simple_edges(*np.concatenate(kept, axis=1))

@@ -16,7 +16,7 @@ from ldp_client.arrays import Flags, Ints
 from ldp_client.errors import MalformedError
 from ldp_client.questions import Plan, Question, refine
 
-MAX_CLASSES = 1024
+MAX_CLASSES = 512  # a tally's tables grow with the square of this
 
 
 @dataclass(frozen=True, eq=False)

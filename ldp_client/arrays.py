@@ -14,22 +14,23 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
 
-def offsets_of(sizes: Ints) -> Ints:
+def offsets_of(sizes: Ints | Flags) -> Ints:
     """Where each row starts, followed by where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    sizes.cumsum(out=offsets[1:])
     return offsets
 
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`arange(start, start + size)` for each start and size, joined."""
     offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
 
 
 def chunks(weights: Ints | Floats, limit: int) -> Iterator[slice]:
     """Consecutive slices that each weigh about `limit`, to bound the memory of a batch."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(weights) // limit)) + 1
+    filled = weights.cumsum() // limit
+    cuts = np.flatnonzero(filled[1:] != filled[:-1]) + 1
     bounds = [0, *cuts.tolist(), len(weights)]
     return map(slice, bounds, bounds[1:])
 
@@ -52,6 +53,8 @@ class Rows:
 
     @classmethod
     def stacked(cls, parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
         values = np.concatenate([part.values for part in parts])
         return cls.of_sizes(values, np.concatenate([part.sizes for part in parts]))
 
@@ -67,29 +70,29 @@ class Rows:
 
     @property
     def row_of_value(self) -> Ints:
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return np.arange(len(self)).repeat(self.sizes)
 
     def take(self, rows: Ints | slice) -> Rows:
         starts = self.offsets[:-1][rows]
         sizes = self.offsets[1:][rows] - starts
         return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
 
-    def distinct(self) -> Rows:
-        """Each row's values (below 2^32) once each, in ascending order."""
-        keys = np.sort(self.row_of_value << 32 | self.values)
+    def distinct(self, limit: int = 1 << 32) -> Rows:
+        """Each row's values in `range(limit)`, once each, in ascending order."""
+        values = self.values.astype(np.int64, copy=False)
+        keys = np.sort((self.row_of_value << 32 | values)[(values >= 0) & (values < limit)])
         keys = keys[np.diff(keys, prepend=-1) != 0]
         return Rows.of_sizes(keys & 0xFFFFFFFF, np.bincount(keys >> 32, minlength=len(self)))
 
     def sums(self, weights: Ints | Flags) -> Ints:
         """The total in each row of `weights`, which has one entry a value."""
-        running = np.zeros(len(weights) + 1, np.int64)
-        np.cumsum(weights, out=running[1:])
+        running = offsets_of(weights)
         return running[self.offsets[1:]] - running[self.offsets[:-1]]
 
     def running_sums(self) -> Ints:
         """The cumulative sum of the values, restarted at each row."""
         running = offsets_of(self.values)
-        return running[1:] - np.repeat(running[self.offsets[:-1]], self.sizes)
+        return running[1:] - running[self.offsets[:-1]].repeat(self.sizes)
 
     def write_into(self, target: Ints, starts: Ints) -> None:
         target[ranges(starts, self.sizes)] = self.values

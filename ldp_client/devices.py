@@ -40,7 +40,8 @@ class Devices:
         self.last_round = 0
         self.tally = tally or Tally.empty(study.nodes)
         # A contact listed twice would move a count by two, and cost twice what is charged.
-        self._contacts = contacts.distinct()
+        # One outside the roster is dropped, since failing on it would reveal it.
+        self._contacts = contacts.distinct(study.nodes)
         self._master_key = master_key
 
     def charge(self, plan: Plan) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal, InvalidOperation
+from fractions import Fraction
 
 from ldp_client.errors import InputError
 
@@ -15,7 +16,7 @@ def millionths(epsilon: str | float, what: str = "epsilon") -> int:
     try:
         value = Decimal(str(epsilon))
         if SMALLEST <= value <= LARGEST:
-            return int(value * UNIT)
+            return int(Fraction(value) * UNIT)
     except InvalidOperation:
         pass
     raise InputError(f"{what} must be a number from {SMALLEST} to {LARGEST}, not {epsilon!r}")

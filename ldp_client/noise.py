@@ -3,9 +3,9 @@
 Every draw has an address (member, layer, slot), so a member's noise does not depend on which
 other members share its batch.
 
-Tables hold 64-bit thresholds, which misplace a probability by less than one part in 2^40.
+Tables hold 64-bit thresholds, which round toward more noise or by less than one part in 2^40.
 Each mechanism first moves its parameter toward more noise by one part in 2^30, so the rounded
-distribution is never less private than the stated one.
+distribution is never less private than the stated one. docs/privacy.md has the argument.
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ QUIETEST = 30 * UNIT
 _ONE = 1 << 192  # tables are worked out in fixed point, far finer than a word
 _BASE = 256
 _FAR = 1 << 50  # beyond any window or count, and short of overflow
+_PREFIX_SHIFT = 52
 
 
 @dataclass(frozen=True)
@@ -80,20 +81,33 @@ class Geometric:
             survival = [(mass - tail) * _ONE // (_ONE - tail) for mass in survival[:-1]]
         # P(digit > j) in words, smallest first.
         self.thresholds = np.array([-(-mass * WORD // _ONE) for mass in survival[:0:-1]], np.uint64)
+        # A word's leading bits nearly always settle its digit, which saves a search. -1 if not.
+        firsts = np.arange(WORD >> _PREFIX_SHIFT, dtype=np.uint64) << _PREFIX_SHIFT
+        most, least = self._search(firsts), self._search(firsts + ((1 << _PREFIX_SHIFT) - 1))
+        self._digit_of_prefix = np.where(most == least, most, -1).astype(np.int16)
+
+    def digits(self, words: Ints) -> Ints:
+        """How many thresholds are above each word."""
+        digits = self._digit_of_prefix.take((words >> _PREFIX_SHIFT).view(np.int64)).astype(int)
+        unsettled = np.flatnonzero(digits < 0)
+        digits[unsettled] = self._search(words[unsettled])
+        return digits
 
     def sample(self, coins: Coins, members: Ints, slots: Ints) -> Ints:
-        end = len(self.thresholds)
-        digits = end - np.searchsorted(self.thresholds, coins.words(members, slots), "right")
+        digits = self.digits(coins.words(members, slots))
         if self.higher:
             higher = self.higher.sample(coins.deeper(), members, slots)
             return digits + _BASE * np.minimum(higher, _FAR)
-        again = np.flatnonzero(digits == end)
+        again = np.flatnonzero(digits == len(self.thresholds))
         if len(again):
             digits[again] += self.sample(coins.deeper(), members[again], slots[again])
         return digits
 
+    def _search(self, words: Ints) -> Ints:
+        return len(self.thresholds) - self.thresholds.searchsorted(words, "right")
 
-geometric = functools.lru_cache(maxsize=512)(Geometric)
+
+geometric = functools.lru_cache(maxsize=128)(Geometric)
 
 
 @functools.lru_cache(maxsize=512)
@@ -129,7 +143,7 @@ def scattered_ones(
     rows, places = [], []
     for attempt in itertools.count():
         sizes = draws[unfinished]
-        row = np.repeat(unfinished, sizes)
+        row = unfinished.repeat(sizes)
         gaps = gap.sample(coins, members[row], ranges(attempt * sizes, sizes))
         steps = Rows.of_sizes(np.minimum(gaps, lengths[row]) + 1, sizes)
         place = steps.running_sums() + reached[row] - 1

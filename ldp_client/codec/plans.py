@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from ldp_client.arrays import Ints
+from ldp_client.arrays import Flags, Ints
 from ldp_client.codec.messages import parse
 from ldp_client.epsilon import LARGEST, UNIT
 from ldp_client.errors import MalformedError
@@ -15,6 +15,7 @@ from ldp_client.questions import KEEP_ALL, Bits, Counts, Plan, Question, refine
 from ldp_client.wire import study_pb2
 
 MAX_QUESTIONS = 128
+MAX_ANSWERS = 16  # from one member to one plan: this bounds a device's work and upload
 MAX_GROUPS = 4096
 MAX_CELLS = 1 << 16
 MAX_ROUNDS = 256
@@ -50,6 +51,8 @@ def decode_plan(encoded: bytes, nodes: int) -> Plan:
     _require(1 <= count <= min(MAX_CELLS, nodes), "has no cells, or too many")
     cells = _inflate_cells(message.cells, nodes, count)
     questions = tuple(_read_question(question, cells, count) for question in message.questions)
+    answers = sum(_asked_cells(question)[:count].astype(int) for question in message.questions)
+    _require(np.max(answers) <= MAX_ANSWERS, f"asks a member more than {MAX_ANSWERS} questions")
     return Plan(message.study, message.round, questions)
 
 
@@ -80,7 +83,8 @@ def _inflate_cells(compressed: bytes, nodes: int, count: int) -> Ints:
         data = inflater.decompress(compressed, size + 1)
     except zlib.error as error:
         raise MalformedError("the plan's cells are corrupt") from error
-    _require(inflater.eof and len(data) == size, "does not give one cell a member")
+    whole = inflater.eof and not inflater.unused_data
+    _require(whole and len(data) == size, "does not give one cell a member")
     cells = (256 ** np.arange(_width(count))) @ np.frombuffer(data, np.uint8).reshape(-1, nodes)
     _require(cells.max() < count, "names a cell that it does not describe")
     return cells
@@ -91,14 +95,19 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     _require(described, "has a question that does not describe every cell")
     _require(1 <= message.epsilon <= LARGEST * UNIT, "has an epsilon out of range")
     _require(max(message.groups) <= MAX_GROUPS, f"has more than {MAX_GROUPS} groups")
-    asked = np.unpackbits(np.frombuffer(message.asked, np.uint8), bitorder="little").view(bool)
+    asked = _asked_cells(message)[cells]
     groups = (np.array(message.groups, np.int16) - 1)[cells]
     _require(groups.max() >= 0, "has an empty scope")
     epsilon, oriented = message.epsilon, message.oriented
     if message.kind == study_pb2.Question.KIND_COUNTS:
-        return Counts(epsilon=epsilon, asked=asked[cells], oriented=oriented, groups=groups)
+        _require(message.keep == 0, "thins a counts question")
+        return Counts(epsilon=epsilon, asked=asked, oriented=oriented, groups=groups)
     _require(message.kind == study_pb2.Question.KIND_BITS, "has an unknown kind of question")
     _require(groups.max() == 0 and 1 <= message.keep <= KEEP_ALL, "has a malformed bits question")
     return Bits(
-        epsilon=epsilon, asked=asked[cells], oriented=oriented, scope=groups == 0, keep=message.keep
+        epsilon=epsilon, asked=asked, oriented=oriented, scope=groups == 0, keep=message.keep
     )
+
+
+def _asked_cells(message: study_pb2.Question) -> Flags:
+    return np.unpackbits(np.frombuffer(message.asked, np.uint8), bitorder="little").view(bool)

@@ -34,3 +34,19 @@ def ndcg(gains: Floats, scores: Floats, top: int) -> float:
     ranked = np.repeat(np.bincount(tie, gains) / sizes, sizes)[:top]
     discounts = np.log2(np.arange(len(ranked)) + 2)
     return float((ranked / discounts).sum() / (np.sort(gains)[::-1][:top] / discounts).sum())
+
+
+def auroc(positives: Floats, negatives: Floats) -> float:
+    """The chance that a positive scores above a negative, a tie counting half."""
+    if not len(positives) or not len(negatives):
+        return 0.5
+    ordered = np.sort(negatives)
+    below = ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
+
+
+def macro_f1(truth: Ints, guess: Ints) -> float:
+    """The mean F1 score of the classes that occur in either."""
+    totals = np.bincount(np.concatenate([truth, guess]))
+    hits = np.bincount(truth[truth == guess], minlength=len(totals))
+    return float((2 * hits[totals > 0] / totals[totals > 0]).mean())

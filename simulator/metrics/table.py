@@ -9,7 +9,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Metric:
     title: str
-    better: Literal["lower", "higher"]
+    better: Literal["lower", "higher", "neither"]
     group: Literal["structure", "task", "risk"]
     description: str
 
@@ -40,5 +40,32 @@ METRICS: dict[str, Metric] = {
     ),
     "label_ari": Metric(
         "Label ARI", "higher", "task", "Adjusted Rand index of communities and known labels."
+    ),
+    "spread": Metric(
+        "Influence spread", "neither", "task", "Share of the nodes that the best 1% reach."
+    ),
+    "spread_error": Metric("Spread error", "lower", "task", "Absolute error of influence spread."),
+    "seed_quality": Metric(
+        "Seed quality", "higher", "task", "True spread of its seeds, over that of the original's."
+    ),
+    "link_auroc": Metric(
+        "Link AUROC", "higher", "task", "AUROC of a GCN on held-out pairs of the original."
+    ),
+    "link_auroc_error": Metric(
+        "Link AUROC error", "lower", "task", "Absolute error of link AUROC."
+    ),
+    "node_f1": Metric("Node F1", "higher", "task", "Macro F1 of a GCN on held-out labels."),
+    "node_f1_error": Metric("Node F1 error", "lower", "task", "Absolute error of node F1."),
+    "edge_guess": Metric(
+        "Edge guess", "lower", "risk", "Accuracy in telling edges from look-alike non-edges."
+    ),
+    "edge_guess_bound": Metric(
+        "Edge guess bound", "neither", "risk", "The highest such accuracy that epsilon allows."
+    ),
+    "edge_inference": Metric(
+        "Edge inference",
+        "lower",
+        "risk",
+        "Accuracy in telling edges from random non-edges, which epsilon does not bound.",
     ),
 }

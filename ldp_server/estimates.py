@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints
@@ -13,12 +15,16 @@ def norm_sub(noisy: Floats | Ints) -> Floats:
 
     Clamping alone would keep all the upward noise, and inflate the sum by it.
     """
+    return np.maximum(noisy - norm_shift(noisy), 0)
+
+
+def norm_shift(noisy: Floats | Ints) -> float:
+    """What `norm_sub` takes from each value before it clamps. Infinite if nothing is left."""
     total = noisy.sum()
     if total <= 0:
-        return np.zeros(len(noisy))
-    descending = np.sort(noisy)[::-1]
-    shift = ((np.cumsum(descending) - total) / np.arange(1, len(noisy) + 1)).max()
-    return np.maximum(noisy - shift, 0)
+        return math.inf
+    values, repeats = np.unique(noisy, return_counts=True)
+    return ((np.cumsum((values * repeats)[::-1]) - total) / np.cumsum(repeats[::-1])).max()
 
 
 def filled_counts(answers: Answers) -> Floats:
@@ -32,3 +38,11 @@ def filled_counts(answers: Answers) -> Floats:
 def possible_degrees(noisy: Floats) -> Floats:
     """Noisy degrees, brought within what a simple graph allows."""
     return np.minimum(norm_sub(noisy), len(noisy) - 1)
+
+
+def degree_levels(degrees: Floats, count: int) -> tuple[Ints, Floats]:
+    """Each member's level, of at most `count` on a log scale, and each level's mean degree."""
+    scale = np.log1p(degrees)
+    steps = np.round(scale * (count - 1) / max(scale.max(), 1))
+    levels = np.unique(steps, return_inverse=True)[1]
+    return levels, np.bincount(levels, degrees) / np.bincount(levels)

@@ -1,0 +1,42 @@
+"""A curator's mechanisms, drawn with integers alone. Each use needs its own stream of coins."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_client.noise import Coins, decay, two_sided_geometric
+
+_DRAWS_AT_ONCE = 1 << 16
+_TOP_WEIGHT = 1 << 30
+
+
+def add_noise(counts: Ints, epsilon: int, coins: Coins, sensitivity: int = 1) -> Ints:
+    """`epsilon`-private counts, if one edge moves them by at most `sensitivity` in all."""
+    noisy = np.array(counts, np.int64, order="C")
+    flat = noisy.reshape(-1)
+    for row, start in enumerate(range(0, len(flat), _DRAWS_AT_ONCE)):
+        part = flat[start : start + _DRAWS_AT_ONCE]
+        part += two_sided_geometric(coins, epsilon // sensitivity, np.array([row]), len(part))[0]
+    return noisy
+
+
+class ExponentialChoice:
+    """Picks an index with weight about `exp(epsilon * score)`, for scores from 0 to `greatest`.
+
+    Raising one score by one changes no index's chance by more than the factor `exp(epsilon)`,
+    give or take one part in 2^34 for each index. No weight is rounded down to zero.
+    """
+
+    def __init__(self, epsilon: int, greatest: int) -> None:
+        weights = [_TOP_WEIGHT]
+        for _ in range(greatest):
+            weights.append(math.ceil(weights[-1] * decay(epsilon)))
+        self._weight_behind_best = np.array(weights)
+
+    def pick(self, scores: Ints, word: int) -> int:
+        """`word` is a fresh one from `Coins.words`."""
+        bounds = self._weight_behind_best[scores.max() - scores].cumsum()
+        return int(bounds.searchsorted(word * int(bounds[-1]) >> 64, "right"))

@@ -1,0 +1,57 @@
+"""A measured lower bound on what each private method reveals about one edge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ldp_client.epsilon import UNIT
+from ldp_client.errors import InputError
+from ldp_server.protocols import PROTOCOLS
+from simulator.audit.central import central_games
+from simulator.audit.guessing import Effort, Result, lower_bound, play
+from simulator.audit.local import local_games
+from simulator.central import CENTRAL_METHODS
+
+FALSE_ALARM = 0.001  # the most often that honest methods, all together, can fail an audit
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A method's real loss is at least `bound`, as shown by the best of its `results`."""
+
+    method: str
+    claim: float
+    bound: float
+    best: Result
+    results: tuple[Result, ...]
+
+    @property
+    def leaks(self) -> bool:
+        return self.bound > self.claim
+
+
+def private_methods() -> list[str]:
+    central = [name for name, method in CENTRAL_METHODS.items() if method.trust != "none"]
+    return [*PROTOCOLS, *central]
+
+
+def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
+    """Audit a method at `epsilon` millionths. Without a seed, noise is drawn as when deployed."""
+    methods = private_methods()
+    if method not in methods:
+        raise InputError(
+            f"no private method is called {method!r}; choose from {', '.join(methods)}"
+        )
+    rng = np.random.default_rng(seed)
+    if method in PROTOCOLS:
+        games = local_games(PROTOCOLS[method], epsilon, rng, seeded=seed is not None)
+    else:
+        games = central_games(CENTRAL_METHODS[method], epsilon, rng)
+    with threadpool_limits(1):
+        results = tuple(play(game, effort.shared_by(len(games)), rng) for game in games)
+    chance = FALSE_ALARM / len(methods) / len(games)
+    bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
+    return Finding(method, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)

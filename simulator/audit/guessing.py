@@ -1,0 +1,134 @@
+"""The audit's game: a fair coin decides whether each chosen pair is an edge, and we guess which.
+
+A guess may use all that a method published, and a pair may be passed over. If the method loses
+at most epsilon for an edge, the right guesses are no more than the heads of as many tosses with
+odds exp(epsilon), however the pairs depend on each other (Steinke, Nasr and Jagielski, "Privacy
+Auditing with One (1) Training Run", 2023). The guesser learns from runs that are not scored, and
+is told nothing of the noise, so a fault in the noise cannot mislead it.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, logit
+
+from ldp_client.arrays import Flags, Floats, Ints
+
+_SCORED_PER_PRACTICE = 4
+_FEWEST_GAMES = 8  # a method with fewer still gives each only this share of its time
+_CAUTION = 4.5  # standard errors by which a rule must look good in practice
+
+
+class Clues(NamedTuple):
+    """What one run shows, a row a pair.
+
+    For independent noise the log-likelihood ratio is a weighted sum of `signs`. Noise that was
+    reused cancels in some weighted sum of `values`.
+    """
+
+    signs: Flags
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Game:
+    """`run` takes a flag for each of `pairs` pairs, set if that pair is an edge."""
+
+    name: str
+    pairs: int
+    run: Callable[[Flags], Clues]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A method's CPU seconds, and the most pairs to score in each of its games."""
+
+    seconds: float = 16.0
+    pairs: int = 1_000_000
+
+    def shared_by(self, games: int) -> Effort:
+        return Effort(self.seconds / max(games, _FEWEST_GAMES), self.pairs)
+
+
+@dataclass(frozen=True)
+class Result:
+    game: str
+    pairs: int
+    right: int
+    wrong: int
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """Guess an edge where the weighted clues are above `high`, and none where below `low`."""
+
+    kind: int
+    weights: Floats
+    low: float
+    high: float
+
+    def marks(self, clues: Clues, present: Flags) -> Ints:
+        """How many guesses are right, and how many are wrong."""
+        scores = clues[self.kind] @ self.weights
+        right = np.concatenate([present[scores > self.high], ~present[scores < self.low]])
+        return np.array([right.sum(), (~right).sum()])
+
+
+def lower_bound(right: int, wrong: int, chance: float) -> float:
+    """Clopper-Pearson: a loss that is above the real one with probability at most `chance`."""
+    return max(float(logit(betaincinv(right, wrong + 1, chance))), 0.0) if right else 0.0
+
+
+def play(game: Game, effort: Effort, rng: np.random.Generator) -> Result:
+    def one_run() -> tuple[Clues, Flags]:
+        present = rng.random(game.pairs) < 0.5
+        return game.run(present), present
+
+    practice = [one_run()]  # not timed: it may compile or import
+    stop = time.process_time() + effort.seconds / (1 + _SCORED_PER_PRACTICE)
+    most_runs = effort.pairs / game.pairs / _SCORED_PER_PRACTICE
+    while len(practice) < most_runs and time.process_time() < stop:
+        practice.append(one_run())
+    rule = _learn(practice)
+    # The rule and the number of runs are both fixed before the first scored coin is tossed.
+    runs = _SCORED_PER_PRACTICE * max(len(practice) - 1, 1)
+    right, wrong = np.sum([rule.marks(*one_run()) for _ in range(runs)], axis=0)
+    return Result(game.name, runs * game.pairs, int(right), int(wrong))
+
+
+def _learn(practice: Sequence[tuple[Clues, Flags]]) -> _Rule:
+    present = np.concatenate([flags for _, flags in practice])
+    clues = Clues(*map(np.concatenate, zip(*(seen for seen, _ in practice), strict=True)))
+    rules = []
+    for kind, columns in enumerate(clues):
+        centred = columns - columns.mean(0, dtype=float)
+        weights = np.linalg.lstsq(centred.T @ centred, centred.T @ present, rcond=1e-12)[0]
+        scores = columns @ weights
+        high, low = _best_cut(scores, present), -_best_cut(-scores, ~present)
+        for cuts in (low, math.inf), (-math.inf, high), (min(low, high), high):
+            rules.append(_Rule(kind, weights, *cuts))
+    return max(rules, key=lambda rule: _promise(*rule.marks(clues, present)))
+
+
+def _best_cut(scores: Floats, right: Flags) -> float:
+    """The score above which guesses look surest."""
+    order = np.argsort(-scores)
+    falling, hits = scores[order], np.cumsum(right[order])
+    steps = np.flatnonzero(falling[:-1] - falling[1:] > 1e-9)
+    if not len(steps):
+        return math.inf
+    best = steps[np.argmax(_promise(hits[steps], steps + 1 - hits[steps]))]
+    return float(falling[best : best + 2].mean())
+
+
+def _promise(right: Ints, wrong: Ints) -> Floats:
+    """A cautious share of right guesses (Wilson's bound, which is quick for many cuts)."""
+    total = right + wrong
+    spread = _CAUTION * np.sqrt(right * (wrong / np.maximum(total, 1)) + _CAUTION**2 / 4)
+    return (right + _CAUTION**2 / 2 - spread) / (total + _CAUTION**2)

@@ -1,0 +1,134 @@
+"""Games for a local method: record a real study's plans, then have devices answer them again.
+
+The guesser reads the encoded reports of both ends of each pair, from every round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ldp_client.accounting import Tally
+from ldp_client.arrays import Flags, Floats, Ints, Rows
+from ldp_client.codec.answers import decode_bits
+from ldp_client.codec.reports import decode_reports, encode_reports
+from ldp_client.devices import Devices
+from ldp_client.questions import Counts, Plan, Question, Study
+from ldp_server.answers import Answers, gather_answers
+from ldp_server.protocols.contract import Protocol
+from ldp_server.rounds import Engine, design_study
+from simulator.audit.guessing import Clues, Game
+from simulator.audit.pairs import Sort, describe, pairs_by_sort
+from simulator.fleets.memory import run_in_memory
+from simulator.fleets.population import Keys, Population
+from simulator.social import social_graph
+
+# (nodes, mean degree). On a small dense graph, replays are cheap and thinning hides little.
+# The larger graph is for a protocol that did not use all of its rounds on the small one.
+GRAPHS = [(512, 128), (12_000, 24)]
+
+
+def local_games(
+    protocol: Protocol, epsilon: int, rng: np.random.Generator, seeded: bool
+) -> list[Game]:
+    """One game for each sort of pair."""
+    games: dict[Sort, Game] = {}
+    for nodes, mean_degree in GRAPHS:
+        study = design_study("audit", protocol, nodes, epsilon)
+        plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)))
+        questions = [question for plan in plans for question in plan.questions]
+        for sort, pairs in pairs_by_sort(questions, rng).items():
+            if sort not in games:
+                replay = _Replay(study, plans, pairs, rng if seeded else None)
+                games[sort] = Game(describe(sort), len(pairs), replay.clues)
+        if len(plans) >= protocol.max_rounds:
+            break
+    return list(games.values())
+
+
+def _recorded_plans(study: Study, protocol: Protocol, mean_degree: int, seed: int) -> list[Plan]:
+    engine = Engine(study, protocol, seed)
+    edges = social_graph(study.nodes, seed, mean_degree).edges
+    run_in_memory(engine, Population.of(study, edges, Keys.of(seed)))
+    return [past.plan for past in engine.rounds]
+
+
+class _Replay:
+    """The two ends of some pairs of one sort. A device's only possible contact is the other end.
+
+    An answer is a row of cells: a count a group, or a bit a member of the window. Each pair has
+    the same number of answers, the first end's and then the second's, each in the order asked.
+    """
+
+    def __init__(
+        self, study: Study, plans: Sequence[Plan], pairs: Ints, keys: np.random.Generator | None
+    ) -> None:
+        self._study, self._keys, self._empty_tally = study, keys, Tally.empty(study.nodes)
+        order = np.argsort(pairs.ravel())
+        self._members, self._others = pairs.ravel()[order], pairs[:, ::-1].ravel()[order]
+        self._pair_of = order // 2
+        self._plans = [plan for plan in plans if plan.asked[self._members].any()]
+
+        questions = [question for plan in self._plans for question in plan.questions]
+        asked = np.stack([question.asked[pairs] for question in questions], axis=2)
+        # These have a row for each pair and a column for each of its answers.
+        _, ends, numbers = (index.reshape(len(pairs), -1) for index in np.nonzero(asked))
+        self._numbers, self._senders = numbers, np.take_along_axis(pairs, ends, 1)
+        subjects, cells = np.take_along_axis(pairs, 1 - ends, 1), np.zeros_like(numbers)
+        for number, question in enumerate(questions):
+            here = numbers == number
+            cells[here] = _cell_of(question, self._senders[here], subjects[here])
+
+        # Every answer is read at the cells that the pair can move in any answer, and beside
+        # them, since those are where a noise that was used twice would show.
+        self._telling = np.flatnonzero(cells[0] >= 0)
+        self._cells = np.hstack([cells[:, self._telling], cells[:, self._telling] + 1])
+        self._without_edges = self._moved(self._read(np.zeros(len(pairs), bool)))
+
+    def clues(self, present: Flags) -> Clues:
+        values = self._read(present)
+        moved = self._moved(values)
+        # Noise might also be shared with another member, or with an earlier study.
+        elsewhere = [np.roll(moved, 1, axis=0), self._without_edges]
+        return Clues(moved > 0, np.hstack([values.reshape(len(values), -1), *elsewhere]))
+
+    def _moved(self, values: Floats) -> Floats:
+        return values[:, self._telling, np.arange(len(self._telling))]
+
+    def _read(self, present: Flags) -> Floats:
+        """By pair, answer and cell."""
+        values = np.zeros((*self._numbers.shape, self._cells.shape[1]), np.float32)
+        for number, answers in enumerate(self._answers(present)):
+            if len(answers.members):
+                pair, column = np.nonzero(self._numbers == number)
+                rows = answers.members.searchsorted(self._senders[pair, column])[:, None]
+                table, widths = _table(answers)
+                values[pair, column] = table[rows, self._cells[pair] % widths[rows]]
+        return values
+
+    def _answers(self, present: Flags) -> Iterator[Answers]:
+        linked = present[self._pair_of]
+        contacts = Rows.of_sizes(self._others[linked], linked.astype(np.int64))
+        key = self._keys.bytes(32) if self._keys else None
+        devices = Devices(self._study, self._members, contacts, key, self._empty_tally)
+        for plan in self._plans:
+            yield from gather_answers([decode_reports(encode_reports(devices.answer(plan)))], plan)
+
+
+def _cell_of(question: Question, senders: Ints, subjects: Ints) -> Ints:
+    """Where each subject falls in its sender's answer, orientation aside; -1 if out of scope."""
+    if isinstance(question, Counts):
+        return question.groups[subjects]
+    places = question.listed.searchsorted(subjects) - question.windows(senders)[0]
+    return np.where(question.scope[subjects], places % len(question.listed), -1)
+
+
+def _table(answers: Answers) -> tuple[Ints, Ints]:
+    """The cells of each answer, and how many it has (at least one)."""
+    if isinstance(answers.question, Counts):
+        return answers.counts, np.full(len(answers.members), answers.counts.shape[1])
+    widths = np.maximum(answers.lengths, 1)
+    bits = np.zeros((len(widths), widths.max()), np.int8)
+    bits[decode_bits(answers.encoded, answers.lengths)] = 1
+    return bits, widths

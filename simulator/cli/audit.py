@@ -1,0 +1,49 @@
+"""`ldp-sim audit`: measure what each method really reveals about an edge."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+from ldp_client.epsilon import millionths
+from ldp_client.errors import InputError
+
+_ROW = "{:<10} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", help="audit this method alone (default: every private one)")
+    parser.add_argument("--epsilon", default="1", help="the loss to claim for an edge (default: 1)")
+    parser.add_argument(
+        "--effort",
+        type=float,
+        default=1.0,
+        metavar="TIMES",
+        help="run this many times as long, for a tighter bound (default: 1)",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    """Exits 1 if any method is shown to reveal more than it claims."""
+    epsilon = millionths(args.epsilon)
+    if not 0 < args.effort < math.inf:
+        raise InputError(f"--effort must be a positive number, not {args.effort}")
+
+    from simulator.audit import FALSE_ALARM, audit, private_methods
+    from simulator.audit.guessing import Effort
+
+    effort = Effort(Effort.seconds * args.effort, math.ceil(Effort.pairs * args.effort))
+    leaking = []
+    for row, method in enumerate([args.method] if args.method else private_methods()):
+        finding = audit(method, epsilon, effort)
+        if row == 0:
+            print(_ROW.format("method", "claim", "at least", "verdict", "right", "wrong", "pairs"))
+        best, verdict = finding.best, "LEAKS" if finding.leaks else "holds"
+        figures = f"{finding.claim:g}", f"{finding.bound:.3f}", verdict
+        guesses = f"{best.right:,}", f"{best.wrong:,}", f"{best.game} (of {len(finding.results)})"
+        print(_ROW.format(method, *figures, *guesses), flush=True)
+        if finding.leaks:
+            leaking.append(method)
+    verdict = f"Above the claim: {', '.join(leaking)}." if leaking else "No leak was found."
+    print(f"\n{verdict} The bounds hold together with {1 - FALSE_ALARM:.1%} confidence.")
+    return 1 if leaking else 0

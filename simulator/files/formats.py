@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ldp_client.errors import InputError
 from simulator.files.datasets import locate
-from simulator.files.lists import read_adjacency_list, read_edge_list
+from simulator.files.lists import VERBATIM, read_adjacency_list, read_edge_list
 from simulator.files.pajek import read_pajek
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.files.storage import blaming, read_bytes
@@ -27,7 +27,7 @@ class Format(NamedTuple):
 
 _XML_PROLOGUE = rb"(?:<[?!][^>]*+>\s*+)*+"
 FORMATS = {
-    "edges": Format(read_edge_list),
+    "edges": Format(read_edge_list, opening=re.escape(VERBATIM.strip().encode())),
     "adjlist": Format(read_adjacency_list, (".adjlist", ".adj")),
     "mtx": Format(read_matrix_market, (".mtx",), rb"%%?MatrixMarket"),
     "pajek": Format(read_pajek, (".net", ".paj"), rb"(?:%[^\r\n]*+\s*+)*+\*(?:vertices|network)\s"),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ldp_client.errors import InputError
 from simulator.files.table import Row, column_key, has_words_above_numbers, is_number
 
 MAX_TITLE_ROWS = 10
@@ -36,8 +35,6 @@ class Layout:
 
 
 def find_layout(sample: list[Row], header: bool | None) -> Layout:
-    if not sample:
-        raise InputError("the graph is empty: the file has no edges")
     if header is not False:
         for titles, row in enumerate(sample[: MAX_TITLE_ROWS + 1]):
             if not all(_is_title(above, row) for above in sample[:titles]):

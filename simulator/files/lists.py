@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import numpy as np
-
-from ldp_client.arrays import Ints
 from ldp_client.errors import InputError
 from simulator.files.layout import Layout, find_layout, named_columns
+from simulator.files.plain import read_plain
 from simulator.files.reading import Listing, counted, indexed
 from simulator.files.storage import lines_of, text_of
-from simulator.files.table import Row, Table, is_number
+from simulator.files.table import NO_VALUE, Row, Table, is_number
 
 # Opens a written edge list whose names would otherwise pass for a header, a comment or quoting.
 VERBATIM = "# ldpgraph edges 1: two tab-separated names a line, exactly as written\n"
@@ -28,16 +25,26 @@ def read_edge_list(data: bytes, header: bool | None = None, *, certain: bool = F
         return Listing(*indexed(_verbatim_ends(text)), first_row="edge")
     table = Table.of(text)
     sample = table.sample()
+    if not sample:
+        cause = (
+            "holds only comments (lines that start with # or %)" if table.comments else "is blank"
+        )
+        raise InputError(f"the graph is empty: the file {cause}")
     layout = find_layout(sample, header)
     body = sample[layout.titles + bool(layout.header) :]
     _check_comments(table, layout, body)
     if not certain:
         _check_not_matrix(table, layout, body)
+    names, pairs = read_plain(table, layout) or indexed(_ends(table, layout, certain))
+    strays = _words_among_numbers(names)
+    if not certain:
+        _check_not_missing(table, layout, strays)
     return Listing(
-        *(_whole_numbers(table, layout) or indexed(_ends(table, layout, certain))),
+        names,
+        pairs,
         weighted=table.had_attributes or any(len(row.cells) > 2 for row in body),
         first_row="header" if layout.header else "edge",
-        remarks=list(_remarks(layout)),
+        remarks=list(_remarks(layout, strays)),
     )
 
 
@@ -59,28 +66,6 @@ def _verbatim_ends(text: str) -> Iterator[str]:
             yield from content.split("\t")
         elif content:
             raise InputError(f"line {line} needs two names with one tab between them")
-
-
-def _whole_numbers(table: Table, layout: Layout) -> tuple[list[str], Ints] | None:
-    """The fast way, if each line starts with two numbers that are spelt as Python spells them."""
-    if layout.columns != (0, 1) or layout.width < 2:
-        return None
-    skipped = layout.header.line if layout.header else 0
-    body = table.text.split("\n", skipped)[-1].strip("\n") + "\n"
-    spaced = table.delimiter == " "
-    gap, margin = (" ++", " *+") if spaced else (re.escape(table.delimiter), "")
-    number, value = "(?:[1-9][0-9]{0,17}+|0)", "[-+.0-9eE]++"
-    values = f"(?:{gap}{value}){{{layout.width - 2}}}" if layout.width > 2 else ""
-    if not re.fullmatch(rf"(?:{margin}{number}{gap}{number}{values}{margin}\n++)++", body):
-        return None
-    delimiter = None if spaced else table.delimiter
-    ids = np.loadtxt(lines_of(body), np.int64, delimiter=delimiter, usecols=(0, 1), ndmin=2)
-    if ids.max() < 4 * ids.size:  # Dense ids need no sort.
-        used = np.bincount(ids.ravel()) > 0
-        distinct, pairs = np.flatnonzero(used), (np.cumsum(used) - 1)[ids]
-    else:
-        distinct, pairs = np.unique(ids, return_inverse=True)
-    return list(map(str, distinct.tolist())), pairs.reshape(-1, 2)
 
 
 def _ends(table: Table, layout: Layout, certain: bool) -> Iterator[str]:
@@ -115,16 +100,34 @@ def _check_width(line: int, width: int, layout: Layout) -> None:
 
 def _check_comments(table: Table, layout: Layout, body: list[Row]) -> None:
     """Refuse to drop a line such as `#python,#rust` from a list of worded names."""
-    if body and all(is_number(row.cells[0]) for row in body):
-        return
+    numbered = bool(body) and all(is_number(row.cells[0]) for row in body)
     for line, cells in table.comments:
-        if layout.header and line < layout.header.line:
+        if cells[0] in NO_VALUE:
+            raise InputError(f"line {line} has the spreadsheet error {cells[0]} for a name")
+        if numbered or (layout.header and line < layout.header.line):
             continue
         if len(cells) == layout.width and cells[0][1:2].isalnum() and not named_columns(cells):
             raise InputError(
                 f"line {line} could be a comment or an edge: put a space after "
                 f"its {cells[0][0]} for a comment, or quotes round the name for an edge"
             )
+
+
+def _words_among_numbers(names: list[str]) -> list[str]:
+    words = [name for name in names if not (name.isdecimal() or is_number(name))]
+    return sorted(words) if 2 * len(words) < len(names) else []
+
+
+def _check_not_missing(table: Table, layout: Layout, strays: list[str]) -> None:
+    """Refuse to join every row that says `NA` to one node of that name."""
+    if missing := {name for name in strays if name.upper() in NO_VALUE}:
+        for line, cells in table.rows():
+            for column in layout.columns:
+                if column < len(cells) and (name := cells[column].strip()) in missing:
+                    raise InputError(
+                        f"line {line} has {name}, a missing value, among numbered nodes. "
+                        "Remove the line, or use --format edges if that is a name"
+                    )
 
 
 def _check_not_matrix(table: Table, layout: Layout, body: list[Row]) -> None:
@@ -142,7 +145,7 @@ def _check_not_matrix(table: Table, layout: Layout, body: list[Row]) -> None:
         )
 
 
-def _remarks(layout: Layout) -> Iterator[str]:
+def _remarks(layout: Layout, strays: list[str]) -> Iterator[str]:
     if layout.titles:
         yield f"Skipped {counted(layout.titles, 'title row')}."
     if layout.header:
@@ -150,3 +153,5 @@ def _remarks(layout: Layout) -> Iterator[str]:
         yield f"Read the first row as a header, and the edges from {first!r} and {second!r}."
     else:
         yield "Read the first row as an edge, not a header."
+    if strays:
+        yield f"Kept {counted(len(strays), 'worded name')} among numbers, such as {strays[0]!r}."

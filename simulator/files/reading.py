@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -91,16 +92,31 @@ def simplify(listing: Listing, format: str) -> Reading:
     if not len(edges):
         raise InputError(f"the graph is empty: it has no edges{' but self-loops' * bool(loops)}")
     repeats = len(first) - loops - len(edges)
+    names = [listing.names[node] for node in order]
     return Reading(
-        Graph([listing.names[node] for node in order], edges),
+        Graph(names, edges),
         format,
         self_loops=loops,
         repeats=repeats,
         direction=listing.directed or (repeats > 0 and _distinct_arcs(first, second) > len(edges)),
         weights=listing.weighted,
         first_row=listing.first_row,
-        remarks=listing.remarks,
+        remarks=[*listing.remarks, *_look_alikes(names)],
     )
+
+
+def _look_alikes(names: Sequence[str]) -> list[str]:
+    """A remark if two names differ only in spaces, in how accents are stored, or by a `.0`."""
+    spelling = {
+        usual: name
+        for name in names
+        if not (name.isascii() and name.isalnum())
+        and (usual := " ".join(normalize("NFKC", name).split()).removesuffix(".0")) != name
+    }
+    for name in names if spelling else ():
+        if other := spelling.get(name):
+            return [f"Kept {name!a} and {other!a} as two nodes, though they look alike."]
+    return []
 
 
 def _distinct_arcs(first: Ints, second: Ints) -> int:

@@ -13,6 +13,10 @@ from ldp_client.errors import InputError
 from simulator.files.storage import lines_of
 
 SAMPLE_ROWS = 200
+NO_VALUE = {
+    *("NA", "N/A", "<NA>", "NAN", "NULL", "NONE", "INF", "INFINITY", "\\N", "-", "?"),
+    *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"),
+}
 is_number = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?").fullmatch
 
 _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
@@ -55,7 +59,7 @@ class Table:
 
     def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row below line `after` that holds something, less its empty last cells."""
-        lines = islice(lines_of(self.text), after, None)
+        lines: Iterator[str] = islice(lines_of(self.text), after, None)
         if '"' in self.text:  # A line break within quotes is part of the cell.
             lines = map("{}\n".format, lines)
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
@@ -101,14 +105,13 @@ def column_key(cell: str) -> str:
 
 def has_words_above_numbers(first: Row, rest: list[Row]) -> bool:
     """Whether a row of words tops a column that holds only numbers."""
-    if any(map(is_number, first.cells[:2])):
+    body = [cells for _, cells in rest if cells != first.cells]
+    names = {cell for cells in body for cell in cells[:2] if cell}
+    if any(is_number(cell) or cell in names for cell in first.cells[:2]):
         return False
     for column, word in enumerate(first.cells):
-        below = [cells[column] for _, cells in rest if len(cells) > column and cells[column]]
+        below = [cells[column] for cells in body if len(cells) > column and cells[column]]
         is_word = any(map(str.isalpha, word)) and not is_number(word)
-        if is_word and word.upper() not in _NO_VALUE and below and all(map(is_number, below)):
+        if is_word and word.upper() not in NO_VALUE and below and all(map(is_number, below)):
             return True
     return False
-
-
-_NO_VALUE = {"NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "INF"}

@@ -18,7 +18,7 @@ from simulator.files.layout import Layout, find_layout
 from simulator.files.lists import VERBATIM
 from simulator.files.reading import check_names
 from simulator.files.storage import MIB, blaming, replacing
-from simulator.files.table import SAMPLE_ROWS, Table
+from simulator.files.table import NO_VALUE, SAMPLE_ROWS, Table
 from simulator.graph import Graph
 
 # In names joined by line feeds: a start that is not read literally, or an end that is trimmed.
@@ -60,6 +60,8 @@ def _blocks(graph: Graph) -> Iterator[bytes]:
 def _reads_plainly(path: Path, graph: Graph) -> bool:
     """Whether the reader would take the bare lines for what they are."""
     if _AWKWARD.search("\n".join(["", *graph.names, ""])):
+        return False
+    if not NO_VALUE.isdisjoint(map(str.upper, graph.names)):
         return False
     if not len(graph.edges):
         return True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import os
 import zlib
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldp_client.errors import InputError
-from simulator.files.storage import MIB, read_limited, replacing
+from simulator.files.storage import MIB, gunzip, read_limited, replacing
 
 CACHE_VARIABLE = "LDPGRAPH_CACHE"
 MAX_DOWNLOAD = 64 * MIB
@@ -60,18 +59,17 @@ def _download(url: str) -> bytes:
     from urllib.request import urlopen
     from zipfile import BadZipFile, ZipFile
 
-    refusal = f"it is larger than {MAX_DOWNLOAD // MIB} MiB"
     try:
         with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-            archive = io.BytesIO(read_limited(response, MAX_DOWNLOAD, refusal))
-        if not archive.getvalue():
+            archive = read_limited(response, lambda: MAX_DOWNLOAD)
+        if not archive:
             raise InputError("the reply is empty")
         if not url.endswith(".zip"):
-            return read_limited(gzip.GzipFile(fileobj=archive), MAX_DOWNLOAD, refusal)
-        with ZipFile(archive) as files:
+            return gunzip(archive)
+        with ZipFile(io.BytesIO(archive)) as files:
             for member in files.namelist():
                 if member.endswith("_edges.csv") and not member.startswith("__MACOSX"):
-                    return read_limited(files.open(member), MAX_DOWNLOAD, refusal)
+                    return read_limited(files.open(member), lambda: MAX_DOWNLOAD)
         raise InputError("it holds no edge list")
     except (OSError, EOFError, HTTPException, BadZipFile, zlib.error, InputError) as error:
         raise InputError(

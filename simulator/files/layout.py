@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from simulator.files.table import Row, column_key, has_words_above_numbers, is_number
 
 MAX_TITLE_ROWS = 10
+MAX_NAMED_COLUMNS = 1000
 
 _NOUN = "(?:node|vertex|user|person|actor|author|character|member|friend|name|id)"
 _FIRST, _SECOND = (
@@ -47,7 +48,7 @@ def find_layout(sample: list[Row], header: bool | None) -> Layout:
 
 def named_columns(cells: list[str]) -> tuple[int, int] | None:
     """The columns with the usual names for the two ends of an edge."""
-    keys = [column_key(cell) for cell in cells]
+    keys = [column_key(cell) for cell in cells[:MAX_NAMED_COLUMNS]]
     # In "id, source, target" the id is the edge's own, so a bare noun is the last choice.
     choices = sorted(range(len(keys)), key=lambda column: bool(_BARE_NOUN(keys[column])))
     first = next((column for column in choices if _FIRST(keys[column])), None)
@@ -83,4 +84,4 @@ def _is_numbered(cell: str) -> bool:
 
 
 def _shape(cell: str) -> str:
-    return re.sub(r"\d+$|(?<=[ _a-z])[A-Z]$|(?<=[ _])[a-z]$", "#", cell)
+    return re.sub(r"(?<!\d)\d++$|(?<=[ _a-z])[A-Z]$|(?<=[ _])[a-z]$", "#", cell)

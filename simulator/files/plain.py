@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from simulator.files.layout import Layout
 from simulator.files.table import Table
 
 MAX_NAME_BYTES = 64
+BLOCK_BYTES = 1 << 16
+BLOCK_CELLS = 1 << 13
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -37,31 +40,45 @@ def read_plain(table: Table, layout: Layout) -> tuple[list[str], Ints] | None:
 
 def _cells(data: bytes, delimiter: str, layout: Layout) -> tuple[Ints, Ints] | None:
     """Where each name starts and its size, if all lines are equally wide with no empty cell."""
-    text = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero((text == ord(delimiter)) | (text == ord("\n")))
     line = (delimiter * (layout.width - 1) + "\n").encode()
-    sizes = np.diff(ends, prepend=-1) - 1
-    if text[ends].tobytes() != line * (len(ends) // layout.width) or not sizes.all():
-        return None
-    ends, sizes = (a.reshape(-1, layout.width).take(layout.columns, 1) for a in (ends, sizes))
-    return (ends - sizes).ravel(), sizes.ravel()
+    starts, sizes = np.empty((2, data.count(b"\n"), 2), np.int32)
+    offset = row = 0
+    while row < len(starts):  # Small blocks stay in the processor's cache.
+        stop = data.find(b"\n", offset + BLOCK_BYTES) + 1 or len(data)
+        text = np.frombuffer(data, np.uint8, stop - offset, offset)
+        ends = np.flatnonzero((text == ord(delimiter)) | (text == ord("\n")))
+        widths = np.diff(ends, prepend=-1) - 1
+        count = len(ends) // layout.width
+        if text[ends].tobytes() != line * count or not widths.all():
+            return None
+        for target, values in (starts, offset + ends - widths), (sizes, widths):
+            target[row : row + count] = values.reshape(count, -1).take(layout.columns, 1)
+        offset, row = stop, row + count
+    return starts.ravel(), sizes.ravel()
 
 
 def _numbered(data: bytes, starts: Ints, sizes: Ints) -> tuple[Ints, Ints] | None:
     """A number for each cell and a cell for each number, or None if two names share a hash."""
     eight_at = np.ndarray(len(data) - 7, "<u8", data, strides=1)
-
-    def words(offset: int) -> Ints:
-        return eight_at[offset:][starts] & _MASKS.take(sizes - offset, mode="clip")
-
     offsets = range(0, int(sizes.max()), 8)
-    keys = words(0)
-    for offset in offsets[1:]:
-        keys = (keys ^ keys >> 32) * _MIXER + words(offset)
-    distinct, numbers = np.unique(keys, return_inverse=True)
-    examples = np.empty(len(distinct), np.int64)
-    examples[numbers] = np.arange(len(numbers))
+    blocks = [slice(at, at + BLOCK_CELLS) for at in range(0, len(starts), BLOCK_CELLS)]
+
+    def words(cells: slice | Ints, offset: int) -> Ints:
+        return eight_at[starts[cells] + offset] & _MASKS.take(sizes[cells] - offset, mode="clip")
+
+    keys = np.zeros(len(starts), np.uint64)
+    for block, offset in product(blocks, offsets):
+        keys[block] = (keys[block] ^ keys[block] >> 32) * _MIXER + words(block, offset)
+    order = keys.argsort()
+    keys.sort()
+    is_new = np.concatenate([[True], keys[1:] != keys[:-1]])
+    numbers = np.empty(len(keys), np.int32)
+    numbers[order] = is_new.cumsum(dtype=np.int32)
+    numbers -= 1
+    examples = order[is_new]
     # Equal keys and equal words but for the last mean equal names: the last is only added.
-    if any((word != word[examples][numbers]).any() for word in map(words, offsets[:-1])):
-        return None
+    for offset in offsets[:-1]:
+        expected = words(examples, offset)
+        if any((words(block, offset) != expected[numbers[block]]).any() for block in blocks):
+            return None
     return numbers, examples

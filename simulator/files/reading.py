@@ -84,7 +84,7 @@ def simplify(listing: Listing, format: str) -> Reading:
     # Order of first appearance would carry the private edges into the node numbers.
     order = sorted(range(len(listing.names)), key=listing.names.__getitem__)
     order.sort(key=list(map(len, listing.names)).__getitem__)
-    rank = np.empty(len(order), np.int64)
+    rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
     first, second = rank[listing.pairs].T
     edges = simple_edges(first, second)
@@ -120,8 +120,8 @@ def _look_alikes(names: Sequence[str]) -> list[str]:
 
 
 def _distinct_arcs(first: Ints, second: Ints) -> int:
-    keys = np.sort((first << 32 | second)[first != second])
-    return 1 + int(np.count_nonzero(np.diff(keys)))
+    keys = np.sort((first.astype(np.int64) << 32 | second)[first != second])
+    return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
 
 def indexed(ends: Iterable[str], nodes: Iterable[str] = ()) -> tuple[list[str], Ints]:

@@ -6,7 +6,7 @@ import gzip
 import io
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import IO
 from ldp_client.errors import InputError
 
 MIB = 1 << 20
-MAX_BYTES = 2048 * MIB
+MAX_BYTES = 2000 * MIB  # Places in a file fit 32 bits.
 MAX_EXPANSION = 200  # Edge lists unpack to under 10 times their size, XML to under 100.
 
 
@@ -32,29 +32,33 @@ def blaming(path: str | Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
-def read_limited(stream: IO[bytes] | io.BufferedIOBase, limit: int, refusal: str) -> bytes:
-    blocks = []
+def read_limited(stream: IO[bytes] | io.BufferedIOBase, limit: Callable[[], int]) -> bytes:
+    """All of a stream, unless what has been read ever passes `limit()` bytes."""
+    whole = io.BytesIO()
     while block := stream.read(MIB):
-        limit -= len(block)
-        if limit < 0:
-            raise InputError(refusal)
-        blocks.append(block)
-    return b"".join(blocks)
+        whole.write(block)
+        if whole.tell() > limit():
+            raise InputError(f"it unpacks to more than the limit of {limit() // MIB:,} MiB")
+    return whole.getvalue()
+
+
+def gunzip(data: bytes) -> bytes:
+    """The limit grows with the input consumed, so a bomb is stopped at its start."""
+    packed = io.BytesIO(data)
+    return read_limited(
+        gzip.GzipFile(fileobj=packed),
+        lambda: min(MAX_BYTES, 16 * MIB + MAX_EXPANSION * packed.tell()),
+    )
 
 
 def read_bytes(path: Path) -> bytes:
-    too_large = f"the file is larger than the limit of {MAX_BYTES // MIB:,} MiB"
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(too_large)
+        raise InputError(f"the file is larger than the limit of {MAX_BYTES // MIB:,} MiB")
     with path.open("rb") as stream:
-        data = read_limited(stream, MAX_BYTES, too_large)
+        data = read_limited(stream, lambda: MAX_BYTES)  # A pipe has no size to check first.
     if data.startswith(b"PK\x03\x04"):
         raise InputError("this is a zip archive or a workbook; unpack it, or save it as CSV")
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    limit = min(MAX_BYTES, 16 * MIB + MAX_EXPANSION * len(data))
-    refusal = f"it unpacks to more than {limit // MIB:,} MiB, the limit for a gzip file of its size"
-    return read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, refusal)
+    return gunzip(data) if data.startswith(b"\x1f\x8b") else data
 
 
 def text_of(data: bytes) -> str:

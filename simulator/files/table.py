@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+(\s|$)")
 # What may follow the names on a line of spaces: networkx's attributes, or a comment.
-_TAIL = re.compile(r" (\{(['\"][^\n]*)?\} *$|#( [^\n]*)?$)", re.MULTILINE)
+_TAIL = re.compile(r" (\{['\"].*|\{\} *|#( .*)?)$", re.MULTILINE)
 
 
 class Row(NamedTuple):

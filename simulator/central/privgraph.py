@@ -51,7 +51,7 @@ def _merged(super_nodes: Ints, edges: Ints, epsilon: int, coins: Coins) -> Ints:
 
 def _noisy_between(ends: Ints, count: int, epsilon: int, coins: Coins) -> tuple[Ints, Floats]:
     """The pairs of distinct groups that still have edges after NormSub, and how many."""
-    numbers = pair_numbers(*ends[ends[:, 0] != ends[:, 1]].T, nodes=count)
+    numbers = pair_numbers(ends[:, 0], ends[:, 1], count)[ends[:, 0] != ends[:, 1]]
     noisy = add_noise(np.bincount(numbers, minlength=pair_count(count)), epsilon, coins)
     shift = norm_shift(noisy)
     left = np.flatnonzero(noisy > shift)

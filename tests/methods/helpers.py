@@ -1,0 +1,63 @@
+"""Small graphs, and ways to run any method on them."""
+
+import numpy as np
+
+from ldp_client.epsilon import millionths
+from ldp_client.noise import Coins
+from ldp_server.protocols import PROTOCOLS
+from ldp_server.protocols.contract import Setting
+from ldp_server.rounds import Engine, design_study
+from simulator.central import CENTRAL_METHODS
+from simulator.fleets.memory import run_in_memory
+from simulator.fleets.population import Keys, Population
+from simulator.graph import Graph
+
+
+def graph_of(matrix):
+    return Graph(list(map(str, range(len(matrix)))), np.argwhere(np.triu(matrix, 1)))
+
+
+def planted(densities, size, across=0.005):
+    """A graph of equal blocks with these densities, and each node's block."""
+    rng = np.random.default_rng(0)
+    blocks = rng.permutation(len(densities) * size) // size
+    chances = np.where(blocks[:, None] == blocks, np.take(densities, blocks), across)
+    return graph_of(rng.random(chances.shape) < chances), blocks
+
+
+def with_hub(nodes):
+    matrix = np.random.default_rng(0).random((nodes, nodes)) < 3 / nodes
+    matrix[nodes // 2] = matrix[:, nodes // 2] = True
+    return graph_of(matrix)
+
+
+def study_of(name, graph, epsilon, seed=0, dropout=0.0):
+    protocol = PROTOCOLS[name]
+    study = design_study("test", protocol, graph.nodes, millionths(epsilon))
+    population = Population.of(study, graph.edges, Keys.of(seed), dropout, protocol.max_rounds)
+    return Engine(study, protocol, seed), population
+
+
+def finished_study(name, graph, epsilon, seed=0, dropout=0.0):
+    engine, population = study_of(name, graph, epsilon, seed, dropout)
+    run_in_memory(engine, population)
+    return engine
+
+
+def release_of(name, graph, epsilon, seed=0):
+    if name in PROTOCOLS:
+        return finished_study(name, graph, epsilon, seed).release
+    setting = Setting(graph.nodes, millionths(epsilon), np.random.default_rng(seed))
+    return CENTRAL_METHODS[name].synthesise(setting, graph.edges, coins(seed))
+
+
+def coins(seed=0):
+    return Coins(Keys.of(seed).key("curator"))
+
+
+def assert_simple(edges, nodes):
+    assert edges.dtype.kind == "i"
+    assert edges.shape[1:] == (2,)
+    pairs = list(map(tuple, edges.tolist()))
+    assert pairs == sorted(set(pairs))
+    assert all(0 <= low < high < nodes for low, high in pairs)

@@ -1,0 +1,72 @@
+"""What is particular to each published local protocol."""
+
+import numpy as np
+import pytest
+
+from ldp_client.epsilon import UNIT
+from ldp_client.errors import InputError
+from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.protocols import PROTOCOLS
+from ldp_server.rounds import design_study
+from simulator.social import social_graph
+from tests.methods.helpers import finished_study, planted, release_of, with_hub
+
+SOCIAL = social_graph(2000, seed=0, mean_degree=20)
+
+
+@pytest.mark.parametrize("name", ["rr", "dprr", "blink"])
+def test_bits_without_noise_give_the_graph_itself(name):
+    graph = with_hub(150)
+    assert np.array_equal(release_of(name, graph, 1000).edges, graph.edges)
+
+
+@pytest.mark.parametrize("dropout", [0, 0.2])
+@pytest.mark.parametrize("name", ["ldpgen", "rr", "dgg", "dprr", "blink"])
+def test_neither_noise_nor_dropouts_bend_the_edge_count(name, dropout):
+    edges = finished_study(name, SOCIAL, 1.5, dropout=dropout).release.edges
+    assert len(edges) == pytest.approx(len(SOCIAL.edges), rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["ldpgen", "dgg"])
+def test_each_node_keeps_its_own_degree(name):
+    synthetic = degrees_of(release_of(name, SOCIAL, 4).edges, SOCIAL.nodes)
+    assert np.corrcoef(synthetic, degrees_of(SOCIAL.edges, SOCIAL.nodes))[0, 1] > 0.9
+
+
+def test_ldpgen_asks_about_more_groups_when_there_is_less_noise():
+    studies = [finished_study("ldpgen", SOCIAL, epsilon) for epsilon in (0.1, 2, 1000)]
+    few, some, many = (len(study.rounds[1].plan.questions[0].group_sizes) for study in studies)
+    assert 2 == few < some < many <= 50
+
+
+def test_dprr_uploads_about_as_many_ones_as_the_member_has_contacts():
+    engine = finished_study("dprr", SOCIAL, 8)
+    reporters = np.concatenate([answers.ones()[0] for answers in engine.rounds[1].answers])
+    ones, degrees = np.bincount(reporters, minlength=2000), degrees_of(SOCIAL.edges, 2000)
+    assert ones.sum() == pytest.approx(degrees.sum(), rel=0.05)
+    assert np.corrcoef(ones, degrees)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("epsilon", "dropout"), [(1, 0), (4, 0), (4, 0.3)])
+def test_blink_releases_the_top_of_the_posterior_worked_out_pair_by_pair(epsilon, dropout):
+    graph, _ = planted([0.1, 0.3, 0.8], 300, across=0.02)
+    engine = finished_study("blink", graph, epsilon, dropout=dropout)
+    bits, degrees = engine.rounds[0].answers[1], engine.release.degrees.clip(1, graph.nodes - 2)
+    odds, others = degrees / np.sqrt(degrees.sum()), 1 - np.eye(graph.nodes)
+    for _ in range(25):
+        odds = np.sqrt(odds * degrees / (others / (odds[:, None] + 1 / odds)).sum(1))
+    said = np.outer(bits.answered, np.full(graph.nodes, -1))
+    said[bits.ones()] = 1
+    posterior = 1 / (1 + np.exp(-bits.epsilon * (said + said.T)) / np.outer(odds, odds))
+    posterior = np.triu(posterior, 1)
+
+    released = posterior[adjacency(engine.release.edges, graph.nodes).toarray() > 0].sum()
+    count = len(engine.release.edges)
+    assert count == pytest.approx(posterior.sum(), rel=0.005)
+    assert released > 0.995 * np.sort(posterior, axis=None)[-count:].sum()
+
+
+@pytest.mark.parametrize(("name", "nodes"), [("rr", 10**7), ("blink", 10**7), ("dprr", 10**11)])
+def test_a_hopeless_size_is_refused_at_the_start(name, nodes):
+    with pytest.raises(InputError, match=f"{name} would need about"):
+        design_study("huge", PROTOCOLS[name], nodes, UNIT)

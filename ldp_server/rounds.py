@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -23,19 +22,11 @@ from ldp_client.codec.plans import decode_plan, encode_plan
 from ldp_client.codec.reports import Reports
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import BudgetError, InputError, MalformedError
+from ldp_client.exchange.submissions import Verdict
 from ldp_client.questions import Plan, Study
 from ldp_server.answers import Answers, check_reports, gather_answers
 from ldp_server.protocols.contract import Protocol, Setting, State
 from ldp_server.release import Release
-
-
-class Verdict(IntEnum):
-    """What became of one report."""
-
-    COUNTED = 0
-    REPEATED = 1  # the same bytes were counted before
-    CONFLICTING = 2  # other bytes were counted before, and they stand
-    LATE = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,39 @@
 """Fleets of simulated clients, one kind for each transport."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ldp_client.errors import InputError
+
+if TYPE_CHECKING:
+    from ldp_server.rounds import Engine
+    from simulator.fleets.cost import Cost
+    from simulator.fleets.population import Population
+
+TRANSPORTS = ("grpc", "mqtt", "memory")
+
+
+def run_fleet(
+    transport: str,
+    engine: Engine,
+    population: Population,
+    names: Sequence[str],
+    clients_per_connection: int | None = None,
+    on_progress: Callable[[Engine], None] = lambda engine: None,
+) -> Cost:
+    """Run the study until `engine.release` is set. `names` are in roster order."""
+    from simulator.fleets.fleet import Fleet
+
+    if transport not in TRANSPORTS:
+        raise InputError(f"no transport is called {transport!r}; use {', '.join(TRANSPORTS)}")
+    if clients_per_connection is not None and clients_per_connection < 1:
+        raise InputError(f"a connection needs at least 1 client, not {clients_per_connection}")
+    engine.protocol.module  # noqa: B018 (loading it is start-up, and is not metered)
+    fleet = Fleet.of(engine, population, names, clients_per_connection, on_progress)
+    if transport == "memory":
+        from simulator.fleets.memory import run
+    else:
+        raise InputError(f"the {transport} fleet is not built yet")
+    return run(fleet)

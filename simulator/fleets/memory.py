@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from ldp_client.codec.plans import decode_plan
 from ldp_client.codec.reports import decode_reports, encode_reports
 from ldp_server.rounds import Engine
+from simulator.fleets.cost import Cost, cost_of
+from simulator.fleets.fleet import Fleet
 from simulator.fleets.population import Population
+
+BATCH_SIZE = 1 << 16
+
+
+def run(fleet: Fleet) -> Cost:
+    started = time.process_time()
+    batch_size = fleet.clients_per_connection or BATCH_SIZE
+    run_in_memory(fleet.engine, fleet.population, batch_size, fleet.on_progress)
+    return cost_of(fleet.engine, fleet.population, fleet.charter, time.process_time() - started)
 
 
 def run_in_memory(
     engine: Engine,
     population: Population,
-    batch_size: int = 1 << 16,
+    batch_size: int = BATCH_SIZE,
     on_progress: Callable[[Engine], None] = lambda engine: None,
 ) -> None:
     """Run the study until `engine.release` is set."""

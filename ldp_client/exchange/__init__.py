@@ -1,0 +1,1 @@
+"""The authenticated messages of exchange.proto, and the links that carry them."""

@@ -1,1 +1,24 @@
-"""Synthetic social graphs under local differential privacy."""
+"""Synthetic social graphs under local differential privacy, for networkx graphs.
+
+>>> import networkx as nx, ldpgraph
+>>> club = nx.karate_club_graph()
+>>> synthetic = ldpgraph.synthesise(club, epsilon=4)
+>>> set(synthetic) == set(club)
+True
+"""
+
+from ldp_client.errors import InputError, LdpError
+from ldpgraph.graphs import read_graph, social_graph
+from ldpgraph.studies import Simulation, evaluate, methods, simulate, synthesise
+
+__all__ = [
+    "InputError",
+    "LdpError",
+    "Simulation",
+    "evaluate",
+    "methods",
+    "read_graph",
+    "simulate",
+    "social_graph",
+    "synthesise",
+]

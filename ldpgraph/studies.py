@@ -1,0 +1,118 @@
+"""The simulator's pipeline, from a networkx graph to a networkx graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from ldp_client.errors import InputError
+from ldp_server.graphs.edges import simple_edges
+from ldp_server.release import Release
+from simulator.files import from_networkx
+from simulator.methods import METHODS
+from simulator.metrics import Evaluator, Level
+from simulator.runs import synthesis
+from simulator.runs.results import Assessor, Result
+from simulator.runs.settings import Settings
+from simulator.runs.subject import Subject, in_roster_order
+
+_GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "private")
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """`graph` is the release. `result` is what `result.json` holds, and is not private."""
+
+    graph: nx.Graph
+    result: Result
+
+
+def synthesise(
+    graph: nx.Graph,
+    epsilon: float = Settings.epsilon,
+    method: str = Settings.method,
+    **options: Any,
+) -> nx.Graph:
+    """A synthetic graph on the same nodes. `options` are those of `simulate`."""
+    return simulate(graph, epsilon, method, metrics="none", **options).graph
+
+
+def simulate(
+    graph: nx.Graph,
+    epsilon: float = Settings.epsilon,
+    method: str = Settings.method,
+    *,
+    seed: int | None = None,
+    accounting: str = Settings.accounting,
+    dropout: float = Settings.dropout,
+    transport: str = "memory",
+    clients_per_connection: int | None = None,
+    metrics: str = Settings.metrics,
+    labels: Mapping[Hashable, Hashable] | None = None,
+) -> Simulation:
+    """Do what `ldp-sim run` does. The nodes are the public roster; a seeded run is not private."""
+    settings = Settings(
+        method, epsilon, accounting, seed, transport, clients_per_connection, dropout, metrics
+    )
+    subject, nodes = _subject(graph, labels)
+    synthesis.check_fits(settings, len(nodes))
+    assessor = Assessor(subject, metrics)
+    outcome = synthesis.synthesise(subject.graph, settings)
+    result = assessor.assess(settings, outcome)
+    synthetic = _graph_of(outcome.release, nodes)
+    synthetic.graph.update({key: result[key] for key in _GUARANTEE})
+    return Simulation(synthetic, result)
+
+
+def evaluate(
+    original: nx.Graph,
+    synthetic: nx.Graph,
+    metrics: Level = "structure",
+    labels: Mapping[Hashable, Hashable] | None = None,
+) -> dict[str, float]:
+    """Score any graph against the original. Nodes that it lacks count as isolated."""
+    subject, nodes = _subject(original, labels)
+    index = {node: number for number, node in enumerate(nodes)}
+    if strangers := [node for node in synthetic if node not in index]:
+        raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
+    pairs = np.array([(index[u], index[v]) for u, v in synthetic.edges()], np.int64).reshape(-1, 2)
+    evaluator = Evaluator(subject.graph.edges, len(nodes), metrics, subject.labels)
+    epsilon = synthetic.graph.get("epsilon_edge") or math.inf
+    return evaluator.evaluate(simple_edges(*pairs.T), epsilon).scores
+
+
+def methods() -> list[dict[str, Any]]:
+    """What `ldp-sim methods --json` prints."""
+    return [method.as_json() for method in METHODS.values()]
+
+
+def _subject(
+    graph: nx.Graph, labels: Mapping[Hashable, Hashable] | None
+) -> tuple[Subject, list[Hashable]]:
+    """The subject, and the caller's own node objects in roster order."""
+    if not isinstance(graph, nx.Graph):
+        raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
+    reading = from_networkx(graph)
+    ordered, named = in_roster_order(reading.graph), {str(node): node for node in graph}
+    nodes = [named[name] for name in ordered.names]
+    classes = None
+    if labels is not None:
+        rank = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
+        classes = np.array([rank[labels[node]] if node in labels else -1 for node in nodes])
+    return Subject(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
+
+
+def _graph_of(release: Release, nodes: list[Hashable]) -> nx.Graph:
+    # Nothing is copied from the original: its attributes, and even its order, are private.
+    graph = nx.Graph()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from((nodes[u], nodes[v]) for u, v in release.edges.tolist())
+    for name, values in [("community", release.communities), ("degree", release.degrees)]:
+        if values is not None:
+            nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
+    return graph

@@ -1,0 +1,72 @@
+"""The terminal: results on standard output, progress on standard error."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from simulator.report.tables import Table
+
+
+def say(*lines: str, style: str = "") -> None:
+    for line in lines:
+        _print(Text(line, style), soft_wrap=True)
+
+
+def show(table: Table, columns: int | None = None) -> None:
+    """Print the table's first `columns` columns, if it has any rows."""
+    if not table.rows:
+        return
+    grid = rich.table.Table(
+        *table.header[:columns],
+        box=rich.box.SIMPLE_HEAD,
+        show_header=bool(table.header),
+        show_edge=False,
+    )
+    for row in table.cells:
+        grid.add_row(
+            *(Text.assemble(c.text, (c.note and f" ({c.note})", "dim")) for c in row[:columns])
+        )
+    say("", table.title, style="bold")
+    _print(grid)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[..., None]]:
+    """Gives `stage(what, done=0, total=None)`. Nothing is drawn unless there is a terminal."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    bar = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+        refresh_per_second=5,
+    )
+    task = bar.add_task("Starting", total=None)
+
+    def stage(what: str, done: int = 0, total: int | None = None) -> None:
+        # `update` cannot take a total away, which is what makes the bar pulse.
+        bar.tasks[0].total = None if done == total else total
+        bar.update(task, description=what, completed=done)
+
+    with bar:
+        yield stage
+
+
+def _print(content: Text | rich.table.Table, soft_wrap: bool = False) -> None:
+    console = Console(width=None if sys.stdout.isatty() else 160)
+    with console.capture() as capture:
+        console.print(content, soft_wrap=soft_wrap)
+    text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+    if not console.encoding.startswith("utf"):
+        text = text.replace("ε", "epsilon").replace("±", "+-")
+    sys.stdout.write(text.encode(console.encoding, "replace").decode(console.encoding))

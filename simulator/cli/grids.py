@@ -1,0 +1,97 @@
+"""What `compare` and `sweep` share: their options, and running a grid into a folder."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from simulator.cli import options
+from simulator.experiments.grid import Experiment, Trial
+from simulator.runs.settings import check_whole
+
+if TYPE_CHECKING:
+    from simulator.experiments.conduct import Outcomes
+    from simulator.experiments.table import Row
+    from simulator.report.page import Page
+    from simulator.runs.subject import Subject
+
+
+def add_grid(parser: argparse.ArgumentParser, defaults: Mapping[str, Any], workers: str) -> None:
+    def default(name: str) -> str:
+        return f"(default: {','.join(map(str, defaults[name]))})"
+
+    group = parser.add_argument_group("the experiment")
+    add = group.add_argument
+    add("--methods", type=options.list_of(str, "names"), metavar="A,B", help=default("methods"))
+    add("--epsilon", type=options.list_of(float, "numbers"), metavar="E,F", help=default("epsilon"))
+    add("--trials", type=int, metavar="T", help=f"of each cell (default: {defaults['trials']})")
+    add("--workers", type=int, metavar="W", help=f"trials run at once (default: {workers})")
+    options.add_study(group, defaults["transport"])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_grid(
+    args: argparse.Namespace,
+    experiment: Experiment,
+    workers: int,
+    page: Callable[[Mapping[str, Any], Outcomes, Subject], Page],
+    summarise: Callable[[list[Row]], None],
+) -> int:
+    """Run what is left of the experiment and write it up. The status is 1 if a trial failed."""
+    check_whole("--workers", workers, 1)
+    folder = options.folder_of(args)
+
+    from simulator.cli import display
+    from simulator.experiments.conduct import conduct, subject_at
+    from simulator.experiments.journal import Journal
+    from simulator.experiments.table import rows_of, write_tables
+    from simulator.report.tables import graph_line
+    from simulator.report.verdicts import failures
+
+    sizes = experiment.sizes or [None]
+    trials = [trial for size in sizes for trial in experiment.trials_at(size)]
+    finished: list[Trial] = []
+    with display.progress() as stage:
+
+        def on_trial(trial: Trial) -> None:
+            finished.append(trial)
+            stage(f"{len(finished):,} of {len(trials):,} trials", len(finished), len(trials))
+
+        stage("Reading the graph")
+        subject = subject_at(experiment, sizes[0])
+        journal = Journal(folder, experiment, subject, args.force)
+        kept = sum(journal.find(trial) is not None for trial in trials)
+        stage(f"0 of {len(trials):,} trials")
+        try:
+            outcomes = conduct(experiment, subject, journal, workers, on_trial)
+        except KeyboardInterrupt as stop:
+            if finished:
+                stop.add_note(f"To resume, run it again with --out {folder.path} and no --force.")
+            raise
+        stage("Writing the report")
+        with folder.staging() as scratch:
+            changed = kept < len(trials)
+            if changed or not (folder.path / "results.csv").exists():
+                write_tables(scratch, outcomes, subject.description)
+            redraw = args.figures or getattr(args, "draw", False)
+            if changed or redraw or not (folder.path / "report.html").exists():
+                from simulator.report.page import write_report
+
+                write_report(
+                    scratch, lambda: page(journal.manifest, outcomes, subject), args.figures
+                )
+
+    rows = rows_of(outcomes, subject.description)
+    if not experiment.sizes:
+        display.say(graph_line(subject.description), *subject.notes)
+    if kept:
+        display.say(f"Resumed: {kept:,} of {len(trials):,} trials were already done.")
+    summarise(rows)
+    display.say(*failures(rows), style="red")
+    display.say("", f"results.csv and report.html are in {folder.path}. Neither is private.")
+    return 1 if failures(rows) else 0

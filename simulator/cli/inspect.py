@@ -1,0 +1,36 @@
+"""Say how a graph file is read, and what is dropped from it.
+
+examples:
+  ldp-sim inspect friends.csv
+  ldp-sim inspect friends.csv --no-header --json
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from simulator.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("graph", metavar="GRAPH", help=options.GRAPH_HELP)
+    options.add_reading(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    from simulator.files import read_graph
+
+    facts = read_graph(args.graph, header=args.header, format=args.format).as_json()
+    if args.json:
+        print(json.dumps(facts, indent=2))
+        return 0
+
+    from simulator.cli.display import say
+    from simulator.report.tables import graph_line
+
+    say(graph_line(facts | {"name": args.graph}), style="bold")
+    mean_degree = 2 * facts["edges"] / facts["nodes"]
+    say(f"Format: {facts['format']}. Mean degree: {mean_degree:.1f}.", *facts["notes"])
+    return 0

@@ -1,0 +1,85 @@
+"""Options that several commands share. One that is not given is None, and takes its default."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ldp_client.errors import InputError
+from simulator.runs.folder import Folder
+from simulator.runs.settings import CHOICES, DEFAULT_NODES, Settings
+
+GRAPH_HELP = "a graph file, plain or gzipped, or one of facebook, lastfm, github, brightkite"
+
+
+def given(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(args).items() if value is not None}
+
+
+def list_of(kind: Callable[[str], Any], what: str) -> Callable[[str], list[Any]]:
+    def parse(text: str) -> list[Any]:
+        try:
+            return [kind(item.strip()) for item in text.split(",")]
+        except ValueError:
+            raise argparse.ArgumentTypeError(
+                f"expected {what} separated by commas, not {text!r}"
+            ) from None
+
+    return parse
+
+
+def add_reading(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether an edge list's first row names its columns (default: worked out)",
+    )
+    parser.add_argument(
+        "--format", help="edges, adjlist, mtx, pajek, gml, graphml or gexf (default: worked out)"
+    )
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the true graph")
+    add = group.add_argument
+    add("graph", nargs="?", metavar="GRAPH", help=GRAPH_HELP)
+    add("--nodes", type=int, metavar="N", help=f"or generate a graph (default: {DEFAULT_NODES})")
+    add("--mean-degree", type=float, metavar="D", help="of the generated graph (default: up to 40)")
+    add_reading(group)
+    add("--roster", type=Path, metavar="FILE", help="the members, one a line (default: the nodes)")
+    add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
+
+
+def add_study(group: argparse._ActionsContainer, transport: str) -> None:
+    add = group.add_argument
+    add(
+        "--accounting",
+        choices=CHOICES["accounting"],
+        help="whose loss epsilon is: an edge's, over both ends (default), or one device's",
+    )
+    add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
+    add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
+    add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
+    add("--dropout", type=float, metavar="SHARE", help="the share of clients that go silent")
+    add(
+        "--metrics",
+        choices=CHOICES["metrics"],
+        help=f"`all` adds tasks and risk, and needs PyTorch (default: {Settings.metrics})",
+    )
+
+
+def add_output(parser: argparse.ArgumentParser, drawing: bool = True) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=Path, metavar="DIR", help="(default: out, or else out-2, out-3...)")
+    add("--force", action="store_true", help="replace a result that is already in DIR")
+    add("--figures", choices=["svg", "pdf"], help="also write each chart as a file")
+    if drawing:
+        add("--draw", action="store_true", help="draw the true graph's edges in the report")
+
+
+def folder_of(args: argparse.Namespace) -> Folder:
+    if args.out is None and args.force:
+        raise InputError("--force needs --out, to say which result to replace")
+    return Folder.unused() if args.out is None else Folder(args.out)

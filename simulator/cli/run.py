@@ -1,0 +1,117 @@
+"""Make one synthetic graph, and measure its cost and utility.
+
+examples:
+  ldp-sim run
+  ldp-sim run friends.csv --epsilon 2 --out out
+  ldp-sim run facebook --method ldpgen --clients-per-connection 1
+  ldp-sim run --nodes 100000 --dropout 0.2 --metrics none
+
+synthetic.edges, communities.tsv and degrees.tsv are private, unless seeded.
+result.json and report.html are computed from the true graph, and are not.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ldp_client.errors import InputError
+from simulator.cli import options
+from simulator.runs.folder import Folder, write_json
+from simulator.runs.settings import Settings, Source
+
+if TYPE_CHECKING:
+    from ldp_server.rounds import Engine
+    from simulator.runs.results import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source(parser)
+    study = parser.add_argument_group("the study")
+    add = study.add_argument
+    add("--method", metavar="M", help=f"see `ldp-sim methods` (default: {Settings.method})")
+    add("--epsilon", type=float, metavar="E", help=f"privacy loss (default: {Settings.epsilon:g})")
+    options.add_study(study, Settings.transport)
+    options.add_output(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    source, settings = Source.among(options.given(args)), Settings.among(options.given(args))
+    if settings.metrics == "none" and (args.figures or args.draw):
+        raise InputError("--figures and --draw need a report, and --metrics none makes none")
+    folder = options.folder_of(args)
+    if not args.force:
+        folder.check_empty()
+
+    from simulator.cli import display
+
+    with display.progress() as stage:
+        result, released = _run(args, source, settings, folder, stage)
+    _summarise(result, folder, released)
+    return 0
+
+
+def _run(
+    args: argparse.Namespace,
+    source: Source,
+    settings: Settings,
+    folder: Folder,
+    stage: Callable[..., None],
+) -> tuple[Result, list[str]]:
+    import numpy as np
+
+    from simulator.runs.results import Assessor
+    from simulator.runs.shareable import write_release
+    from simulator.runs.subject import load_subject
+    from simulator.runs.synthesis import check_fits, synthesise
+
+    def on_progress(engine: Engine) -> None:
+        current = engine.rounds[-1]
+        asked = int(np.count_nonzero(current.plan.asked))
+        done = asked - current.waiting
+        stage(f"Round {current.plan.round}: {done:,} of {asked:,} reports", done, asked)
+
+    if source.nodes is not None:
+        check_fits(settings, source.nodes)
+    stage("Reading the graph" if source.graph else "Generating a graph")
+    subject = load_subject(source, settings.seed)
+    check_fits(settings, subject.graph.nodes)
+    stage("Measuring the original")
+    assessor = Assessor(subject, settings.metrics)
+    stage(f"Running {settings.method}")
+    synthesis = synthesise(subject.graph, settings, on_progress)
+    stage("Measuring the synthetic graph")
+    result = assessor.assess(settings, synthesis)
+    stage("Writing the results")
+    with folder.staging() as scratch:
+        released = write_release(scratch, subject.graph.names, synthesis.release)
+        write_json(scratch / "result.json", result)
+        if settings.metrics != "none":
+            from simulator.report.page import write_report
+            from simulator.report.pages import run_page
+
+            graphs = {"original": subject.graph.edges, settings.method: synthesis.release.edges}
+            page = partial(run_page, result, graphs if args.draw else {})
+            write_report(scratch, page, args.figures)
+        if args.force:
+            folder.clear()
+        folder.check_empty()  # another run may have finished here in the meantime
+    return result, released
+
+
+def _summarise(result: Result, folder: Folder, released: list[str]) -> None:
+    from simulator.cli.display import say, show
+    from simulator.report import summaries, tables
+
+    say(tables.graph_line(result["original"]), *result["original"]["notes"])
+    say(*summaries.run_answer(result), style="bold")
+    say(*summaries.run_warnings(result), style="yellow")
+    show(summaries.cost_table(result))
+    show(summaries.score_table(result), columns=2)
+    measured = ["result.json", "report.html"] if result["metrics"] else ["result.json"]
+    say("", f"Wrote {folder.path}", style="bold")
+    if result["private"]:
+        say(f"  may be shared: {', '.join(released)}")
+    say(f"  not private:   {', '.join(measured if result['private'] else released + measured)}")

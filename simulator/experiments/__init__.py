@@ -1,0 +1,1 @@
+"""Many runs: a grid of trials, run in parallel, kept as they finish and summarised."""

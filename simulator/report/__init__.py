@@ -1,0 +1,1 @@
+"""Results put into words, tables and charts, for the terminal and for one offline HTML page."""

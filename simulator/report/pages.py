@@ -1,0 +1,149 @@
+"""What the report of each command shows, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ldp_client.arrays import Ints
+from simulator.experiments.conduct import Outcomes
+from simulator.experiments.findings import metrics_in, with_trust
+from simulator.experiments.table import Row, rows_of
+from simulator.experiments.workers import Failure
+from simulator.metrics import profile
+from simulator.report import likeness, summaries, trends, verdicts
+from simulator.report.charts import Chart
+from simulator.report.page import Page, Section
+from simulator.report.tables import graph_line, provenance
+from simulator.runs.results import Result
+
+LIKENESS = "Original beside synthetic"
+INTERVALS = "Points are means over the trials, and bars are 95% intervals (none for one trial)."
+REFERENCES = (
+    "The reference lines are not private: exact is the generator fed exact statistics, "
+    "and random is a random graph of the same size."
+)
+RISK = (
+    "How well one simple attacker tells edges from non-edges in the output. It is a lower bound "
+    "on the risk: a better attacker may exist. ε limits what the output adds about one edge, "
+    "not what the rest of the graph gives away."
+)
+DEVICE_ACCOUNTING = (
+    "ε is counted per device, as most papers count it. Where both ends report, an edge loses "
+    "twice that, which favours those methods over central ones."
+)
+
+
+def run_page(result: Result, drawn: Mapping[str, Ints]) -> Page:
+    """`drawn` holds the graphs to draw, the original first. It is empty unless the user asked."""
+    charts = _likeness_charts([result]) + _drawing(drawn, result["nodes"])
+    return Page(
+        f"A synthetic graph by {result['method']}",
+        graph_line(result["original"]),
+        summaries.run_answer(result),
+        summaries.run_warnings(result),
+        [
+            Section("Utility", tables=[summaries.score_table(result)]),
+            Section(LIKENESS, charts=charts),
+            Section("Cost", tables=[summaries.cost_table(result), summaries.rounds_table(result)]),
+            Section("Settings", tables=[provenance(result)]),
+        ],
+    )
+
+
+def comparison_page(
+    manifest: Mapping[str, Any], outcomes: Outcomes, drawn: Mapping[str, Ints]
+) -> Page:
+    rows = rows_of(outcomes, manifest["original"])
+    epsilon = verdicts.middle_epsilon(rows)
+    shown = [
+        outcome
+        for trial, outcome in reversed(outcomes.items())
+        if trial.settings.epsilon == epsilon and not trial.reference
+        if not isinstance(outcome, Failure)
+    ]
+    firsts = {result["method"]: result for result in shown}
+    examples = [firsts[name] for name in manifest["settings"]["methods"] if name in firsts]
+    risks = [name for name in metrics_in(rows, "risk") if name != "edge_guess_bound"]
+    traffic = (
+        verdicts.CLIENT_COSTS[:2] if metrics_in(with_trust(rows, "local"), "structure") else ()
+    )
+    legend = INTERVALS + f" {REFERENCES}" * bool(with_trust(rows, "none"))
+    return Page(
+        "Methods compared",
+        graph_line(manifest["original"]),
+        verdicts.comparison_answer(rows),
+        _warnings(manifest, rows),
+        [
+            Section("Which method", tables=[verdicts.match_table(rows), verdicts.best_table(rows)]),
+            Section(
+                "Error against ε",
+                legend,
+                [verdicts.overall_table(rows)],
+                [trends.against_epsilon(rows, name) for name in metrics_in(rows, "structure")],
+            ),
+            Section(
+                "Tasks",
+                INTERVALS,
+                charts=[trends.against_epsilon(rows, name) for name in metrics_in(rows, "task")],
+            ),
+            Section("Risk", RISK, charts=[trends.risk_against_epsilon(rows, n) for n in risks]),
+            Section(
+                LIKENESS,
+                f"The first trial of each method at ε = {epsilon:g}.",
+                charts=_likeness_charts(examples) + _drawing(drawn, manifest["original"]["nodes"]),
+            ),
+            Section(
+                "Bytes against utility",
+                "Encoded messages for the whole study, as a lone device would pay them.",
+                [verdicts.spending_table(rows)],
+                [trends.bytes_against_error(rows, cost) for cost in traffic],
+            ),
+            Section("Settings", tables=[provenance(manifest)]),
+        ],
+    )
+
+
+def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes) -> Page:
+    rows, settings = rows_of(outcomes, manifest["original"]), manifest["settings"]
+    text = (
+        f"{INTERVALS} Every point is measured, and none projected. Time and memory are those of "
+        "the clients and the aggregator together, without start-up and metrics."
+    )
+    sections = []
+    for epsilon in settings["epsilon"]:
+        part = [row for row in rows if row["epsilon"] == epsilon]
+        scores = [name for name in ("overall", "ari", "ndcg") if any(name in row for row in part)]
+        charts = [trends.cost_against_size(part, cost) for cost in verdicts.COSTS]
+        charts += [trends.score_against_size(part, name) for name in scores]
+        suffix = f"-e{epsilon:g}".replace(".", "_")
+        charts = [replace(chart, name=chart.name + suffix) for chart in charts if chart]
+        table = verdicts.growth_table(rows, epsilon)
+        sections.append(Section(f"Growth at ε = {epsilon:g}", text, [table], charts))
+    return Page(
+        "Cost and utility against size",
+        f"Generated social graphs of {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
+        [],
+        _warnings(manifest, rows),
+        [*sections, Section("Settings", tables=[provenance(manifest)])],
+    )
+
+
+def _warnings(manifest: Mapping[str, Any], rows: Sequence[Row]) -> list[str]:
+    per_device = manifest["settings"]["accounting"] == "device"
+    return verdicts.failures(rows) + [DEVICE_ACCOUNTING] * per_device
+
+
+def _likeness_charts(results: Sequence[Result]) -> list[Chart | None]:
+    if not results or "portraits" not in results[0]:
+        return []
+    original = results[0]["portraits"]["original"]
+    synthetic = {result["method"]: result["portraits"]["synthetic"] for result in results}
+    return [likeness.degree_chart(original, synthetic), likeness.block_chart(original, synthetic)]
+
+
+def _drawing(graphs: Mapping[str, Ints], nodes: int) -> list[Chart | None]:
+    if not graphs:
+        return []
+    return [likeness.drawing(graphs, profile(graphs["original"], nodes).communities)]

@@ -1,0 +1,67 @@
+"""Tables and figures as plain text, which the terminal and the page each set in their own way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+NOT_PRIVATE = (
+    "This report is computed from the true graph, so it is not private. "
+    "It names no node and lists no edge."
+)
+SEEDED = "Seeded, so not private: anyone who has the seed can remove the noise."
+
+
+class Cell(NamedTuple):
+    text: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first cell of each row names it."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    footnote: str = ""
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+
+
+def score(value: float) -> str:
+    return f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
+
+
+def seconds(value: float) -> str:
+    return f"{value:.3g} s" if value < 100 else f"{value:,.0f} s"
+
+
+def size(count: float) -> str:
+    for unit, scale in [("GB", 1e9), ("MB", 1e6), ("kB", 1e3)]:
+        if count >= 0.9995 * scale:
+            return f"{count / scale:.3g} {unit}"
+    return f"{count:.0f} B"
+
+
+def graph_line(original: Mapping[str, Any]) -> str:
+    return f"{original['name']}: {original['nodes']:,} nodes, {original['edges']:,} edges."
+
+
+def provenance(record: Mapping[str, Any]) -> Table:
+    """From a run's result or an experiment's manifest."""
+    original = record["original"]
+    facts = {name.replace("_", " "): value for name, value in record["settings"].items()}
+    if not facts.get("sizes"):
+        facts |= {"graph": graph_line(original), "graph hash": original["hash"]}
+    facts |= {"reading": " ".join(original["notes"])}
+    facts |= {"versions": [f"{name} {number}" for name, number in record["versions"].items()]}
+    rows = [
+        [name, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]
+        for name, value in facts.items()
+        if value not in (None, "", [])
+    ]
+    return Table("Settings", [], rows)

@@ -1,0 +1,174 @@
+"""What a comparison or a sweep came to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from simulator.experiments import findings
+from simulator.experiments.findings import Estimate, Winner, curves, winners, with_trust
+from simulator.experiments.table import Row
+from simulator.metrics import METRICS
+from simulator.report.tables import Cell, Table, score, seconds, size
+
+COSTS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "upload_bytes_mean": ("Upload a client", size),
+    "download_bytes_mean": ("Download a client", size),
+    "rounds": ("Rounds", "{:.3g}".format),
+    "synthesis_cpu_seconds": ("Processor time", seconds),
+    "memory_bytes": ("Memory", size),
+}
+CLIENT_COSTS = ("upload_bytes_mean", "download_bytes_mean", "rounds")
+
+
+def epsilons_of(rows: Sequence[Row]) -> list[float]:
+    return sorted({row["epsilon"] for row in rows} - {None})
+
+
+def middle_epsilon(rows: Sequence[Row]) -> float:
+    epsilons = epsilons_of(rows)
+    return epsilons[(len(epsilons) - 1) // 2]
+
+
+def cost_curves(rows: Sequence[Row], cost: str, along: str) -> dict[str, findings.Curve]:
+    """A method without clients has no traffic, which is not the same as little."""
+    return curves(with_trust(rows, "local") if cost in CLIENT_COSTS else rows, cost, along)
+
+
+def comparison_answer(rows: Sequence[Row]) -> list[str]:
+    epsilon, answer, best = middle_epsilon(rows), [], {}
+    for trust in ("local", "central"):
+        field = with_trust(rows, trust)
+        if winner := winners(field, "overall").get(epsilon):
+            best[trust] = winner.method
+            rank = "best" if len({row["method"] for row in field}) > 1 else "only"
+            doubt = ", though the trials cannot separate it from another" * winner.close
+            answer.append(
+                f"At ε = {epsilon:g} the {rank} {trust} method is {winner.method}, "
+                f"with an overall error of {_with_margin(winner.estimate)}{doubt}."
+            )
+    for (local, central), needs in findings.matches(rows, "overall").items():
+        if local == best.get("local") and (need := needs.get(epsilon)):
+            beyond = ", if it ever does" * (need.relation == "over")
+            answer.append(
+                f"To match {central} at ε = {epsilon:g}, {local} needs an ε of {need}{beyond}."
+            )
+    return answer
+
+
+def failures(rows: Sequence[Row]) -> list[str]:
+    reasons = Counter((row["method"], row["error"]) for row in rows if row["status"] == "failed")
+    return [
+        f"{count} of {method}'s trials failed: {reason}"
+        for (method, reason), count in reasons.items()
+    ]
+
+
+def best_table(rows: Sequence[Row]) -> Table:
+    epsilons, table = epsilons_of(rows), []
+    for name in findings.metrics_in(rows, "structure", "task"):
+        if METRICS[name].better != "neither":
+            best = winners(with_trust(rows, "local", "central"), name)
+            local = winners(with_trust(rows, "local"), name)
+            cells = [_best_cell(best.get(epsilon), local.get(epsilon)) for epsilon in epsilons]
+            table.append([Cell(METRICS[name].title, f"{METRICS[name].better} is better"), *cells])
+    footnote = (
+        "† The trials cannot separate it from another method: their 95% intervals overlap, or "
+        "there was one trial. Where a central method wins, the best local one is beneath it."
+    )
+    return Table("The best method for each task", _header("Task", epsilons), table, footnote)
+
+
+def match_table(rows: Sequence[Row]) -> Table:
+    epsilons = epsilons_of(rows)
+    table = [
+        [f"{local}, to match {central}", *(str(needs.get(epsilon, "-")) for epsilon in epsilons)]
+        for (local, central), needs in findings.matches(rows, "overall").items()
+    ]
+    return Table(
+        "The ε that a local method needs to match a central one",
+        _header("With the central method at", epsilons),
+        table,
+        "By mean overall error, interpolated between the values tried and never beyond them.",
+    )
+
+
+def overall_table(rows: Sequence[Row]) -> Table:
+    epsilons = epsilons_of(rows)
+    table: list[list[Cell | str]] = [
+        [Cell(method, trust), *(_with_margin(curve.get(epsilon)) for epsilon in epsilons)]
+        for trust in ("local", "central")
+        for method, curve in curves(with_trust(rows, trust), "overall", "epsilon").items()
+    ]
+    table += [
+        [Cell(method, "reference"), *[score(level)] * len(epsilons)]
+        for method, level in findings.reference_levels(rows, "overall").items()
+    ]
+    footnote = "Mean over the trials, with its 95% interval. Lower is better."
+    return Table("Overall error", _header("Method", epsilons), table, footnote)
+
+
+def spending_table(rows: Sequence[Row]) -> Table:
+    epsilon = middle_epsilon(rows)
+    rows = [row for row in with_trust(rows, "local", "central") if row["epsilon"] == epsilon]
+    columns = {
+        "epsilon_edge": ("ε of an edge", "{:g}".format),
+        "epsilon_device": ("ε of a device", "{:g}".format),
+    } | {name: cost for name, cost in COSTS.items() if name != "memory_bytes"}
+    found = {name: cost_curves(rows, name, "epsilon") for name in columns}
+    table = [
+        [method]
+        + [
+            form(found[name][method][epsilon].mean) if method in found[name] else "-"
+            for name, (_, form) in columns.items()
+        ]
+        for method in found["epsilon_edge"]
+    ]
+    header = ["Method", *(title for title, _ in columns.values())]
+    return Table(f"Cost at ε = {epsilon:g}", header, table)
+
+
+def growth_table(rows: Sequence[Row], epsilon: float) -> Table:
+    """Each cost at the largest size that a method finished, and its fitted growth."""
+    rows = [row for row in rows if row["epsilon"] == epsilon]
+    columns = COSTS | {"overall": (METRICS["overall"].title, score)}
+    found = {name: each for name in columns if (each := cost_curves(rows, name, "nodes"))}
+    table: list[list[Cell | str]] = []
+    for method, sizes in found.get("synthesis_cpu_seconds", {}).items():
+        cells = [_growth_cell(found[name].get(method), columns[name][1]) for name in found]
+        table.append([Cell(method, f"n = {max(sizes):,}"), *cells])
+    return Table(
+        f"At the largest size, and growth, at ε = {epsilon:g}",
+        ["Method", *(columns[name][0] for name in found)],
+        table,
+        "Growth is the least-squares fit of a power of n to the measured sizes: n^0 is flat and "
+        "n^1 is linear. Fixed costs flatten it when the sizes are small.",
+    )
+
+
+def _growth_cell(curve: findings.Curve | None, form: Callable[[float], str]) -> Cell:
+    if curve is None:
+        return Cell("-")
+    rate = findings.growth_rate(curve)
+    return Cell(form(curve[max(curve)].mean), "" if rate is None else f"n^{rate:z.2f}")
+
+
+def _header(corner: str, epsilons: Sequence[float]) -> list[str]:
+    return [corner, *(f"ε = {epsilon:g}" for epsilon in epsilons)]
+
+
+def _best_cell(best: Winner | None, local: Winner | None) -> Cell:
+    if best is None:
+        return Cell("-")
+    text = f"{best.method} {score(best.estimate.mean)}{' †' * best.close}"
+    if local is None or local.method == best.method:
+        return Cell(text)
+    return Cell(text, f"{local.method} {score(local.estimate.mean)}")
+
+
+def _with_margin(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "-"
+    return score(estimate.mean) + (
+        "" if estimate.margin is None else f" ± {score(estimate.margin)}"
+    )

@@ -1,0 +1,73 @@
+"""The output folder: checked before any work, and filled only with whole files."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ldp_client.errors import InputError
+
+# All that the commands write. `--force` replaces these and nothing else in the folder.
+OURS = re.compile(
+    r"synthetic\.edges|(communities|degrees)\.tsv|(result|experiment)\.json|report\.html"
+    r"|(results|references)\.csv|figures/ldp-[\w-]+\.(svg|pdf)|trials/[\w.+-]+-trial\d+\.json"
+)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise InputError(f"cannot write results into {path}: {nearest} is not a folder")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"cannot write results into {path}: {nearest} is not writable")
+
+    @classmethod
+    def unused(cls) -> Folder:
+        """`out`, or the first of `out-2`, `out-3`... that does not exist."""
+        names = itertools.chain(["out"], (f"out-{number}" for number in itertools.count(2)))
+        return cls(next(Path(name) for name in names if not os.path.lexists(name)))
+
+    def results(self) -> list[Path]:
+        found = [path for glob in ("*", "figures/*", "trials/*") for path in self.path.glob(glob)]
+        return sorted(p for p in found if OURS.fullmatch(p.relative_to(self.path).as_posix()))
+
+    def check_empty(self) -> None:
+        if held := self.results():
+            raise InputError(
+                f"{self.path} already holds a result ({held[0].name}); "
+                "choose another --out, or pass --force to replace it"
+            )
+
+    def clear(self) -> None:
+        for path in self.results():
+            path.unlink()
+            if path.parent != self.path:
+                with suppress(OSError):  # the user's own files may be in it
+                    path.parent.rmdir()
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A scratch folder whose files move into this one if the block ends without an error."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as scratch:
+            yield Path(scratch)
+            files = [path for path in Path(scratch).rglob("*") if path.is_file()]
+            # The JSON record goes last, so that finding it means that the rest is there.
+            for file in sorted(files, key=lambda path: path.suffix == ".json"):
+                target = self.path / file.relative_to(scratch)
+                target.parent.mkdir(exist_ok=True)
+                file.replace(target)
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")

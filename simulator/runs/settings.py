@@ -1,0 +1,85 @@
+"""What a user chooses for a run. Checking it loads nothing heavy, so a refusal is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from ldp_client.epsilon import millionths
+from ldp_client.errors import InputError
+from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+from simulator.fleets import TRANSPORTS
+from simulator.methods import find_method
+
+DEFAULT_NODES = 3000
+CHOICES = {
+    "accounting": ("edge", "device"),
+    "transport": TRANSPORTS,
+    "metrics": ("none", "structure", "all"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        """Built from those of `options` that name its fields."""
+        return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+
+
+@dataclass(frozen=True)
+class Source(Options):
+    """Where the true graph comes from: a file or data set, or else the generator."""
+
+    graph: str | None = None
+    nodes: int | None = None
+    mean_degree: float | None = None
+    header: bool | None = None
+    format: str | None = None
+    roster: Path | None = None
+    labels: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.graph is None and (self.header is not None or self.format is not None):
+            raise InputError("--header and --format describe a graph file, and none was given")
+        if self.graph is not None and (self.nodes is not None or self.mean_degree is not None):
+            raise InputError(
+                "--nodes and --mean-degree describe a generated graph: give them or a file"
+            )
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    method: str = DEFAULT_PROTOCOL
+    epsilon: float = 2.0
+    accounting: str = "edge"
+    seed: int | None = None
+    transport: str = "grpc"
+    clients_per_connection: int | None = None
+    dropout: float = 0.0
+    metrics: str = "structure"
+
+    def __post_init__(self) -> None:
+        millionths(self.epsilon)
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        check_whole("the seed", self.seed, 0)
+        check_whole("clients per connection", self.clients_per_connection, 1)
+        if not 0 <= self.dropout < 1:
+            raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        if find_method(self.method).trust != "local" and self.dropout:
+            raise InputError(f"{self.method} has no clients, so none can drop out")
+
+    @property
+    def epsilon_edge(self) -> int:
+        """What one edge may lose, in millionths."""
+        per_device = self.accounting == "device" and self.method in PROTOCOLS
+        return millionths(self.epsilon) * (PROTOCOLS[self.method].ends if per_device else 1)
+
+
+def check_whole(what: str, value: int | None, least: int) -> None:
+    if value is not None and not (isinstance(value, int) and value >= least):
+        raise InputError(f"{what} must be a whole number, {least} or more, not {value!r}")

@@ -79,10 +79,8 @@ def million() -> None:
         edges = social_graph(nodes, 0, mean_degree=10).edges
     # A graph with no communities is the slowest kind for Louvain's method.
     random = simple_edges(*np.random.default_rng(0).integers(nodes, size=(2, len(edges))))
-    with timed("a million nodes, social graph", target=60):
-        evaluator = Evaluator(edges, nodes)
-    with timed("a million nodes, random graph", target=60):
-        evaluator.evaluate(random, 0)
+    with timed("two graphs of a million nodes, structure", target=120):
+        Evaluator(edges, nodes).evaluate(random, 0)
 
 
 def main() -> None:

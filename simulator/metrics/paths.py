@@ -12,8 +12,8 @@ import scipy.sparse as sp
 from ldp_client.arrays import Floats, Ints
 
 MOST_SOURCES = 200
-FEWEST_SOURCES = 50
-NODE_VISITS = 50_000_000  # sources x nodes, above which fewer sources are used
+FEWEST_SOURCES = 40
+NODE_VISITS = 40_000_000  # sources x nodes, above which fewer sources are used
 
 
 def sample_sources(nodes: int) -> Ints:

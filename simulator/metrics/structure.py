@@ -14,6 +14,7 @@ from ldp_server.graphs.edges import adjacency, degrees_of
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 from simulator.metrics.lean_networkit import networkit
 
+LARGE_GRAPH = 100_000  # nodes, above which Louvain skips sweeps that gain almost nothing
 DAMPING = 0.85
 PAGERANK_TOLERANCE = 1e-7
 TOP_SHARE = 0.01  # of the PageRank order, for NDCG
@@ -114,7 +115,9 @@ def _clustering_and_communities(edges: Ints, nodes: int) -> tuple[Floats, Ints]:
         graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
         clustering = nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run().scores()
         nk.setSeed(0, False)
-        found = nk.community.PLM(graph, par="none randomized").run().getPartition().getVector()
+        sweeps = 32 if nodes <= LARGE_GRAPH else 8
+        louvain = nk.community.PLM(graph, par="none randomized", maxIter=sweeps)
+        found = louvain.run().getPartition().getVector()
     finally:
         nk.setNumberOfThreads(threads)
     _, communities, sizes = np.unique(found, return_inverse=True, return_counts=True)

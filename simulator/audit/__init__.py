@@ -50,8 +50,9 @@ def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) ->
         games = local_games(PROTOCOLS[method], epsilon, rng, seeded=seed is not None)
     else:
         games = central_games(CENTRAL_METHODS[method], epsilon, rng)
+    share = effort.shared_by(len(games))
     with threadpool_limits(1):
-        results = tuple(play(game, effort.shared_by(len(games)), rng) for game in games)
-    chance = FALSE_ALARM / len(methods) / len(games)
+        results = tuple(result for game in games for result in play(game, share, rng))
+    chance = FALSE_ALARM / len(methods) / len(results)
     bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
     return Finding(method, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)

@@ -21,8 +21,9 @@ from scipy.special import betaincinv, logit
 from ldp_client.arrays import Flags, Floats, Ints
 
 _SCORED_PER_PRACTICE = 4
-_FEWEST_GAMES = 8  # a method with fewer still gives each only this share of its time
-_CAUTION = 4.5  # standard errors by which a rule must look good in practice
+_FEWEST_GAMES = 5  # a method with fewer still gives each only this share of its time
+# Standard errors by which a rule must look good in practice. A bold rule guesses seldom.
+_CAUTIONS = (2.0, 5.0)
 
 
 class Clues(NamedTuple):
@@ -49,7 +50,7 @@ class Game:
 class Effort:
     """A method's CPU seconds, and the most pairs to score in each of its games."""
 
-    seconds: float = 16.0
+    seconds: float = 12.0
     pairs: int = 1_000_000
 
     def shared_by(self, games: int) -> Effort:
@@ -85,7 +86,9 @@ def lower_bound(right: int, wrong: int, chance: float) -> float:
     return max(float(logit(betaincinv(right, wrong + 1, chance))), 0.0) if right else 0.0
 
 
-def play(game: Game, effort: Effort, rng: np.random.Generator) -> Result:
+def play(game: Game, effort: Effort, rng: np.random.Generator) -> list[Result]:
+    """Learn a few rules in practice, then score each of them on fresh runs."""
+
     def one_run() -> tuple[Clues, Flags]:
         present = rng.random(game.pairs) < 0.5
         return game.run(present), present
@@ -95,14 +98,17 @@ def play(game: Game, effort: Effort, rng: np.random.Generator) -> Result:
     most_runs = effort.pairs / game.pairs / _SCORED_PER_PRACTICE
     while len(practice) < most_runs and time.process_time() < stop:
         practice.append(one_run())
-    rule = _learn(practice)
-    # The rule and the number of runs are both fixed before the first scored coin is tossed.
+    rules = _learn(practice)
+    # The rules and the number of runs are fixed before the first scored coin is tossed.
     runs = _SCORED_PER_PRACTICE * max(len(practice) - 1, 1)
-    right, wrong = np.sum([rule.marks(*one_run()) for _ in range(runs)], axis=0)
-    return Result(game.name, runs * game.pairs, int(right), int(wrong))
+    marks = np.zeros((len(rules), 2), np.int64)
+    for _ in range(runs):
+        clues, present = one_run()
+        marks += [rule.marks(clues, present) for rule in rules]
+    return [Result(game.name, runs * game.pairs, *row) for row in marks.tolist()]
 
 
-def _learn(practice: Sequence[tuple[Clues, Flags]]) -> _Rule:
+def _learn(practice: Sequence[tuple[Clues, Flags]]) -> list[_Rule]:
     present = np.concatenate([flags for _, flags in practice])
     clues = Clues(*map(np.concatenate, zip(*(seen for seen, _ in practice), strict=True)))
     rules = []
@@ -110,25 +116,28 @@ def _learn(practice: Sequence[tuple[Clues, Flags]]) -> _Rule:
         centred = columns - columns.mean(0, dtype=float)
         weights = np.linalg.lstsq(centred.T @ centred, centred.T @ present, rcond=1e-12)[0]
         scores = columns @ weights
-        high, low = _best_cut(scores, present), -_best_cut(-scores, ~present)
-        for cuts in (low, math.inf), (-math.inf, high), (min(low, high), high):
-            rules.append(_Rule(kind, weights, *cuts))
-    return max(rules, key=lambda rule: _promise(*rule.marks(clues, present)))
+        for caution in _CAUTIONS:
+            high, low = _best_cut(scores, present, caution), -_best_cut(-scores, ~present, caution)
+            sides = (low, math.inf), (-math.inf, high), (min(low, high), high)
+            options = [_Rule(kind, weights, *cuts) for cuts in sides]
+            right, wrong = np.transpose([rule.marks(clues, present) for rule in options])
+            rules.append(options[np.argmax(_promise(right, wrong, caution))])
+    return rules
 
 
-def _best_cut(scores: Floats, right: Flags) -> float:
+def _best_cut(scores: Floats, right: Flags, caution: float) -> float:
     """The score above which guesses look surest."""
     order = np.argsort(-scores)
-    falling, hits = scores[order], np.cumsum(right[order])
+    falling, hits = scores[order], right[order].astype(int).cumsum()
     steps = np.flatnonzero(falling[:-1] - falling[1:] > 1e-9)
     if not len(steps):
         return math.inf
-    best = steps[np.argmax(_promise(hits[steps], steps + 1 - hits[steps]))]
+    best = steps[np.argmax(_promise(hits[steps], steps + 1 - hits[steps], caution))]
     return float(falling[best : best + 2].mean())
 
 
-def _promise(right: Ints, wrong: Ints) -> Floats:
+def _promise(right: Ints, wrong: Ints, caution: float) -> Floats:
     """A cautious share of right guesses (Wilson's bound, which is quick for many cuts)."""
     total = right + wrong
-    spread = _CAUTION * np.sqrt(right * (wrong / np.maximum(total, 1)) + _CAUTION**2 / 4)
-    return (right + _CAUTION**2 / 2 - spread) / (total + _CAUTION**2)
+    spread = caution * np.sqrt(right * (wrong / np.maximum(total, 1)) + caution**2 / 4)
+    return (right + caution**2 / 2 - spread) / (total + caution**2)

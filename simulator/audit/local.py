@@ -19,7 +19,7 @@ from ldp_server.answers import Answers, gather_answers
 from ldp_server.protocols.contract import Protocol
 from ldp_server.rounds import Engine, design_study
 from simulator.audit.guessing import Clues, Game
-from simulator.audit.pairs import Sort, describe, pairs_by_sort
+from simulator.audit.pairs import FEW_PAIRS, Sort, describe, pairs_by_sort
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.population import Keys, Population
 from simulator.social import social_graph
@@ -39,7 +39,7 @@ def local_games(
         plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)))
         questions = [question for plan in plans for question in plan.questions]
         for sort, pairs in pairs_by_sort(questions, rng).items():
-            if sort not in games:
+            if sort not in games or games[sort].pairs < min(len(pairs), FEW_PAIRS):
                 replay = _Replay(study, plans, pairs, rng if seeded else None)
                 games[sort] = Game(describe(sort), len(pairs), replay.clues)
         if len(plans) >= protocol.max_rounds:
@@ -55,7 +55,7 @@ def _recorded_plans(study: Study, protocol: Protocol, mean_degree: int, seed: in
 
 
 class _Replay:
-    """The two ends of some pairs of one sort. A device's only possible contact is the other end.
+    """The two ends of some pairs of one sort. Those pairs are the only possible edges.
 
     An answer is a row of cells: a count a group, or a bit a member of the window. Each pair has
     the same number of answers, the first end's and then the second's, each in the order asked.
@@ -66,7 +66,8 @@ class _Replay:
     ) -> None:
         self._study, self._keys, self._empty_tally = study, keys, Tally.empty(study.nodes)
         order = np.argsort(pairs.ravel())
-        self._members, self._others = pairs.ravel()[order], pairs[:, ::-1].ravel()[order]
+        self._members, sizes = np.unique(pairs, return_counts=True)
+        self._possible = Rows.of_sizes(pairs[:, ::-1].ravel()[order], sizes)
         self._pair_of = order // 2
         self._plans = [plan for plan in plans if plan.asked[self._members].any()]
 
@@ -109,7 +110,7 @@ class _Replay:
 
     def _answers(self, present: Flags) -> Iterator[Answers]:
         linked = present[self._pair_of]
-        contacts = Rows.of_sizes(self._others[linked], linked.astype(np.int64))
+        contacts = Rows.of_sizes(self._possible.values[linked], self._possible.sums(linked))
         key = self._keys.bytes(32) if self._keys else None
         devices = Devices(self._study, self._members, contacts, key, self._empty_tally)
         for plan in self._plans:

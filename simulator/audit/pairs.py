@@ -14,6 +14,7 @@ from ldp_client.epsilon import UNIT
 from ldp_client.questions import Question, owned_span, refine
 
 MOST_PAIRS = 512
+FEW_PAIRS = 64  # below this, a replay's time goes on its fixed costs
 
 
 class Ask(NamedTuple):
@@ -31,13 +32,31 @@ Sort: TypeAlias = tuple[Role, Role]
 
 def describe(sort: Sort) -> str:
     """Such as "counts 0.1 + bits 0.8 | counts 0.1": what each end should reveal about the pair."""
-    paid = [[ask for ask in role if ask.in_scope and not ask.left_to_other_end] for role in sort]
+    paid = map(_paid, sort)
     ends = [" + ".join(f"{ask.kind} {ask.epsilon / UNIT:.3g}" for ask in asks) for asks in paid]
     return " | ".join(end or "nothing" for end in ends)
 
 
 def pairs_by_sort(questions: Sequence[Question], rng: np.random.Generator) -> dict[Sort, Ints]:
-    """For each sort of pair that any question has in scope, some pairs that share no member."""
+    """For each sort of pair, some pairs whose first ends, and second ends, have equal roles.
+
+    A sort is the part of the two roles that has the pair in scope.
+    """
+    chosen: dict[Sort, Ints] = {}
+    for roles, parts in _candidates(questions, rng).items():
+        first, second = sorted(
+            (tuple(a for a in role if a.in_scope) for role in roles), reverse=True
+        )
+        pairs = _spread_out(rng.permutation(np.vstack(parts)), roles)
+        if first and len(np.unique(pairs)) > len(np.unique(chosen.get((first, second), []))):
+            chosen[first, second] = pairs
+    return chosen
+
+
+def _candidates(
+    questions: Sequence[Question], rng: np.random.Generator
+) -> dict[tuple[Role, Role], list[Ints]]:
+    """Random pairs from each two classes of members, by the roles of their ends."""
     nodes = len(questions[0].asked)
     classes: Ints = np.zeros(nodes, np.int64)
     for question in questions:
@@ -54,22 +73,33 @@ def pairs_by_sort(questions: Sequence[Question], rng: np.random.Generator) -> di
 
     candidates = defaultdict(list)
     for a, b in itertools.product(range(len(members)), repeat=2):
-        count = 4 * min(len(members[a]), len(members[b]), MOST_PAIRS) + 16
+        count = 4 * min(max(len(members[a]), len(members[b])), MOST_PAIRS) + 16
         owners, others = rng.choice(members[a], count), rng.choice(members[b], count)
         owned = (others - owners - 1) % nodes < owned_span(owners, nodes)
-        sort, pairs = (role(a, b, True), role(b, a, False)), np.c_[owners, others][owned]
-        if sort[0] < sort[1]:
-            sort, pairs = (sort[1], sort[0]), pairs[:, ::-1]
-        if len(pairs) and any(ask.in_scope for ask in sort[0] + sort[1]):
-            candidates[sort].append(pairs)
-    return {sort: _apart(rng.permutation(np.vstack(parts))) for sort, parts in candidates.items()}
+        candidates[role(a, b, True), role(b, a, False)].append(np.c_[owners, others][owned])
+    return candidates
 
 
-def _apart(pairs: Ints) -> Ints:
+def _spread_out(pairs: Ints, roles: tuple[Role, Role]) -> Ints:
+    """Distinct pairs, whose edges would blur each other's counts if they shared a member.
+
+    If members are too few for that, as hubs are, only the end that reveals more is kept apart.
+    """
+    losses = [sum(ask.epsilon for ask in _paid(role)) for role in roles]
+    choices = [_apart(pairs, ends) for ends in ([0, 1], [int(np.argmax(losses))])]
+    enough = len(choices[0]) >= min(FEW_PAIRS, len(choices[1]) / 4)
+    return choices[0] if enough else choices[1]
+
+
+def _apart(pairs: Ints, ends: list[int]) -> Ints:
     used: set[int] = set()
-    kept = []
-    for pair in pairs[: 64 * MOST_PAIRS].tolist():
+    kept: list[list[int]] = []
+    for pair in pairs[: 16 * MOST_PAIRS].tolist():
         if used.isdisjoint(pair) and len(kept) < MOST_PAIRS:
-            used.update(pair)
+            used.update(pair[end] for end in ends)
             kept.append(pair)
     return np.array(kept)
+
+
+def _paid(role: Role) -> list[Ask]:
+    return [ask for ask in role if ask.in_scope and not ask.left_to_other_end]

@@ -37,10 +37,14 @@ def execute(args: argparse.Namespace) -> int:
     for row, method in enumerate([args.method] if args.method else private_methods()):
         finding = audit(method, epsilon, effort)
         if row == 0:
-            print(_ROW.format("method", "claim", "at least", "verdict", "right", "wrong", "pairs"))
+            print(
+                _ROW.format(
+                    "method", "claim", "at least", "verdict", "right", "wrong", "surest game"
+                )
+            )
         best, verdict = finding.best, "LEAKS" if finding.leaks else "holds"
         figures = f"{finding.claim:g}", f"{finding.bound:.3f}", verdict
-        guesses = f"{best.right:,}", f"{best.wrong:,}", f"{best.game} (of {len(finding.results)})"
+        guesses = f"{best.right:,}", f"{best.wrong:,}", best.game
         print(_ROW.format(method, *figures, *guesses), flush=True)
         if finding.leaks:
             leaking.append(method)

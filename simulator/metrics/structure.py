@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from ldp_client.arrays import Floats, Ints
 from ldp_client.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.graphs.lean_networkit import networkit
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
-from simulator.metrics.lean_networkit import networkit
 
 LARGE_GRAPH = 100_000  # nodes, above which Louvain skips sweeps that gain almost nothing
 DAMPING = 0.85

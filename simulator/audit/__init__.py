@@ -14,6 +14,7 @@ from simulator.audit.central import central_games
 from simulator.audit.guessing import Effort, Result, lower_bound, play
 from simulator.audit.local import local_games
 from simulator.central import CENTRAL_METHODS
+from simulator.methods import METHODS, find_method
 
 FALSE_ALARM = 0.001  # the most often that honest methods, all together, can fail an audit
 
@@ -34,25 +35,22 @@ class Finding:
 
 
 def private_methods() -> list[str]:
-    central = [name for name, method in CENTRAL_METHODS.items() if method.trust != "none"]
-    return [*PROTOCOLS, *central]
+    return [name for name, method in METHODS.items() if method.trust != "none" and method.available]
 
 
 def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
     """Audit a method at `epsilon` millionths. Without a seed, noise is drawn as when deployed."""
-    methods = private_methods()
-    if method not in methods:
-        raise InputError(
-            f"no private method is called {method!r}; choose from {', '.join(methods)}"
-        )
+    trust = find_method(method).trust
+    if trust == "none":
+        raise InputError(f"{method} is a reference line, which claims no privacy to audit")
     rng = np.random.default_rng(seed)
-    if method in PROTOCOLS:
+    if trust == "local":
         games = local_games(PROTOCOLS[method], epsilon, rng, seeded=seed is not None)
     else:
         games = central_games(CENTRAL_METHODS[method], epsilon, rng)
     share = effort.shared_by(len(games))
     with threadpool_limits(1):
         results = tuple(result for game in games for result in play(game, share, rng))
-    chance = FALSE_ALARM / len(methods) / len(results)
+    chance = FALSE_ALARM / len(private_methods()) / len(results)
     bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
     return Finding(method, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)

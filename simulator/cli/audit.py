@@ -1,4 +1,12 @@
-"""`ldp-sim audit`: measure what each method really reveals about an edge."""
+"""Measure a lower bound on what each method really reveals about an edge.
+
+It guesses which pairs are edges from a method's reports or release, and exits 1 if the guesses
+are better than epsilon allows. A pass is evidence, not proof.
+
+examples:
+  ldp-sim audit
+  ldp-sim audit --method cascade --epsilon 2 --effort 10
+"""
 
 from __future__ import annotations
 
@@ -24,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    """Exits 1 if any method is shown to reveal more than it claims."""
     epsilon = millionths(args.epsilon)
     if not 0 < args.effort < math.inf:
         raise InputError(f"--effort must be a positive number, not {args.effort}")
@@ -42,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
                     "method", "claim", "at least", "verdict", "right", "wrong", "surest game"
                 )
             )
-        best, verdict = finding.best, "LEAKS" if finding.leaks else "holds"
+        best, verdict = finding.best, "LEAKS" if finding.leaks else "passes"
         figures = f"{finding.claim:g}", f"{finding.bound:.3f}", verdict
         guesses = f"{best.right:,}", f"{best.wrong:,}", best.game
         print(_ROW.format(method, *figures, *guesses), flush=True)

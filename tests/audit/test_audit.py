@@ -2,9 +2,10 @@
 
 import argparse
 import dataclasses
+import importlib.util
 import math
 import sys
-import types
+from importlib.machinery import ModuleSpec
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ from simulator.audit.pairs import describe, pairs_by_sort
 from simulator.central import CENTRAL_METHODS, tmf
 from simulator.central.contract import CentralMethod
 from simulator.cli import audit as command
+from simulator.methods import METHODS, Method
 
 NOTHING = Release(Guarantee(1.0), np.zeros((0, 2), int))
 
@@ -41,19 +43,32 @@ def measure(method, pairs=6000, epsilon=UNIT):
 
 
 @pytest.fixture
-def enrol(monkeypatch):
-    """Registers a protocol called "new" that asks `rounds(nodes)`."""
+def install(monkeypatch):
+    """Adds a method called "new" to a registry, as if its module existed."""
 
-    def register(rounds, max_rounds, ends=1):
+    def add(registry, entry, package, trust, **functions):
+        module = importlib.util.module_from_spec(ModuleSpec(f"{package}.new", None))
+        vars(module).update(functions)
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        monkeypatch.setitem(registry, "new", entry)
+        monkeypatch.setitem(METHODS, "new", Method("new", "", trust))
+        assert "new" in private_methods()
+
+    return add
+
+
+@pytest.fixture
+def enrol(install):
+    """Adds a protocol that asks `rounds(nodes)`."""
+
+    def add(rounds, max_rounds, ends=1):
         def step(setting, state, history):
             return state, [*rounds(setting.nodes), NOTHING][len(history)]
 
-        monkeypatch.setitem(
-            sys.modules, "ldp_server.protocols.new", types.SimpleNamespace(step=step)
-        )
-        monkeypatch.setitem(PROTOCOLS, "new", Protocol("new", "", max_rounds, ends))
+        protocol = Protocol("new", "", max_rounds, ends)
+        install(PROTOCOLS, protocol, "ldp_server.protocols", "local", step=step)
 
-    return register
+    return add
 
 
 def counts(nodes, epsilon, groups=1, **options):
@@ -70,7 +85,7 @@ def test_the_bound_comes_near_an_honest_claim(method, pairs, least):
 
 
 @pytest.mark.parametrize("method", private_methods())
-def test_every_method_is_enrolled_and_holds(method):
+def test_every_method_is_enrolled_and_passes(method):
     finding = audit(method, 4 * UNIT, Effort(seconds=1.0), seed=1)
     assert sum(result.pairs for result in finding.results) > 0
     assert not finding.leaks
@@ -145,15 +160,18 @@ def test_catches_the_swapped_threshold_of_tmf(monkeypatch):
     assert measure("tmf", 50_000).leaks
 
 
-def test_catches_a_central_method_that_publishes_true_degrees(monkeypatch):
+def test_catches_a_central_method_that_publishes_true_degrees(install):
     def synthesise(setting, edges, coins):
         degrees = np.bincount(edges.ravel(), minlength=setting.nodes)
         return dataclasses.replace(NOTHING, degrees=degrees)
 
-    monkeypatch.setitem(
-        sys.modules, "simulator.central.new", types.SimpleNamespace(synthesise=synthesise)
+    install(
+        CENTRAL_METHODS,
+        CentralMethod("new", ""),
+        "simulator.central",
+        "central",
+        synthesise=synthesise,
     )
-    monkeypatch.setitem(CENTRAL_METHODS, "new", CentralMethod("new", ""))
     assert measure("new").leaks
 
 
@@ -215,7 +233,7 @@ def run_command(*arguments):
 def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
     arguments = "--method", "dgg", "--epsilon", "2", "--effort", "0.05"
     assert run_command(*arguments) == 0
-    assert "holds" in capsys.readouterr().out
+    assert "passes" in capsys.readouterr().out
     monkeypatch.setattr(mechanisms, "two_sided_geometric", lambda *_: 0)
     assert run_command(*arguments) == 1
     assert "Above the claim: dgg." in capsys.readouterr().out
@@ -224,7 +242,8 @@ def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("option", "value", "complaint"),
     [
-        ("--method", "exact", "no private method"),
+        ("--method", "exact", "reference line"),
+        ("--method", "nonesuch", "no method"),
         ("--epsilon", "0", "epsilon must be"),
         ("--effort", "nan", "positive number"),
     ],

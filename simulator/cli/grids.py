@@ -5,10 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from simulator.cli import options
-from simulator.experiments.grid import Experiment, Trial
+from simulator.experiments.grid import Experiment
 from simulator.runs.settings import check_whole
 
 if TYPE_CHECKING:
@@ -55,12 +56,14 @@ def run_grid(
 
     sizes = experiment.sizes or [None]
     trials = [trial for size in sizes for trial in experiment.trials_at(size)]
-    finished: list[Trial] = []
+    succeeded: list[bool] = []
     with display.progress() as stage:
 
-        def on_trial(trial: Trial) -> None:
-            finished.append(trial)
-            stage(f"{len(finished):,} of {len(trials):,} trials", len(finished), len(trials))
+        def on_trial(ok: bool) -> None:
+            succeeded.append(ok)
+            failed = "" if all(succeeded) else f", {succeeded.count(False):,} failed"
+            done, total = len(succeeded), len(trials)
+            stage(f"{done:,} of {total:,} trials{failed}", done, total)
 
         stage("Reading the graph")
         subject = subject_at(experiment, sizes[0])
@@ -70,20 +73,20 @@ def run_grid(
         try:
             outcomes = conduct(experiment, subject, journal, workers, on_trial)
         except KeyboardInterrupt as stop:
-            if finished:
+            if any(succeeded):
                 stop.add_note(f"To resume, run it again with --out {folder.path} and no --force.")
             raise
         stage("Writing the report")
-        with folder.staging() as scratch:
-            changed = kept < len(trials)
-            if changed or not (folder.path / "results.csv").exists():
+        if kept < len(trials) or journal.outdates("results.csv"):
+            with folder.staging() as scratch:
                 write_tables(scratch, outcomes, subject.description)
-            redraw = args.figures or getattr(args, "draw", False)
-            if changed or redraw or not (folder.path / "report.html").exists():
-                from simulator.report.page import write_report
+        redraw = args.figures or getattr(args, "draw", False)
+        if kept < len(trials) or journal.outdates("report.html") or redraw:
+            from simulator.report.page import write_report
 
+            with folder.staging() as scratch:
                 write_report(
-                    scratch, lambda: page(journal.manifest, outcomes, subject), args.figures
+                    scratch, partial(page, journal.manifest, outcomes, subject), args.figures
                 )
 
     rows = rows_of(outcomes, subject.description)

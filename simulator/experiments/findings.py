@@ -133,8 +133,8 @@ def matches(rows: Sequence[Row], metric: str) -> dict[tuple[str, str], dict[floa
 
 
 def growth_rate(curve: Curve) -> float | None:
-    """The `b` of the least-squares fit of `a * n^b` in logarithms, given two positive points."""
-    points = [(math.log(n), math.log(value.mean)) for n, value in curve.items() if value.mean > 0]
+    """The `b` of the least-squares fit of `a * n^b` in logarithms, given two points or more."""
+    points = [(math.log(n), math.log(value.mean)) for n, value in curve.items()]
     if len(points) < 2:
         return None
     return statistics.linear_regression(*zip(*points, strict=True)).slope

@@ -50,6 +50,11 @@ class Journal:
         with self.folder.staging() as scratch:
             write_json(scratch / _file_of(trial), result)
 
+    def outdates(self, name: str) -> bool:
+        """Whether the folder's file of this name is missing, or older than some trial."""
+        path, trials = self.folder.path / name, self.folder.path.glob("trials/*.json")
+        return not path.exists() or any(t.stat().st_mtime > path.stat().st_mtime for t in trials)
+
     def _check_same(self, stored: dict[str, Any]) -> None:
         before, now = _identity(stored), _identity(self.manifest)
         if changed := [key for key in now if before.get(key) != now[key]]:

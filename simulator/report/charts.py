@@ -84,7 +84,7 @@ LINES = {name: _line_style(name) for name in METHODS}
 
 
 def panel(x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(3.5, 2.6)).add_axes((0.2, 0.17, 0.75, 0.79))
+    axes = Figure(figsize=(3.5, 2.6)).add_axes((0.22, 0.17, 0.73, 0.79))
     axes.set(xlabel=x_label, ylabel=y_label)
     return axes
 
@@ -119,7 +119,11 @@ def scale_scores(axes: Axes, values: Sequence[float], is_error: bool) -> None:
     if is_error and min(values) > 0 and max(values) > 10 * statistics.median(values):
         logarithmic(axes, "y")
     elif is_error:
-        axes.set_ylim(bottom=0)
+        from_zero(axes)
+
+
+def from_zero(axes: Axes) -> None:
+    axes.set_ylim(0, 1.06 * axes.get_ylim()[1])
 
 
 def logarithmic(axes: Axes, which: str, form: Callable[[float], str] = "{:,g}".format) -> None:
@@ -146,6 +150,7 @@ def legend_of(charts: Sequence[Chart]) -> list[tuple[str, str]]:
             [0, 0, 0],
             color=line.get_color(),
             linestyle=line.get_linestyle(),
+            linewidth=line.get_linewidth(),
             marker=line.get_marker(),
             markerfacecolor=line.get_markerfacecolor(),
             markevery=[1],

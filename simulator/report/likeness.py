@@ -16,7 +16,7 @@ from ldp_server.graphs.edges import adjacency, degrees_of
 from simulator.report.charts import INK, LINES, Chart, chart_of, logarithmic, panel
 from simulator.runs.portraits import Portrait
 
-BLOCK_COLUMNS = 5
+BLOCK_COLUMNS = 4
 MOST_DRAWN_EDGES = 40_000
 MOST_DRAWN_NODES = 20_000
 SMOOTHING_STEPS = 3
@@ -24,9 +24,7 @@ SMOOTHING_STEPS = 3
 
 def degree_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart:
     axes = panel("degree", "nodes with at least this degree")
-    styles: list[dict[str, Any]] = [
-        {"color": INK, "linewidth": 4, "alpha": 0.3, "label": "original"}
-    ]
+    styles: list[dict[str, Any]] = [{"color": "#bdbdbd", "linewidth": 5, "label": "original"}]
     styles += [LINES[method] | {"markevery": 6} for method in synthetic]
     for style, each in zip(styles, [original, *synthetic.values()], strict=True):
         axes.plot(each["degrees"], each["nodes_at_or_above"], **style)
@@ -44,7 +42,7 @@ def block_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart 
     norm = LogNorm(top / 1000, top, clip=True)
     rows = -(-len(blocks) // BLOCK_COLUMNS)
     columns = -(-len(blocks) // rows)
-    figure = Figure(figsize=(7.2, 2.7 if columns == 2 else (6.2 / columns + 0.3) * rows))
+    figure = Figure(figsize=(7.2, min(2.7, 6.2 / columns + 0.3) * rows))
     figure.set_layout_engine("compressed")
     for place, (name, densities) in enumerate(blocks.items(), 1):
         axes = figure.add_subplot(rows, columns, place, aspect=1, title=name)

@@ -10,7 +10,7 @@ import jinja2
 import matplotlib.style
 
 from simulator.report.charts import STYLE, Chart, legend_of
-from simulator.report.tables import NOT_PRIVATE, Table
+from simulator.report.tables import Table
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def write_report(folder: Path, build: Callable[[], Page], figures: str | None = 
             page=page,
             sections=sections,
             legend_of=legend_of,
-            notice="This report draws the true graph's edges." if draws_truth else NOT_PRIVATE,
+            draws_truth=draws_truth,
         )
         (folder / "report.html").write_text(html, encoding="utf-8")
         for chart in charts if figures else []:

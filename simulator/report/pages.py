@@ -66,9 +66,7 @@ def comparison_page(
     firsts = {result["method"]: result for result in shown}
     examples = [firsts[name] for name in manifest["settings"]["methods"] if name in firsts]
     risks = [name for name in metrics_in(rows, "risk") if name != "edge_guess_bound"]
-    traffic = (
-        verdicts.CLIENT_COSTS[:2] if metrics_in(with_trust(rows, "local"), "structure") else ()
-    )
+    traffic = verdicts.TRAFFIC if metrics_in(with_trust(rows, "local"), "structure") else ()
     legend = INTERVALS + f" {REFERENCES}" * bool(with_trust(rows, "none"))
     return Page(
         "Methods compared",
@@ -76,7 +74,7 @@ def comparison_page(
         verdicts.comparison_answer(rows),
         _warnings(manifest, rows),
         [
-            Section("Which method", tables=[verdicts.match_table(rows), verdicts.best_table(rows)]),
+            Section("Which method", tables=[verdicts.best_table(rows), verdicts.match_table(rows)]),
             Section(
                 "Error against ε",
                 legend,
@@ -124,7 +122,7 @@ def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes) -> Page:
     return Page(
         "Cost and utility against size",
         f"Generated social graphs of {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
-        [],
+        verdicts.sweep_answer(rows),
         _warnings(manifest, rows),
         [*sections, Section("Settings", tables=[provenance(manifest)])],
     )

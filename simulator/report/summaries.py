@@ -34,10 +34,10 @@ def run_warnings(result: Result) -> list[str]:
 def cost_table(result: Result) -> Table:
     rows: list[list[Cell | str]] = []
     if result["trust"] == "local":
-        rows += [["Rounds", f"{result['rounds']} over {result['settings']['transport']}"]]
+        rows += [["Transport", result["settings"]["transport"]], ["Rounds", str(result["rounds"])]]
         for way in ("upload", "download"):
             mean, most = size(result[f"{way}_bytes_mean"]), size(result[f"{way}_bytes_max"])
-            rows += [[f"Mean {way} a client", Cell(mean, f"at most {most}")]]
+            rows += [[f"{way.capitalize()} per client", Cell(mean, f"at most {most}")]]
         rows += [["Roster", Cell(size(result["roster_bytes"]), "downloaded once")]]
         if result["wire_bytes_up"] is not None:
             up, down = size(result["wire_bytes_up"]), size(result["wire_bytes_down"])

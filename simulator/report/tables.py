@@ -6,10 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-NOT_PRIVATE = (
-    "This report is computed from the true graph, so it is not private. "
-    "It names no node and lists no edge."
-)
 SEEDED = "Seeded, so not private: anyone who has the seed can remove the noise."
 
 
@@ -62,6 +58,6 @@ def provenance(record: Mapping[str, Any]) -> Table:
     rows = [
         [name, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]
         for name, value in facts.items()
-        if value not in (None, "", [])
+        if value not in (None, "", []) and value is not False
     ]
     return Table("Settings", [], rows)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 
 from matplotlib.axes import Axes
 
-from simulator.experiments.findings import curves, growth_rate, reference_levels, with_trust
+from simulator.experiments.findings import curves, reference_levels, with_trust
 from simulator.experiments.table import Row
 from simulator.metrics import METRICS
 from simulator.report import charts
 from simulator.report.charts import Chart, chart_of, panel
 from simulator.report.tables import size
-from simulator.report.verdicts import COSTS, cost_curves
+from simulator.report.verdicts import COSTS, cost_curves, growth
 
 _NODES = "nodes, n"
 
@@ -58,7 +58,7 @@ def bytes_against_error(rows: Sequence[Row], cost: str) -> Chart:
     charts.draw_levels(axes, reference_levels(rows, "overall"))
     axes.margins(x=0.1)
     charts.logarithmic(axes, "x", size)
-    axes.set_ylim(bottom=0)
+    charts.from_zero(axes)
     caption = "One point for each ε, the largest labelled. Lower left is better."
     return chart_of(axes, cost.replace("_mean", ""), title, caption)
 
@@ -72,9 +72,8 @@ def cost_against_size(rows: Sequence[Row], cost: str) -> Chart | None:
     if cost != "rounds" and all(point.mean > 0 for c in found.values() for point in c.values()):
         charts.logarithmic(axes, "y", form)
     else:
-        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-    rates = {method: growth_rate(curve) for method, curve in found.items()}
-    fits = [f"{method} n^{rate:z.2f}" for method, rate in rates.items() if rate is not None]
+        charts.from_zero(axes)
+    fits = [f"{method} {rate}" for method, curve in found.items() if (rate := growth(curve, cost))]
     return chart_of(axes, cost, title, f"Fitted growth: {', '.join(fits)}." if fits else "")
 
 

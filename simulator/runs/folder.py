@@ -41,9 +41,9 @@ class Folder:
         return sorted(p for p in found if OURS.fullmatch(p.relative_to(self.path).as_posix()))
 
     def check_empty(self) -> None:
-        if held := self.results():
+        if held := dict.fromkeys(path.relative_to(self.path).parts[0] for path in self.results()):
             raise InputError(
-                f"{self.path} already holds a result ({held[0].name}); "
+                f"{self.path} already holds a result ({', '.join(held)}); "
                 "choose another --out, or pass --force to replace it"
             )
 

@@ -1,0 +1,71 @@
+import doctest
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+import ldpgraph
+from tests.commands.helpers import result_in
+
+
+def test_the_documented_examples_run():
+    assert doctest.testmod(ldpgraph) == (0, 4)
+    page = Path(__file__).parents[2] / "docs/python.md"
+    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert outcome.failed == 0 < outcome.attempted
+
+
+def test_nodes_come_back_as_they_were_and_nothing_else_does():
+    graph = nx.grid_2d_graph(5, 6)
+    graph.add_node("alone", secret=1)
+    graph.graph["secret"] = graph.edges[(0, 0), (0, 1)]["secret"] = 1
+    synthetic = ldpgraph.synthesise(graph, 50, "rr")
+    assert set(synthetic) == set(graph)
+    assert set(map(frozenset, synthetic.edges)) == set(map(frozenset, graph.edges))
+    assert "secret" not in repr([synthetic.graph, synthetic.nodes.data(), synthetic.edges.data()])
+    assert (synthetic.graph["epsilon_edge"], synthetic.graph["private"]) == (50, True)
+
+
+def test_the_order_of_the_input_leaves_no_trace():
+    club = nx.karate_club_graph()
+    one, other = (
+        ldpgraph.synthesise(graph, method="ldpgen", seed=1)
+        for graph in (club, nx.Graph(list(club.edges)[::-1]))
+    )
+    assert list(one.nodes.data()) == list(other.nodes.data())
+    assert list(one.edges) == list(other.edges)
+    assert set(one.nodes[0]) == {"community", "degree"}
+    assert not one.graph["private"]
+
+
+def test_it_agrees_with_the_command(cli, friends):
+    cli("run --method ldpgen --seed 3 --transport memory --out out", friends)
+    graph = ldpgraph.read_graph(friends)
+    simulation = ldpgraph.simulate(graph, method="ldpgen", seed=3)
+    written = ldpgraph.read_graph("out/synthetic.edges")
+    assert set(map(frozenset, simulation.graph.edges)) == set(map(frozenset, written.edges))
+    assert simulation.result["metrics"] == result_in("out")["metrics"]
+    assert ldpgraph.evaluate(graph, written) == result_in("out")["metrics"]
+
+
+def test_evaluate_takes_labels_and_an_edgeless_graph():
+    cliques = nx.caveman_graph(3, 8)
+    labels = {node: f"cave {node // 8}" for node in cliques if node % 8}
+    assert ldpgraph.evaluate(cliques, cliques, labels=labels)["label_ari"] == 1
+    assert ldpgraph.evaluate(cliques, nx.Graph())["density"] == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda g: ldpgraph.synthesise(g, 0), "epsilon"),
+        (lambda g: ldpgraph.synthesise(g, method="magic"), "magic"),
+        (lambda g: ldpgraph.synthesise(g, seed=1.5), "seed"),
+        (lambda g: ldpgraph.synthesise("friends.csv"), "expected a networkx graph"),
+        (lambda g: ldpgraph.synthesise(nx.empty_graph(3)), "empty"),
+        (lambda g: ldpgraph.evaluate(g, nx.path_graph(9)), "node 4 is not in the original"),
+    ],
+)
+def test_bad_input_is_an_input_error(call, cause):
+    with pytest.raises(ldpgraph.InputError, match=cause):
+        call(nx.path_graph(4))

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import scipy.stats
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simulator.experiments.findings import Estimate, growth_rate, matching_epsilon, winners
+from simulator.methods import METHODS
+from simulator.report import verdicts
+from simulator.report.tables import Cell, size
+from simulator.runs.portraits import portrait
+
+
+def curve(points):
+    return {x: Estimate(mean) for x, mean in points.items()}
+
+
+def rows(metric, **cells):
+    return [
+        {"method": method, "trust": METHODS[method].trust, "epsilon": epsilon, metric: value}
+        for method, by_epsilon in cells.items()
+        for epsilon, values in by_epsilon.items()
+        for value in values
+    ]
+
+
+def test_an_interval_is_students():
+    values = [0.2, 0.25, 0.4, 0.31]
+    estimate = Estimate.of(values)
+    expected = scipy.stats.ttest_1samp(values, 0).confidence_interval(0.95)
+    assert (estimate.mean - estimate.margin, estimate.mean + estimate.margin) == pytest.approx(
+        tuple(expected)
+    )
+    assert Estimate.of([0.2]).margin is None
+
+
+def test_a_winner_is_marked_when_the_trials_cannot_tell():
+    found = {"rr": {1: [0.1, 0.101], 2: [0.1, 0.3], 4: [0.1]}}
+    found["dgg"] = {1: [0.5, 0.501], 2: [0.2, 0.4], 4: [0.9]}
+    best = winners(rows("overall", **found), "overall")
+    assert [(w.method, w.close) for w in best.values()] == [("rr", False), *[("rr", True)] * 2]
+    assert winners(rows("ari", **found), "ari")[1].method == "dgg"
+
+
+@pytest.mark.parametrize(
+    ("points", "metric", "expected"),
+    [
+        ({1: 0.4, 4: 0.2}, "overall", "about 2"),
+        ({1: 0.2, 4: 0.4}, "ari", "about 2"),
+        ({1: 0.3, 4: 0.2}, "overall", "at most 1"),
+        ({1: 0.5, 4: 0.4}, "overall", "over 4"),
+        ({1: 0.2, 2: 0.4, 8: 0.2}, "overall", "about 4"),  # one lucky point is no match
+    ],
+)
+def test_the_matching_epsilon(points, metric, expected):
+    assert str(matching_epsilon(curve(points), Estimate(0.3), metric)) == expected
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6), st.floats(0, 1), st.floats(0, 1))
+def test_a_harder_target_needs_no_less_and_nothing_is_extrapolated(errors, one, other):
+    points = curve(dict(enumerate(errors, 1)))
+    hard, easy = (matching_epsilon(points, Estimate(t), "overall") for t in sorted([one, other]))
+    assert 1 - 1e-9 <= easy.epsilon <= hard.epsilon + 1e-9 <= len(errors) + 2e-9
+
+
+def test_the_answer_names_the_best_of_each_kind_and_the_match():
+    found = rows(
+        "overall",
+        rr={1: [0.4] * 2, 4: [0.2] * 2},
+        dgg={1: [0.5] * 2, 4: [0.5] * 2},
+        tmf={1: [0.3] * 2, 4: [0.1] * 2},
+        random={1: [0.0] * 2},
+    )
+    assert verdicts.comparison_answer(found) == [
+        "At ε = 1 the best local method is rr, with an overall error of 0.400 ± 0.000.",
+        "At ε = 1 the only central method is tmf, with an overall error of 0.300 ± 0.000.",
+        "To match tmf at ε = 1, rr needs an ε of about 2.",
+    ]
+    assert verdicts.best_table(found).rows[0][1] == Cell("tmf 0.300", "rr 0.400")
+
+
+def test_growth_is_the_fitted_power():
+    assert growth_rate(curve({n: 3 * n**1.5 for n in (10, 100, 5000)})) == pytest.approx(1.5)
+    assert growth_rate(curve({10: 1})) is None
+    assert verdicts.growth(curve({1: 1e3, 10: 1e8, 100: 1e9}), "memory_bytes") == "n^1.00"
+
+
+def test_sizes_never_fall_into_scientific_notation():
+    assert list(map(size, [999, 999.7, 999_700, 1.5e9])) == ["999 B", "1 kB", "1 MB", "1.5 GB"]
+
+
+def test_a_portrait_has_block_densities_only_for_blocks_too_large_to_show_an_edge():
+    clique = [(u, v) for v in range(10) for u in range(v)]
+    edges, communities = np.array([*clique, (0, 10), (20, 21)]), np.repeat([0, 1, 2], [10, 10, 2])
+    drawn = portrait(edges, communities)
+    assert drawn["block_densities"] == [[1, 0.01], [0.01, 0]]
+    at_or_above = dict(zip(drawn["degrees"], drawn["nodes_at_or_above"], strict=True))
+    assert (at_or_above[1], at_or_above[9], at_or_above[10]) == (13, 10, 1)

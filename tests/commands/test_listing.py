@@ -1,0 +1,57 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from simulator.cli import COMMANDS, _parser
+from tests.commands.helpers import LDP_SIM
+
+
+def test_help_and_early_refusals_load_no_heavy_module():
+    script = (
+        "import sys; from simulator.cli import main;"
+        "main(['run', '--epsilon', '0']); main(['compare', '--methods', 'magic']);"
+        "print(*{'numpy', 'rich', 'grpc', 'matplotlib', 'networkx'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr.count("ldp-sim: error")) == ("\n", 2)
+
+
+@pytest.mark.parametrize("command", ["", *(name for name in COMMANDS if name != "audit")])
+def test_the_examples_in_the_help_parse(cli, command):
+    examples = re.findall(r"^  ldp-sim (.*)", cli(f"{command} --help").out, re.MULTILINE)
+    assert examples
+    for example in examples:
+        assert _parser().parse_args(shlex.split(example)).execute
+
+
+def test_inspect_says_what_was_dropped(cli):
+    Path("g.csv").write_text("from,to\na,b\nb,a\nc,c\nb,c\n")
+    facts = json.loads(cli("inspect g.csv --json").out)
+    assert (facts["nodes"], facts["edges"], facts["dropped"]["self_loops"]) == (3, 2, 1)
+    assert json.loads(cli("inspect g.csv --json --no-header").out)["nodes"] == 5
+    assert "Dropped 1 self-loop." in cli("inspect g.csv").out
+
+
+def test_methods_are_listed_with_their_trust(cli):
+    listed = {method["name"]: method for method in json.loads(cli("methods --json").out)}
+    trusts = [listed[name]["trust"] for name in ("ldpgen", "tmf", "random")]
+    assert trusts == ["local", "central", "none"]
+    assert listed["ldpgen"]["available"] is True
+    assert "cascade (default)" in cli("methods").out
+
+
+def test_a_summary_prints_on_a_terminal_without_unicode(tmp_path):
+    line = "run --nodes 50 --method dgg --transport memory --metrics none --out"
+    done = subprocess.run(
+        [*LDP_SIM, *line.split(), tmp_path / "é"],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert b"epsilon = 2 for an edge" in done.stdout

@@ -1,0 +1,28 @@
+import multiprocessing
+import os
+
+from ldp_client.errors import InputError
+from simulator.experiments.workers import Failure, run_tasks
+
+
+def work(task):
+    if task == "dies":
+        os._exit(9)
+    if task == "refuses":
+        raise InputError("too large")
+    return 1 / 0 if task == "crashes" else os.getpid()
+
+
+def test_a_task_that_fails_or_kills_its_process_loses_no_other():
+    outcomes = dict(run_tasks(work, [1, "dies", 2, "refuses", "crashes", 3], workers=2))
+    assert outcomes.pop("refuses") == Failure("too large")
+    assert outcomes.pop("crashes") == Failure("ZeroDivisionError: division by zero")
+    assert "code 9" in outcomes.pop("dies").reason
+    assert sorted(outcomes) == [1, 2, 3]
+    assert all(isinstance(pid, int) and pid != os.getpid() for pid in outcomes.values())
+    assert not multiprocessing.active_children()
+
+
+def test_processes_are_reused_unless_fresh_ones_are_asked_for():
+    assert len({pid for _, pid in run_tasks(work, range(3), workers=1)}) == 1
+    assert len({pid for _, pid in run_tasks(work, range(2), workers=1, fresh=True)}) == 2

@@ -14,11 +14,11 @@ from ldp_client.noise import Coins
 from ldp_server.estimates import norm_shift, norm_sub
 from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.pairs import numbered_pairs, pair_count, pair_numbers
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.noise import ExponentialChoice, add_noise
-from simulator.metrics.lean_networkit import networkit
 
 SUPER_NODE_SIZE = 20
 MAX_NODES = 250_000  # 78 million pairs of super-nodes, which take under 2 GiB
@@ -46,7 +46,7 @@ def _merged(super_nodes: Ints, edges: Ints, epsilon: int, coins: Coins) -> Ints:
     loops = norm_sub(add_noise(inside, epsilon, coins.stream(0)))
     pairs, weights = _noisy_between(ends, count, epsilon, coins.stream(1))
     pairs = np.concatenate([pairs, np.column_stack([np.arange(count)] * 2)])
-    return _louvain(pairs, np.concatenate([weights, loops]), count)[super_nodes]
+    return louvain(pairs, np.concatenate([weights, loops]), count)[super_nodes]
 
 
 def _noisy_between(ends: Ints, count: int, epsilon: int, coins: Coins) -> tuple[Ints, Floats]:
@@ -56,22 +56,6 @@ def _noisy_between(ends: Ints, count: int, epsilon: int, coins: Coins) -> tuple[
     shift = norm_shift(noisy)
     left = np.flatnonzero(noisy > shift)
     return numbered_pairs(left, count), noisy[left] - shift
-
-
-def _louvain(pairs: Ints, weights: Floats, count: int) -> Ints:
-    if not weights.any():
-        return np.zeros(count, np.int64)
-    nk = networkit()
-    # With more threads Louvain's result varies.
-    threads = nk.getMaxNumberOfThreads()
-    nk.setNumberOfThreads(1)
-    try:
-        ends = tuple(np.ascontiguousarray(pairs.T, np.uint64))
-        graph = nk.GraphFromCoo((weights, ends), n=count, weighted=True)
-        found = nk.community.PLM(graph, par="none").run().getPartition().getVector()
-    finally:
-        nk.setNumberOfThreads(threads)
-    return np.unique(found, return_inverse=True)[1]
 
 
 def _adjusted(

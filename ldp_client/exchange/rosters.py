@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ldp_client.errors import MalformedError
 
+MAX_MEMBERS = 1 << 24
 MAX_NAME_BYTES = 200
 
 

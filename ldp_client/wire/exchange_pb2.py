@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eldp_client/wire/exchange.proto\x12\x0bldpgraph.v1\"#\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\")\n\x06Signed\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"F\n\x06Wanted\x12\x0f\n\x05terms\x18\x01 \x01(\tH\x00\x12\x10\n\x06roster\x18\x02 \x01(\x0cH\x00\x12\r\n\x03log\x18\x03 \x01(\x04H\x00\x42\n\n\x08\x64ocument\"\xb4\x01\n\x05Terms\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\r\n\x05nodes\x18\x04 \x01(\r\x12\x14\n\x0c\x65psilon_edge\x18\x05 \x01(\x04\x12\x16\n\x0e\x65psilon_device\x18\x06 \x01(\x04\x12\x12\n\nmax_rounds\x18\x07 \x01(\r\x12\x15\n\rroster_digest\x18\x08 \x01(\x0c\x12\x14\n\x0croster_bytes\x18\t \x01(\x04\"B\n\x0cSubscription\x12\r\n\x05study\x18\x01 \x01(\r\x12\x14\n\x0cmember_steps\x18\x02 \x03(\r\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\r\"&\n\x06Notice\x12\x0c\n\x04plan\x18\x01 \x01(\x0c\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x08\"]\n\nSubmission\x12\r\n\x05study\x18\x01 \x01(\r\x12\r\n\x05round\x18\x02 \x01(\r\x12\x14\n\x0cmember_steps\x18\x03 \x03(\r\x12\r\n\x05sizes\x18\x04 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"h\n\x07Receipt\x12\x10\n\x08verdicts\x18\x01 \x01(\x0c\x12+\n\ncheckpoint\x18\x02 \x01(\x0b\x32\x17.ldpgraph.v1.Checkpoint\x12\x0f\n\x07refusal\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x08\"+\n\nCheckpoint\x12\x0f\n\x07records\x18\x01 \x01(\x06\x12\x0c\n\x04head\x18\x02 \x01(\x0c\"\xc8\x02\n\x06Record\x12\x10\n\x08previous\x18\x01 \x01(\x0c\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.ldpgraph.v1.Record.Kind\x12\x0c\n\x04time\x18\x03 \x01(\x04\x12\r\n\x05study\x18\x04 \x01(\r\x12\r\n\x05round\x18\x05 \x01(\r\x12\r\n\x05\x63ount\x18\x06 \x01(\x04\x12\x0f\n\x07\x63harged\x18\x07 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x08 \x01(\x0c\x12\x14\n\x0cstate_digest\x18\t \x01(\x0c\"\x91\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n\nKIND_TERMS\x10\x01\x12\r\n\tKIND_PLAN\x10\x02\x12\x10\n\x0cKIND_REPORTS\x10\x03\x12\r\n\tKIND_SEAL\x10\x04\x12\x10\n\x0cKIND_RELEASE\x10\x05\x12\x10\n\x0cKIND_FAILURE\x10\x06\x12\x0f\n\x0bKIND_EXPORT\x10\x07\"\x1a\n\x07LogPage\x12\x0f\n\x07records\x18\x01 \x03(\x0c\x32\xb7\x01\n\nAggregator\x12\x32\n\x05\x46\x65tch\x12\x13.ldpgraph.v1.Wanted\x1a\x12.ldpgraph.v1.Chunk0\x01\x12\x39\n\x06\x46ollow\x12\x19.ldpgraph.v1.Subscription\x1a\x12.ldpgraph.v1.Chunk0\x01\x12:\n\x06Report\x12\x17.ldpgraph.v1.Submission\x1a\x13.ldpgraph.v1.Signed(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eldp_client/wire/exchange.proto\x12\x0bldpgraph.v1\"#\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\")\n\x06Signed\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"s\n\x06Wanted\x12\x0f\n\x05terms\x18\x01 \x01(\tH\x00\x12\x10\n\x06roster\x18\x02 \x01(\x0cH\x00\x12\r\n\x03log\x18\x03 \x01(\x04H\x00\x12+\n\x06notice\x18\x04 \x01(\x0b\x32\x19.ldpgraph.v1.SubscriptionH\x00\x42\n\n\x08\x64ocument\"\xb4\x01\n\x05Terms\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\r\n\x05nodes\x18\x04 \x01(\r\x12\x14\n\x0c\x65psilon_edge\x18\x05 \x01(\x04\x12\x16\n\x0e\x65psilon_device\x18\x06 \x01(\x04\x12\x12\n\nmax_rounds\x18\x07 \x01(\r\x12\x15\n\rroster_digest\x18\x08 \x01(\x0c\x12\x14\n\x0croster_bytes\x18\t \x01(\x04\"B\n\x0cSubscription\x12\r\n\x05study\x18\x01 \x01(\r\x12\x14\n\x0cmember_steps\x18\x02 \x03(\r\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\r\"&\n\x06Notice\x12\x0c\n\x04plan\x18\x01 \x01(\x0c\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x08\"]\n\nSubmission\x12\r\n\x05study\x18\x01 \x01(\r\x12\r\n\x05round\x18\x02 \x01(\r\x12\x14\n\x0cmember_steps\x18\x03 \x03(\r\x12\r\n\x05sizes\x18\x04 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\"h\n\x07Receipt\x12\x10\n\x08verdicts\x18\x01 \x01(\x0c\x12+\n\ncheckpoint\x18\x02 \x01(\x0b\x32\x17.ldpgraph.v1.Checkpoint\x12\x0f\n\x07refusal\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x08\"+\n\nCheckpoint\x12\x0f\n\x07records\x18\x01 \x01(\x06\x12\x0c\n\x04head\x18\x02 \x01(\x0c\"\xc8\x02\n\x06Record\x12\x10\n\x08previous\x18\x01 \x01(\x0c\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.ldpgraph.v1.Record.Kind\x12\x0c\n\x04time\x18\x03 \x01(\x04\x12\r\n\x05study\x18\x04 \x01(\r\x12\r\n\x05round\x18\x05 \x01(\r\x12\r\n\x05\x63ount\x18\x06 \x01(\x04\x12\x0f\n\x07\x63harged\x18\x07 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x08 \x01(\x0c\x12\x14\n\x0cstate_digest\x18\t \x01(\x0c\"\x91\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n\nKIND_TERMS\x10\x01\x12\r\n\tKIND_PLAN\x10\x02\x12\x10\n\x0cKIND_REPORTS\x10\x03\x12\r\n\tKIND_SEAL\x10\x04\x12\x10\n\x0cKIND_RELEASE\x10\x05\x12\x10\n\x0cKIND_FAILURE\x10\x06\x12\x0f\n\x0bKIND_EXPORT\x10\x07\"\x1a\n\x07LogPage\x12\x0f\n\x07records\x18\x01 \x03(\x0c\x32\xb7\x01\n\nAggregator\x12\x32\n\x05\x46\x65tch\x12\x13.ldpgraph.v1.Wanted\x1a\x12.ldpgraph.v1.Chunk0\x01\x12\x39\n\x06\x46ollow\x12\x19.ldpgraph.v1.Subscription\x1a\x12.ldpgraph.v1.Chunk0\x01\x12:\n\x06Report\x12\x17.ldpgraph.v1.Submission\x1a\x13.ldpgraph.v1.Signed(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,25 +36,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SIGNED']._serialized_start=84
   _globals['_SIGNED']._serialized_end=125
   _globals['_WANTED']._serialized_start=127
-  _globals['_WANTED']._serialized_end=197
-  _globals['_TERMS']._serialized_start=200
-  _globals['_TERMS']._serialized_end=380
-  _globals['_SUBSCRIPTION']._serialized_start=382
-  _globals['_SUBSCRIPTION']._serialized_end=448
-  _globals['_NOTICE']._serialized_start=450
-  _globals['_NOTICE']._serialized_end=488
-  _globals['_SUBMISSION']._serialized_start=490
-  _globals['_SUBMISSION']._serialized_end=583
-  _globals['_RECEIPT']._serialized_start=585
-  _globals['_RECEIPT']._serialized_end=689
-  _globals['_CHECKPOINT']._serialized_start=691
-  _globals['_CHECKPOINT']._serialized_end=734
-  _globals['_RECORD']._serialized_start=737
-  _globals['_RECORD']._serialized_end=1065
-  _globals['_RECORD_KIND']._serialized_start=920
-  _globals['_RECORD_KIND']._serialized_end=1065
-  _globals['_LOGPAGE']._serialized_start=1067
-  _globals['_LOGPAGE']._serialized_end=1093
-  _globals['_AGGREGATOR']._serialized_start=1096
-  _globals['_AGGREGATOR']._serialized_end=1279
+  _globals['_WANTED']._serialized_end=242
+  _globals['_TERMS']._serialized_start=245
+  _globals['_TERMS']._serialized_end=425
+  _globals['_SUBSCRIPTION']._serialized_start=427
+  _globals['_SUBSCRIPTION']._serialized_end=493
+  _globals['_NOTICE']._serialized_start=495
+  _globals['_NOTICE']._serialized_end=533
+  _globals['_SUBMISSION']._serialized_start=535
+  _globals['_SUBMISSION']._serialized_end=628
+  _globals['_RECEIPT']._serialized_start=630
+  _globals['_RECEIPT']._serialized_end=734
+  _globals['_CHECKPOINT']._serialized_start=736
+  _globals['_CHECKPOINT']._serialized_end=779
+  _globals['_RECORD']._serialized_start=782
+  _globals['_RECORD']._serialized_end=1110
+  _globals['_RECORD_KIND']._serialized_start=965
+  _globals['_RECORD_KIND']._serialized_end=1110
+  _globals['_LOGPAGE']._serialized_start=1112
+  _globals['_LOGPAGE']._serialized_end=1138
+  _globals['_AGGREGATOR']._serialized_start=1141
+  _globals['_AGGREGATOR']._serialized_end=1324
 # @@protoc_insertion_point(module_scope)

@@ -23,14 +23,16 @@ class Signed(_message.Message):
     def __init__(self, body: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Wanted(_message.Message):
-    __slots__ = ("terms", "roster", "log")
+    __slots__ = ("terms", "roster", "log", "notice")
     TERMS_FIELD_NUMBER: _ClassVar[int]
     ROSTER_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
     terms: str
     roster: bytes
     log: int
-    def __init__(self, terms: _Optional[str] = ..., roster: _Optional[bytes] = ..., log: _Optional[int] = ...) -> None: ...
+    notice: Subscription
+    def __init__(self, terms: _Optional[str] = ..., roster: _Optional[bytes] = ..., log: _Optional[int] = ..., notice: _Optional[_Union[Subscription, _Mapping]] = ...) -> None: ...
 
 class Terms(_message.Message):
     __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes")

@@ -34,6 +34,8 @@ def run_fleet(
     fleet = Fleet.of(engine, population, names, clients_per_connection, on_progress)
     if transport == "memory":
         from simulator.fleets.memory import run
+    elif transport == "grpc":
+        from simulator.fleets.over_grpc import run
     else:
         raise InputError(f"the {transport} fleet is not built yet")
     return run(fleet)

@@ -12,8 +12,8 @@ from ldp_client.codec import varints
 from ldp_client.exchange.signing import sign
 from ldp_client.exchange.submissions import TAG_BYTES
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt, Submission, Subscription, Wanted
-from ldp_server.charter import Charter
 from ldp_server.rounds import Engine, Round
+from ldp_server.service.charter import Charter
 from simulator.fleets.population import Population
 
 _FIELD_TAG = 1

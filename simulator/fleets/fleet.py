@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ldp_client.exchange.rosters import encode_roster
 from ldp_client.exchange.submissions import KEY_BYTES, MemberKeys
-from ldp_server.charter import Charter, terms_of
 from ldp_server.rounds import Engine
+from ldp_server.service.charter import Charter, terms_of
 from simulator.fleets.population import Population
 
 

@@ -1,0 +1,125 @@
+"""A client's side of one study over any link: it believes only what the aggregator signed."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from ldp_client.arrays import Ints
+from ldp_client.codec.plans import MAX_ROUNDS, decode_plan
+from ldp_client.codec.reports import Reports
+from ldp_client.epsilon import LARGEST, UNIT
+from ldp_client.errors import LdpError, MalformedError
+from ldp_client.exchange.link import Link, LinkError
+from ldp_client.exchange.rosters import MAX_MEMBERS
+from ldp_client.exchange.signing import ForgedError, digest, read_signed
+from ldp_client.exchange.submissions import MemberKeys, encode_submission, round_context, steps_of
+from ldp_client.questions import Plan, Study
+from ldp_client.wire.exchange_pb2 import Notice, Receipt, Subscription, Terms, Wanted
+
+
+class StudyFailedError(LdpError):
+    """The study ended without a release."""
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """An open round: its plan, and the context of its tags."""
+
+    encoded: bytes
+    plan: Plan
+    context: bytes
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A study's terms, and the key of the aggregator that signed them."""
+
+    signed: bytes
+    public_key: bytes
+
+    @cached_property
+    def terms(self) -> Terms:
+        terms = read_signed(Terms, self.signed, self.public_key)
+        if not (
+            2 <= terms.nodes <= MAX_MEMBERS
+            and 1 <= terms.epsilon_device <= LARGEST * UNIT
+            and 1 <= terms.max_rounds <= MAX_ROUNDS
+            and terms.method.isprintable()
+        ):
+            raise MalformedError(f"the terms of study {terms.study!r} are out of range")
+        return terms
+
+    @cached_property
+    def study(self) -> Study:
+        terms = self.terms
+        return Study(
+            terms.study, terms.method, terms.nodes, terms.epsilon_edge, terms.epsilon_device
+        )
+
+    def call(self, plan: bytes) -> Call:
+        return Call(plan, decode_plan(plan, self.terms.nodes), round_context(self.signed, plan))
+
+
+async def fetch_offer(link: Link, public_key: bytes, study: str) -> Offer | None:
+    def read(signed: bytes) -> Offer | None:
+        if not signed:
+            return None
+        offer = Offer(signed, public_key)
+        if offer.terms.study != study:
+            raise ForgedError(f"the terms are not those of study {study!r}")
+        return offer
+
+    return await link.fetch(Wanted(terms=study).SerializeToString(), read)
+
+
+@dataclass(frozen=True, eq=False)
+class Attendance:
+    link: Link
+    offer: Offer
+    keys: MemberKeys
+
+    async def calls(self, members: Ints, after: int = 0) -> AsyncGenerator[Call, None]:
+        """Each round that asks one of these members, until no other can."""
+        terms = self.offer.terms
+        if after >= terms.max_rounds:
+            return
+        subscription = Subscription(study=terms.number, member_steps=steps_of(members), after=after)
+        calls = self.link.follow(subscription, lambda signed: _read_notice(self.offer, signed))
+        async with aclosing(calls):
+            async for call in calls:
+                if call is None:
+                    return
+                # A broker may repeat a plan, or bring an old one back.
+                if call.plan.round <= after:
+                    continue
+                after = subscription.after = call.plan.round
+                if call.plan.asked[members].any():
+                    yield call
+                    if after >= terms.max_rounds:
+                        return
+        raise LinkError("the aggregator hung up")
+
+    def submission(self, call: Call, reports: Reports) -> bytes:
+        return encode_submission(self.offer.terms.number, self.keys.tagged(call.context, reports))
+
+    async def deliver(self, submission: bytes) -> Receipt:
+        """Only a receipt means delivery, whatever the link acknowledged."""
+        key, context = self.offer.public_key, digest(submission)
+        receipt = await self.link.submit(
+            submission, lambda signed: read_signed(Receipt, signed, key, context)
+        )
+        if receipt.refusal:
+            kind = LinkError if receipt.retry else MalformedError
+            raise kind(f"the aggregator refused the report: {receipt.refusal!r}")
+        return receipt
+
+
+@lru_cache(maxsize=2)  # the clients of a simulated fleet all get the same bytes
+def _read_notice(offer: Offer, signed: bytes) -> Call | None:
+    notice = read_signed(Notice, signed, offer.public_key, digest(offer.signed))
+    if notice.failed:
+        raise StudyFailedError(f"study {offer.terms.study!r} failed at the aggregator")
+    return offer.call(notice.plan) if notice.plan else None

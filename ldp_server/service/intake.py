@@ -1,0 +1,129 @@
+"""Group commit: the submissions that arrive during one write are judged and written together."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldp_client.arrays import Ints, Rows
+from ldp_client.codec.reports import Reports
+from ldp_client.errors import MalformedError
+from ldp_client.exchange.submissions import Verdict, untagged
+from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
+from ldp_server.rounds import Engine
+from ldp_server.service.journal import Journal
+
+_REPORTS_AT_ONCE = 1 << 15  # bounds the pause of the event loop
+
+
+@dataclass(frozen=True, eq=False)
+class _Arrival:
+    round: int
+    tagged: dict[int, bytes]
+    receipt: asyncio.Future[Receipt]
+
+    def settle(self, outcome: Receipt | Exception) -> None:
+        if self.receipt.done():  # its sender has gone
+            return
+        if isinstance(outcome, Exception):
+            self.receipt.set_exception(outcome)
+        else:
+            self.receipt.set_result(outcome)
+
+
+@dataclass(frozen=True, eq=False)
+class _Judged:
+    arrivals: list[_Arrival]
+    verdicts: dict[int, int]
+    fresh_tagged: Reports
+    fresh: Reports
+
+
+class Intake:
+    """Holding `lock` keeps reports from being between their verdict and their count."""
+
+    def __init__(self, engine: Engine, journal: Journal, on_count: Callable[[], None]) -> None:
+        self.lock = asyncio.Lock()
+        self.verdicts: Counter[int] = Counter()
+        self._engine, self._journal, self._on_count = engine, journal, on_count
+        self._queue: list[_Arrival] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def receive(self, round_number: int, tagged: dict[int, bytes]) -> Receipt:
+        """Take authentic reports, and return once the new ones are in the journal."""
+        arrival = _Arrival(round_number, tagged, asyncio.get_running_loop().create_future())
+        self._queue.append(arrival)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._drain())
+        return await arrival.receipt
+
+    async def _drain(self) -> None:
+        while self._queue:
+            async with self.lock:
+                group = self._next_group()
+                try:
+                    await self._commit(group)
+                except Exception as error:
+                    for arrival in group:
+                        arrival.settle(error)
+
+    def _next_group(self) -> list[_Arrival]:
+        """A member's second report waits, to be judged against its first."""
+        group, later = [], []
+        members: set[int] = set()
+        for arrival in self._queue:
+            if len(members) < _REPORTS_AT_ONCE and members.isdisjoint(arrival.tagged):
+                members.update(arrival.tagged)
+                group.append(arrival)
+            else:
+                later.append(arrival)
+        self._queue = later
+        return group
+
+    async def _commit(self, group: list[_Arrival]) -> None:
+        by_round = defaultdict(list)
+        for arrival in group:
+            by_round[arrival.round].append(arrival)
+        parts = [part for arrivals in by_round.values() for part in self._judge(arrivals)]
+        fresh = [part for part in parts if len(part.fresh.members)]
+        tagged = [part.fresh_tagged for part in fresh]
+        checkpoint = await asyncio.to_thread(self._journal.add_reports, tagged)
+        for part in fresh:
+            self._engine.round_of(part.fresh).count(part.fresh)
+        for part in parts:
+            self._answer(part, checkpoint)
+        self._on_count()
+
+    def _judge(self, arrivals: list[_Arrival]) -> Iterator[_Judged]:
+        """Judging many at once costs little more than judging one. Halving finds the malformed."""
+        rows = {member: row for arrival in arrivals for member, row in arrival.tagged.items()}
+        members = sorted(rows)
+        data = Rows.of_bytes([rows[member] for member in members])
+        tagged = Reports(self._engine.study.name, arrivals[0].round, np.array(members), data)
+        reports = untagged(tagged)
+        try:
+            verdicts = self._engine.round_of(reports).judge(reports)
+        except MalformedError as error:
+            if len(arrivals) == 1:
+                arrivals[0].settle(error)
+            else:
+                yield from self._judge(arrivals[: len(arrivals) // 2])
+                yield from self._judge(arrivals[len(arrivals) // 2 :])
+            return
+        by_member = dict(zip(members, verdicts.tolist(), strict=True))
+        yield _Judged(arrivals, by_member, _counted(tagged, verdicts), _counted(reports, verdicts))
+
+    def _answer(self, part: _Judged, checkpoint: Checkpoint) -> None:
+        self.verdicts.update(part.verdicts.values())
+        for arrival in part.arrivals:
+            verdicts = bytes(map(part.verdicts.__getitem__, arrival.tagged))
+            arrival.settle(Receipt(verdicts=verdicts, checkpoint=checkpoint))
+
+
+def _counted(reports: Reports, verdicts: Ints) -> Reports:
+    rows = np.flatnonzero(verdicts == Verdict.COUNTED)
+    return reports if len(rows) == len(verdicts) else reports.take(rows)

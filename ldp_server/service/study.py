@@ -1,0 +1,172 @@
+"""One study with a clock: it collects a round, seals it, takes a step and announces the next."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
+
+from ldp_client.arrays import Ints
+from ldp_client.errors import LdpError, MalformedError
+from ldp_client.exchange.submissions import round_context
+from ldp_client.questions import Plan
+from ldp_client.wire.exchange_pb2 import Receipt
+from ldp_server.rounds import Engine, Round
+from ldp_server.service.charter import Charter
+from ldp_server.service.intake import Intake
+from ldp_server.service.journal import Journal, StoreError
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+STORE_RETRY_SECONDS = 1.0
+
+
+class LiveStudy:
+    """`engine` may be part-way through. Only a simulator knows who will be `absent`."""
+
+    def __init__(
+        self,
+        charter: Charter,
+        engine: Engine,
+        journal: Journal,
+        failure: Exception | None = None,
+        absent: Callable[[Plan], int] = lambda plan: 0,
+        on_progress: Callable[[Engine], None] = lambda engine: None,
+    ) -> None:
+        self.charter, self.engine, self.failure = charter, engine, failure
+        self.intake = Intake(engine, journal, self._counted)
+        self._journal, self._absent, self._on_progress = journal, absent, on_progress
+        self._contexts: list[bytes] = []
+        self._progressed, self._announced = asyncio.Event(), asyncio.Event()
+        self._announce()
+
+    @property
+    def is_over(self) -> bool:
+        return self.engine.release is not None or self.failure is not None
+
+    async def run(self) -> None:
+        """Return when the study is over. A failed step is kept in `failure`."""
+        while not self.is_over:
+            try:
+                if current := self._open_round():
+                    await self._collect(current)
+                await self._step()
+            except Exception as error:
+                reason = str(error) or type(error).__name__
+                await self._record(self._journal.add_failure, self.engine, reason)
+                self._log("study failed", reason=reason)
+                self.failure = error
+            self._announce()
+
+    def notice(self, members: Ints, after: int) -> bytes:
+        """What these members, or with none the whole roster, have yet to hear. May be empty."""
+        if len(members) and members[-1] >= self.engine.study.nodes:
+            raise MalformedError(f"the roster has no member {members[-1]}")
+        if self.is_over:
+            return self._notice
+        current = self._open_round()
+        is_new = current is not None and current.plan.round > after
+        if current and is_new and (not len(members) or current.plan.asked[members].any()):
+            return self._notice
+        return b""
+
+    async def notices(self, members: Ints, after: int) -> AsyncIterator[bytes]:
+        while True:
+            announced, is_last = self._announced, self.is_over
+            if notice := self.notice(members, after):
+                after = len(self.engine.rounds)
+                yield notice
+            if is_last:
+                return
+            await announced.wait()
+
+    async def receive(self, round_number: int, tagged: dict[int, bytes]) -> Receipt:
+        if not 1 <= round_number <= len(self._contexts):
+            raise MalformedError(f"the study has no round {round_number}")
+        context = self._contexts[round_number - 1]
+        forged = self.charter.member_keys.first_forged(context, tagged.items())
+        if forged is not None:
+            raise MalformedError(f"the report lacks the credential of member {forged}")
+        return await self.intake.receive(round_number, tagged)
+
+    def _open_round(self) -> Round | None:
+        rounds = self.engine.rounds
+        return rounds[-1] if rounds and not rounds[-1].sealed else None
+
+    def _counted(self) -> None:
+        self._progressed.set()
+
+    async def _collect(self, current: Round) -> None:
+        absent = self._absent(current.plan)
+        # The clock restarts with the aggregator, whose downtime should drop no device.
+        now = asyncio.get_running_loop().time
+        current.deadline = now() + self.charter.round_seconds
+        while current.waiting > absent and not current.is_due(now()):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(current.deadline):
+                    await self._progressed.wait()
+            self._progressed.clear()
+            self._on_progress(self.engine)
+        await self._persist(self._seal)
+        self._log("round closed", missing=current.waiting)
+        if current.waiting > absent and not any(past.batches for past in self.engine.rounds):
+            raise LdpError("no member reported before the deadline")
+
+    async def _seal(self) -> None:
+        async with self.intake.lock:
+            await asyncio.to_thread(self._journal.add_seal, self.engine)
+            self.engine.seal()
+
+    async def _step(self) -> None:
+        step = await _in_background(self.engine.next_step)
+        await self._record(self._journal.add_step, self.engine, step)
+        self.engine.publish(step)
+        if self.engine.release is None:
+            self._log("round opened", asked=self.engine.rounds[-1].waiting)
+        else:
+            self._log("study released", edges=len(self.engine.release.edges))
+
+    async def _record(self, add: Callable[[Engine, T], None], engine: Engine, event: T) -> None:
+        await self._persist(lambda: asyncio.to_thread(add, engine, event))
+
+    async def _persist(self, write: Callable[[], Awaitable[None]]) -> None:
+        """A full disk pauses the study, and does not end it."""
+        while True:
+            try:
+                return await write()
+            except StoreError as error:
+                self._log("study paused", reason=str(error))
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+
+    def _announce(self) -> None:
+        rounds, signed_terms = self.engine.rounds, self.charter.signed_terms
+        for past in rounds[len(self._contexts) :]:
+            self._contexts.append(round_context(signed_terms, past.encoded))
+        plan = rounds[-1].encoded if rounds and not self.is_over else b""
+        self._notice = self.charter.notice(plan, failed=self.failure is not None)
+        self._announced.set()
+        self._announced = asyncio.Event()
+
+    def _log(self, event: str, **fields: object) -> None:
+        place = {"study": self.engine.study.name, "round": len(self.engine.rounds)}
+        logger.info(event, extra={"fields": place | fields})
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but an exit does not wait for it: a step can be taken again."""
+    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

@@ -1,0 +1,114 @@
+"""A fleet and its aggregator in one process, talking over real sockets."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ldp_client.arrays import chunks
+from ldp_client.errors import InputError, LdpError
+from ldp_client.exchange.attendance import Attendance, StudyFailedError, fetch_offer
+from ldp_client.exchange.link import Link
+from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
+from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.journal import Journal
+from ldp_server.service.limits import raise_open_file_limit
+from ldp_server.service.study import LiveStudy
+from simulator.fleets.cost import Cost, cost_of
+from simulator.fleets.fleet import Fleet
+from simulator.fleets.population import Batch
+from simulator.fleets.sockets import traffic_to
+
+# By default a connection carries at least this many clients, and there are at most this many.
+SMALLEST_BATCH, MOST_CONNECTIONS = 512, 64
+_CONNECTING_AT_ONCE = 64  # within any listen backlog
+_SPARE_FILES = 100
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where clients connect. With `broadcast`, they get every plan."""
+
+    port: int
+    connect: Callable[[], AbstractAsyncContextManager[Link]]
+    broadcast: bool = False
+
+
+Transport: TypeAlias = Callable[[Aggregator], AbstractAsyncContextManager[Endpoint]]
+
+
+def run_over(transport: Transport, fleet: Fleet) -> Cost:
+    nodes = fleet.engine.study.nodes
+    size = fleet.clients_per_connection or max(SMALLEST_BATCH, -(-nodes // MOST_CONNECTIONS))
+    connections, possible = -(-nodes // size), (raise_open_file_limit() - _SPARE_FILES) // 2
+    if connections > possible:
+        raise InputError(
+            f"{connections:,} connections are more than the {possible:,} that the open-file limit "
+            "allows; put more clients on each connection, or raise it with ulimit -n"
+        )
+    return _complete(_run(transport, fleet, size))
+
+
+def _complete(study: Coroutine[Any, Any, Cost]) -> Cost:
+    """`asyncio.run`, even in a notebook, whose own loop is already running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, study).result()
+    return asyncio.run(study)
+
+
+async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
+    engine, population, charter = fleet.engine, fleet.population, fleet.charter
+    study = LiveStudy(charter, engine, Journal(), None, population.absent_from, fleet.on_progress)
+    aggregator = Aggregator(charter.signer)
+    aggregator.studies[charter.terms.number] = study
+    async with transport(aggregator) as endpoint, AsyncExitStack() as links:
+        started, others = time.process_time(), traffic_to(endpoint.port)
+        gate = asyncio.Semaphore(_CONNECTING_AT_ONCE)
+
+        async def attend(batch: Batch) -> None:
+            async with gate:
+                link = await links.enter_async_context(endpoint.connect())
+                key = charter.signer.public_key().public_bytes_raw()
+                offer = await fetch_offer(link, key, engine.study.name)
+            if offer is None:
+                raise LdpError(f"the aggregator has no study {engine.study.name!r}")
+            with suppress(StudyFailedError):
+                await _answer_calls(Attendance(link, offer, charter.member_keys), batch)
+
+        await _all([study.run(), *map(attend, population.batches(batch_size))])
+        cpu_seconds = time.process_time() - started
+        traffic = [both for port, both in traffic_to(endpoint.port).items() if port not in others]
+    if study.failure:
+        raise study.failure
+    wire = (sum(up for up, _ in traffic), sum(down for _, down in traffic)) if traffic else None
+    return cost_of(engine, population, charter, cpu_seconds, wire, endpoint.broadcast)
+
+
+async def _answer_calls(attendance: Attendance, batch: Batch) -> None:
+    async with aclosing(attendance.calls(batch.devices.members)) as calls:
+        async for call in calls:
+            reports = batch.answer(call.plan)
+            if len(reports.members):
+                for part in chunks(reports.data.sizes + TAG_BYTES, MAX_SUBMISSION_BYTES // 4):
+                    if part.stop > part.start:
+                        await attendance.deliver(attendance.submission(call, reports.take(part)))
+
+
+async def _all(work: list[Coroutine[Any, Any, None]]) -> None:
+    """The first error ends the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for job in work:
+                tasks.create_task(job)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None

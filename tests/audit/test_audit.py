@@ -242,7 +242,7 @@ def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("option", "value", "complaint"),
     [
-        ("--method", "exact", "reference line"),
+        ("--method", "random", "reference line"),
         ("--method", "nonesuch", "no method"),
         ("--epsilon", "0", "epsilon must be"),
         ("--effort", "nan", "positive number"),

@@ -17,6 +17,7 @@ from ldp_client.codec.plans import MAX_ANSWERS, MAX_GROUPS
 from ldp_client.devices import Devices
 from ldp_client.epsilon import UNIT, millionths
 from ldp_client.errors import BudgetError, InputError, MalformedError
+from ldp_client.noise import Coins
 from ldp_client.questions import KEEP_ALL, Counts, Study
 from tests.core.helpers import NOISELESS, bits, counts, covers, devices, heard, plan_of
 from tests.core.strategies import contact_lists, question_lists, quick
@@ -78,6 +79,23 @@ def test_both_rates_of_a_count_on_the_wire():
     without, with_one = (answers.counts.reshape(-1, 2) > 0).sum(0)
     assert binomtest(without, nodes // 2, 1 / (1 + math.e)).pvalue > 1e-3
     assert binomtest(with_one, nodes // 2, math.e / (1 + math.e)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("epsilon", [UNIT // 100, UNIT, 6 * UNIT])
+def test_no_coin_is_drawn_twice(monkeypatch, epsilon):
+    drawn, honest = [], Coins.words
+
+    def recorded(coins, members, slots):
+        drawn.extend((coins, *cell) for cell in zip(members.tolist(), slots.tolist(), strict=True))
+        return honest(coins, members, slots)
+
+    monkeypatch.setattr(Coins, "words", recorded)
+    nodes = 300
+    questions = counts(np.arange(nodes) % 5, epsilon), bits(nodes, epsilon, keep=KEEP_ALL // 10)
+    fleet = devices(nodes, dict.fromkeys(range(nodes), range(20)))
+    for number in 1, 2:
+        fleet.answer(plan_of(*questions, *questions, round=number))
+    assert len(set(drawn)) == len(drawn) > 4 * nodes * 20
 
 
 def test_no_noise_repeats_across_questions_rounds_or_studies():

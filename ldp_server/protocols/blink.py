@@ -76,7 +76,7 @@ def _beta_model(degrees: Floats, sizes: Ints) -> Floats:
     strengths = np.zeros(len(degrees))
     for _ in range(_ITERATIONS):
         expected = (others * _sigmoid(np.add.outer(strengths, strengths))).sum(1)
-        # Full steps swing about the answer for ever in a sparse graph; half steps settle.
+        # Full steps keep swinging about the answer in a sparse graph; half steps settle.
         strengths = np.clip(strengths + np.log(degrees / expected) / 2, -_SUREST, _SUREST)
     return strengths
 

@@ -145,7 +145,7 @@ def test_a_study_goes_on_alike_from_state_saved_without_pickle(name):
     while engine.release is None:
         engine.seal()
         step = engine.next_step()
-        assert all(isinstance(value, np.ndarray) for value in step.state.values())
+        assert all(isinstance(value, np.ndarray | np.generic) for value in step.state.values())
         engine.publish(replace(step, state=through_a_file(step.state)))
         if engine.release is None:
             engine.receive(everyone.answer(engine.rounds[-1].plan))

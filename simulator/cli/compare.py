@@ -6,7 +6,7 @@ examples:
   ldp-sim compare facebook --preset survey --figures pdf --out survey
   ldp-sim compare --config experiment.toml --out comparison
 
-Run the same command again to resume it, or to retry trials that failed.
+Run it again with the same --out to resume it, or to retry trials that failed.
 """
 
 from __future__ import annotations

@@ -52,7 +52,7 @@ def run_grid(
     from simulator.experiments.journal import Journal
     from simulator.experiments.table import rows_of, write_tables
     from simulator.report.tables import graph_line
-    from simulator.report.verdicts import failures
+    from simulator.report.verdicts import warnings
 
     sizes = experiment.sizes or [None]
     trials = [trial for size in sizes for trial in experiment.trials_at(size)]
@@ -69,7 +69,7 @@ def run_grid(
         subject = subject_at(experiment, sizes[0])
         journal = Journal(folder, experiment, subject, args.force)
         kept = sum(journal.find(trial) is not None for trial in trials)
-        stage(f"0 of {len(trials):,} trials")
+        stage(f"Starting {len(trials) - kept:,} trials")
         try:
             outcomes = conduct(experiment, subject, journal, workers, on_trial)
         except KeyboardInterrupt as stop:
@@ -95,6 +95,6 @@ def run_grid(
     if kept:
         display.say(f"Resumed: {kept:,} of {len(trials):,} trials were already done.")
     summarise(rows)
-    display.say(*failures(rows), style="red")
+    display.say(*warnings(rows), style="yellow")
     display.say("", f"results.csv and report.html are in {folder.path}. Neither is private.")
-    return 1 if failures(rows) else 0
+    return 0 if all(succeeded) else 1

@@ -5,7 +5,7 @@ examples:
   ldp-sim sweep --nodes 1000,10000,100000 --methods cascade,ldpgen --epsilon 2
   ldp-sim sweep --nodes 10000,100000,1000000 --mean-degree 10 --metrics none
 
-Run the same command again to resume it, or to retry trials that failed.
+Run it again with the same --out to resume it, or to retry trials that failed.
 """
 
 from __future__ import annotations

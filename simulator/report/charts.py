@@ -80,6 +80,7 @@ def _line_style(name: str) -> dict[str, Any]:
     return style | ({"linestyle": "--", "markerfacecolor": "white"} if trust == "central" else {})
 
 
+ORIGINAL: dict[str, Any] = {"color": "#bdbdbd", "linewidth": 5, "label": "original", "zorder": 1}
 LINES = {name: _line_style(name) for name in METHODS}
 
 
@@ -111,15 +112,21 @@ def draw_curves(axes: Axes, curves: Mapping[str, Curve], form: Callable[[float],
 
 def draw_levels(axes: Axes, levels: Mapping[str, float]) -> None:
     for method, level in levels.items():
-        axes.axhline(level, **LINES[method])
+        axes.axhline(level, **LINES.get(method, ORIGINAL))
 
 
 def scale_scores(axes: Axes, values: Sequence[float], is_error: bool) -> None:
-    """Errors start from zero, unless one huge error would flatten all the others."""
+    """Errors start from zero, unless one huge error would flatten all the others.
+
+    Other scores run from about 0 to 1, and a wide interval must not stretch the axis past that.
+    """
     if is_error and min(values) > 0 and max(values) > 10 * statistics.median(values):
         logarithmic(axes, "y")
     elif is_error:
         from_zero(axes)
+    else:
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, min(0, *values) - 0.05), min(high, max(1, *values) + 0.05))
 
 
 def from_zero(axes: Axes) -> None:

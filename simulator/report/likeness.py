@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of
-from simulator.report.charts import INK, LINES, Chart, chart_of, logarithmic, panel
+from simulator.report.charts import INK, LINES, ORIGINAL, Chart, chart_of, logarithmic, panel
 from simulator.runs.portraits import Portrait
 
 BLOCK_COLUMNS = 4
@@ -24,8 +23,7 @@ SMOOTHING_STEPS = 3
 
 def degree_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart:
     axes = panel("degree", "nodes with at least this degree")
-    styles: list[dict[str, Any]] = [{"color": "#bdbdbd", "linewidth": 5, "label": "original"}]
-    styles += [LINES[method] | {"markevery": 6} for method in synthetic]
+    styles = [ORIGINAL, *(LINES[method] | {"markevery": 6} for method in synthetic)]
     for style, each in zip(styles, [original, *synthetic.values()], strict=True):
         axes.plot(each["degrees"], each["nodes_at_or_above"], **style)
     logarithmic(axes, "x")

@@ -9,7 +9,7 @@ from typing import Any
 from ldp_client.arrays import Ints
 from simulator.experiments.conduct import Outcomes
 from simulator.experiments.findings import metrics_in, with_trust
-from simulator.experiments.table import Row, rows_of
+from simulator.experiments.table import rows_of
 from simulator.experiments.workers import Failure
 from simulator.metrics import profile
 from simulator.report import likeness, summaries, trends, verdicts
@@ -28,10 +28,6 @@ RISK = (
     "How well one simple attacker tells edges from non-edges in the output. It is a lower bound "
     "on the risk: a better attacker may exist. ε limits what the output adds about one edge, "
     "not what the rest of the graph gives away."
-)
-DEVICE_ACCOUNTING = (
-    "ε is counted per device, as most papers count it. Where both ends report, an edge loses "
-    "twice that, which favours those methods over central ones."
 )
 
 
@@ -57,14 +53,8 @@ def comparison_page(
 ) -> Page:
     rows = rows_of(outcomes, manifest["original"])
     epsilon = verdicts.middle_epsilon(rows)
-    shown = [
-        outcome
-        for trial, outcome in reversed(outcomes.items())
-        if trial.settings.epsilon == epsilon and not trial.reference
-        if not isinstance(outcome, Failure)
-    ]
-    firsts = {result["method"]: result for result in shown}
-    examples = [firsts[name] for name in manifest["settings"]["methods"] if name in firsts]
+    examples = _first_trials(outcomes, epsilon)
+    own = examples[0].get("original_metrics", {}) if examples else {}
     risks = [name for name in metrics_in(rows, "risk") if name != "edge_guess_bound"]
     traffic = verdicts.TRAFFIC if metrics_in(with_trust(rows, "local"), "structure") else ()
     legend = INTERVALS + f" {REFERENCES}" * bool(with_trust(rows, "none"))
@@ -72,7 +62,7 @@ def comparison_page(
         "Methods compared",
         graph_line(manifest["original"]),
         verdicts.comparison_answer(rows),
-        _warnings(manifest, rows),
+        verdicts.warnings(rows),
         [
             Section("Which method", tables=[verdicts.best_table(rows), verdicts.match_table(rows)]),
             Section(
@@ -84,7 +74,9 @@ def comparison_page(
             Section(
                 "Tasks",
                 INTERVALS,
-                charts=[trends.against_epsilon(rows, name) for name in metrics_in(rows, "task")],
+                charts=[
+                    trends.against_epsilon(rows, n, own.get(n)) for n in metrics_in(rows, "task")
+                ],
             ),
             Section("Risk", RISK, charts=[trends.risk_against_epsilon(rows, n) for n in risks]),
             Section(
@@ -123,14 +115,18 @@ def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes) -> Page:
         "Cost and utility against size",
         f"Generated social graphs of {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
         verdicts.sweep_answer(rows),
-        _warnings(manifest, rows),
+        verdicts.warnings(rows),
         [*sections, Section("Settings", tables=[provenance(manifest)])],
     )
 
 
-def _warnings(manifest: Mapping[str, Any], rows: Sequence[Row]) -> list[str]:
-    per_device = manifest["settings"]["accounting"] == "device"
-    return verdicts.failures(rows) + [DEVICE_ACCOUNTING] * per_device
+def _first_trials(outcomes: Outcomes, epsilon: float) -> list[Result]:
+    firsts: dict[str, Result] = {}
+    for trial, outcome in outcomes.items():
+        wanted = trial.settings.epsilon == epsilon and not trial.reference
+        if wanted and not isinstance(outcome, Failure):
+            firsts.setdefault(trial.settings.method, outcome)
+    return list(firsts.values())
 
 
 def _likeness_charts(results: Sequence[Result]) -> list[Chart | None]:

@@ -17,10 +17,12 @@ from simulator.report.verdicts import COSTS, cost_curves, growth
 _NODES = "nodes, n"
 
 
-def against_epsilon(rows: Sequence[Row], name: str) -> Chart:
+def against_epsilon(rows: Sequence[Row], name: str, original: float | None = None) -> Chart:
+    """`original` is the true graph's own result, if this is a task that it can do too."""
     axes = panel(f"ε for one {rows[0]['accounting']}", METRICS[name].title)
+    levels = reference_levels(rows, name) | ({} if original is None else {"original": original})
     private = with_trust(rows, "local", "central")
-    return _score_chart(axes, private, name, "epsilon", "{:g}".format, reference_levels(rows, name))
+    return _score_chart(axes, private, name, "epsilon", "{:g}".format, levels)
 
 
 def score_against_size(rows: Sequence[Row], name: str) -> Chart:

@@ -20,6 +20,10 @@ COSTS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 TRAFFIC = ("upload_bytes_mean", "download_bytes_mean")
 CLIENT_COSTS = (*TRAFFIC, "rounds", "epsilon_device")
+DEVICE_ACCOUNTING = (
+    "ε is counted per device, as most papers count it. Where both ends report, an edge loses "
+    "twice that, which favours those methods over central ones."
+)
 LEAST_FITTED_MEMORY = 10e6  # a smaller need is partly met from what the process already holds
 
 
@@ -83,12 +87,12 @@ def comparison_answer(rows: Sequence[Row]) -> list[str]:
     return answer
 
 
-def failures(rows: Sequence[Row]) -> list[str]:
+def warnings(rows: Sequence[Row]) -> list[str]:
     reasons = Counter((row["method"], row["error"]) for row in rows if row["status"] == "failed")
-    return [
-        f"{count} of {method}'s trials failed: {reason}"
-        for (method, reason), count in reasons.items()
+    failures = [
+        f"{count} of {name}'s trials failed: {why}" for (name, why), count in reasons.items()
     ]
+    return failures + [DEVICE_ACCOUNTING] * (rows[0]["accounting"] == "device")
 
 
 def best_table(rows: Sequence[Row]) -> Table:

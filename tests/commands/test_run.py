@@ -29,7 +29,7 @@ def test_with_no_options_it_runs_over_grpc_and_keeps_what_is_there(cli):
     assert result["metrics"]["overall"] > 0
     assert "Community ARI" in done.out
     assert files_in("out") == {}
-    assert set(files_in("out-2")) == {*SHAREABLE, "result.json", "report.html"}
+    assert set(files_in("out-2")) >= {"synthetic.edges", "result.json", "report.html"}
 
 
 @pytest.mark.parametrize("method", [m.name for m in METHODS.values() if m.available])

@@ -172,3 +172,16 @@ def test_a_hopeless_experiment_is_refused_before_any_trial(cli, line, cause):
     done = cli(line)
     assert (done.status, list(Path().iterdir())) == (2, [])
     assert cause in done.err
+
+
+def test_an_experiment_stored_in_format_1_still_opens(cli):
+    shutil.copytree(Path(__file__).with_name("format-1"), "out")
+    Path("kite").write_text("a b\nb c\nc a\nc d\n")
+    stored = json.loads(Path("out/trials/rr-e2.0-trial1.json").read_bytes())
+    done = cli(
+        "compare kite --methods rr --epsilon 2 --trials 1 --seed 1 --no-references --out out"
+    )
+    (row,) = rows_in("out/results.csv")
+    assert "1 of 1 trials were already done" in done.out
+    assert float(row["synthesis_cpu_seconds"]) == stored["synthesis_cpu_seconds"]
+    assert Path("out/report.html").exists()

@@ -19,6 +19,8 @@ from ldp_client.exchange.submissions import MemberKeys, encode_submission, round
 from ldp_client.questions import Plan, Study
 from ldp_client.wire.exchange_pb2 import Notice, Receipt, Subscription, Terms, Wanted
 
+_ENVELOPE_BYTES = 500  # signatures, a receipt and a round's questions or counts, roughly
+
 
 class StudyFailedError(LdpError):
     """The study ended without a release."""
@@ -57,6 +59,19 @@ class Offer:
         terms = self.terms
         return Study(
             terms.study, terms.method, terms.nodes, terms.epsilon_edge, terms.epsilon_device
+        )
+
+    def describe(self) -> str:
+        """The cost, as far as it is known before any plan."""
+        terms = self.terms
+        return (
+            f"study {terms.study!r}: {terms.method} over {terms.nodes:,} members\n"
+            f"  privacy: up to {terms.epsilon_device / UNIT:g} of this device's budget; an edge "
+            f"loses up to {terms.epsilon_edge / UNIT:g} if the aggregator is honest\n"
+            f"  roster:  {terms.roster_bytes:,} bytes, unless it is cached\n"
+            f"  rounds:  up to {terms.max_rounds}, each within about "
+            f"{terms.nodes + _ENVELOPE_BYTES:,} bytes down and "
+            f"{terms.nodes // 8 + _ENVELOPE_BYTES:,} up"
         )
 
     def call(self, plan: bytes) -> Call:

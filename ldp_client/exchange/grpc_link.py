@@ -42,7 +42,7 @@ async def connect(address: str, authority: bytes | None) -> AsyncIterator[GrpcLi
 
 class GrpcLink:
     def __init__(self, channel: grpc.aio.Channel) -> None:
-        self._channel = channel
+        self._channel: Any = channel
         self._reporting: Any = None
 
     async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T:
@@ -70,7 +70,7 @@ class GrpcLink:
     async def _download(
         self, method: str, request: bytes, read: Callable[[bytes], T]
     ) -> AsyncGenerator[T, None]:
-        call: Any = self._channel.unary_stream(f"/{SERVICE}/{method}")(request)
+        call = self._channel.unary_stream(f"/{SERVICE}/{method}")(request)
         document = bytearray()
         try:
             with _translated_errors():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable
+import random
+from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Protocol, TypeVar
 
 from ldp_client.errors import InputError, LdpError
@@ -27,7 +28,8 @@ class Link(Protocol):
 
     def follow(
         self, subscription: Subscription, read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]: ...
+    ) -> AsyncGenerator[T, None]:
+        """The caller keeps `subscription.after` up to date, for a link that must ask again."""
 
     async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T: ...
 
@@ -37,3 +39,10 @@ def split_address(address: str) -> tuple[str, int]:
     if not (host and host.isascii() and port.isdecimal() and 0 < int(port) < 1 << 16):
         raise InputError(f"an address must be HOST:PORT, like localhost:7443, not {address!r}")
     return host.strip("[]"), int(port)
+
+
+def backoff(first: float, longest: float) -> Iterator[float]:
+    """Pauses that double, with jitter so that a fleet does not come back all at once."""
+    while True:
+        yield first * random.uniform(1, 1.5)
+        first = min(2 * first, longest)

@@ -9,11 +9,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ldp_client.arrays import Ints
 from ldp_client.codec.messages import parse
+from ldp_client.database import StoreError
 from ldp_client.errors import MalformedError
 from ldp_client.exchange.signing import digest, sign
 from ldp_client.exchange.submissions import decode_submission
 from ldp_client.wire.exchange_pb2 import Receipt, Subscription, Wanted
-from ldp_server.service.journal import StoreError
 from ldp_server.service.study import LiveStudy
 
 

@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 
 import grpc
 
+from ldp_client.database import StoreError
 from ldp_client.errors import InputError, MalformedError
 from ldp_client.exchange.grpc_link import KEEPALIVE_MS, SERVICE
 from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Chunk
 from ldp_server.service.aggregator import Aggregator
-from ldp_server.service.journal import StoreError
 from ldp_server.service.limits import RateLimit
 
 Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
 CHUNK_BYTES = 1 << 20
+GRACE_SECONDS = 1.0  # for receipts in flight at shutdown
 _CONNECTIONS = 1 << 17
 _OPTIONS = [
     # Otherwise a second server would share the port, and take half of the devices.
@@ -44,7 +45,6 @@ async def serve_grpc(
     credentials: grpc.ServerCredentials | None = None,
     requests_per_second: float = float("inf"),
     extend: Callable[[grpc.aio.Server], None] = lambda server: None,
-    grace_seconds: float = 0.0,
 ) -> AsyncIterator[int]:
     """Yields the port. Only a simulator goes without `credentials`."""
     server = grpc.aio.server(options=_OPTIONS)
@@ -63,7 +63,7 @@ async def serve_grpc(
     try:
         yield port
     finally:
-        await server.stop(grace_seconds)
+        await server.stop(GRACE_SECONDS)
 
 
 class _Service:

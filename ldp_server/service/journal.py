@@ -5,13 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ldp_client.codec.reports import Reports
-from ldp_client.errors import LdpError
 from ldp_client.wire.exchange_pb2 import Checkpoint
 from ldp_server.rounds import Engine, Step
-
-
-class StoreError(LdpError):
-    """The store cannot be read or written. A failed write has changed nothing."""
 
 
 class Journal:

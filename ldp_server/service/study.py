@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from ldp_client.arrays import Ints
+from ldp_client.database import StoreError
 from ldp_client.errors import LdpError, MalformedError
 from ldp_client.exchange.submissions import round_context
 from ldp_client.questions import Plan
@@ -18,12 +19,14 @@ from ldp_client.wire.exchange_pb2 import Receipt
 from ldp_server.rounds import Engine, Round
 from ldp_server.service.charter import Charter
 from ldp_server.service.intake import Intake
-from ldp_server.service.journal import Journal, StoreError
+from ldp_server.service.journal import Journal
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 STORE_RETRY_SECONDS = 1.0
+# A step sets the whole process's thread limits, and may need much of its memory.
+_ONE_STEP_AT_A_TIME = threading.Lock()
 
 
 class LiveStudy:
@@ -39,10 +42,10 @@ class LiveStudy:
         on_progress: Callable[[Engine], None] = lambda engine: None,
     ) -> None:
         self.charter, self.engine, self.failure = charter, engine, failure
-        self.intake = Intake(engine, journal, self._counted)
+        self._progressed, self._announced = asyncio.Event(), asyncio.Event()
+        self.intake = Intake(engine, journal, self._progressed.set)
         self._journal, self._absent, self._on_progress = journal, absent, on_progress
         self._contexts: list[bytes] = []
-        self._progressed, self._announced = asyncio.Event(), asyncio.Event()
         self._announce()
 
     @property
@@ -53,7 +56,7 @@ class LiveStudy:
         """Return when the study is over. A failed step is kept in `failure`."""
         while not self.is_over:
             try:
-                if current := self._open_round():
+                if current := self.open_round():
                     await self._collect(current)
                 await self._step()
             except Exception as error:
@@ -69,7 +72,7 @@ class LiveStudy:
             raise MalformedError(f"the roster has no member {members[-1]}")
         if self.is_over:
             return self._notice
-        current = self._open_round()
+        current = self.open_round()
         is_new = current is not None and current.plan.round > after
         if current and is_new and (not len(members) or current.plan.asked[members].any()):
             return self._notice
@@ -94,12 +97,9 @@ class LiveStudy:
             raise MalformedError(f"the report lacks the credential of member {forged}")
         return await self.intake.receive(round_number, tagged)
 
-    def _open_round(self) -> Round | None:
+    def open_round(self) -> Round | None:
         rounds = self.engine.rounds
         return rounds[-1] if rounds and not rounds[-1].sealed else None
-
-    def _counted(self) -> None:
-        self._progressed.set()
 
     async def _collect(self, current: Round) -> None:
         absent = self._absent(current.plan)
@@ -164,7 +164,8 @@ async def _in_background(work: Callable[[], T]) -> T:
 
     def run() -> None:
         try:
-            future.set_result(work())
+            with _ONE_STEP_AT_A_TIME:
+                future.set_result(work())
         except BaseException as error:
             future.set_exception(error)
 

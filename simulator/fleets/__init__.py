@@ -37,5 +37,5 @@ def run_fleet(
     elif transport == "grpc":
         from simulator.fleets.over_grpc import run
     else:
-        raise InputError(f"the {transport} fleet is not built yet")
+        from simulator.fleets.over_mqtt import run
     return run(fleet)

@@ -83,8 +83,8 @@ def cost_of(
         awaits_end &= ~engine.rounds[-1].plan.asked
     down += awaits_end * len(charter.notice())
     means, peaks = (float(up.mean()), float(down.mean())), (int(up.max()), int(down.max()))
-    wire = wire_bytes or (None, None)
-    return Cost(*means, *peaks, terms.roster_bytes, per_round, *wire, cpu_seconds)
+    wire_up, wire_down = wire_bytes or (None, None)
+    return Cost(*means, *peaks, terms.roster_bytes, per_round, wire_up, wire_down, cpu_seconds)
 
 
 def _field(sizes: Ints) -> Ints:

@@ -1,0 +1,162 @@
+"""What an application embeds.
+
+with Device.enroll("state", "ana.invite", budget=3) as device:
+    await device.take_part("friends", contacts=["ben", "cho"])
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from ldp_client.device.ledger import Ledger, Standing
+from ldp_client.device.participation import Participation
+from ldp_client.epsilon import UNIT, millionths
+from ldp_client.errors import InputError
+from ldp_client.exchange.attendance import Offer, fetch_offer
+from ldp_client.exchange.history import witness
+from ldp_client.exchange.invites import Card, Invite
+from ldp_client.exchange.link import Link, LinkError, T, backoff
+from ldp_client.files import write_atomically
+from ldp_client.wire.exchange_pb2 import Checkpoint
+
+logger = logging.getLogger(__name__)
+
+# A device and its study may be started together, but a mistyped name should not wait for ever.
+UNKNOWN_STUDY_SECONDS = 10.0
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
+_INVITE, _LEDGER, _ROSTER = "invite.json", "ledger.sqlite", "roster"
+
+
+@dataclass(frozen=True)
+class Route:
+    """How to reach the aggregator. `broker` replaces the one in the invite."""
+
+    transport: str = "grpc"
+    broker: str | None = None
+
+    def connect(self, card: Card) -> AbstractAsyncContextManager[Link]:
+        try:
+            if self.transport == "grpc":
+                from ldp_client.exchange import grpc_link
+
+                return grpc_link.connect(card.address, card.authority.encode())
+            if self.transport == "mqtt" and (broker := self.broker or card.broker):
+                from ldp_client.exchange import mqtt_link
+
+                return mqtt_link.connect(broker, card.public_key)
+        except ModuleNotFoundError as error:
+            extra = f"ldpgraph-client[{self.transport}]"
+            raise InputError(f"{error.name} is not installed; install {extra}") from error
+        raise InputError("the transport must be grpc, or mqtt with a broker; the invite names none")
+
+
+class Device:
+    """An enrolled device. Cancelling or killing it at any point loses nothing."""
+
+    def __init__(self, state: str | PathLike[str], route: Route | None = None) -> None:
+        self.state, self.route = Path(state), route or Route()
+        if not (self.state / _INVITE).exists():
+            raise InputError(f"{self.state} is not enrolled; run `ldp-client enroll` first")
+        self.invite = Invite.read(self.state / _INVITE)
+        self.ledger = Ledger(self.state / _LEDGER)
+
+    @classmethod
+    def enroll(
+        cls, state: str | PathLike[str], invite: str | PathLike[str], budget: float | str
+    ) -> Self:
+        """Enrolling again can renew the invite or lower the budget, and keeps what is spent."""
+        state, limit, new = Path(state), millionths(budget, "the budget"), Invite.read(Path(invite))
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (state / _INVITE).exists():
+            with suppress(FileExistsError):
+                Ledger.create(state / _LEDGER, limit)
+            with suppress(FileExistsError):
+                write_atomically(state / _INVITE, new.encode(), replace=False)
+        with cls(state) as device:
+            old = device.invite
+            if (old.member, old.card.public_key) != (new.member, new.card.public_key):
+                raise InputError(f"{state} is enrolled as another member or at another aggregator")
+            device.ledger.lower_budget(limit)
+        if new != old:
+            write_atomically(state / _INVITE, new.encode())
+        return cls(state)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.ledger.close()
+
+    def status(self) -> dict[str, float]:
+        """Both figures bound what this device's reports reveal about any one contact."""
+        balance = self.ledger.balance()
+        return {"budget": balance.budget / UNIT, "spent": balance.spent / UNIT}
+
+    async def preview(self, study: str) -> Offer:
+        """The study's terms. Nothing is reserved or spent."""
+        async with self.route.connect(self.invite.card) as link:
+            return await self._offer(link, study)
+
+    async def take_part(self, study: str, contacts: Iterable[str]) -> None:
+        """Return when this device's part is done, reconnecting for as long as that takes."""
+        if isinstance(contacts, str):
+            raise InputError("contacts must be a collection of names, not one string")
+        listed = set(contacts)
+        if not all(isinstance(name, str) for name in listed):
+            raise InputError("contacts must be names, as strings")
+        account = self.ledger.balance().accounts.get(study)
+        if account and account.standing == Standing.DONE:
+            return
+
+        async def attempt(link: Link) -> None:
+            offer = await self._offer(link, study)
+            roster_cache = self.state / _ROSTER
+            await Participation(link, offer, self.invite, self.ledger, roster_cache).run(listed)
+
+        await self._persistently(attempt)
+
+    def leave(self, study: str) -> None:
+        """Free what an unfinished study has reserved. What it has spent stays spent."""
+        if study not in self.ledger.balance().accounts:
+            raise InputError(f"this device has not joined a study called {study!r}")
+        self.ledger.close_account(study, Standing.LEFT)
+
+    async def verify(self, seen: Iterable[Checkpoint] = ()) -> Checkpoint:
+        """Check that the aggregator's log still holds every checkpoint in a receipt."""
+        card, checkpoints = self.invite.card, [*seen, *self.ledger.checkpoints()]
+        async with self.route.connect(card) as link:
+            return await witness(link, card.public_key, checkpoints)
+
+    async def _offer(self, link: Link, study: str) -> Offer:
+        public_key = self.invite.card.public_key
+        if account := self.ledger.balance().accounts.get(study):
+            return Offer(account.signed_terms, public_key)
+        give_up = time.monotonic() + UNKNOWN_STUDY_SECONDS
+        while not (offer := await fetch_offer(link, public_key, study)):
+            if time.monotonic() > give_up:
+                raise InputError(f"the aggregator has no study called {study!r}")
+            await asyncio.sleep(0.5)
+        logger.info("%s", offer.describe())
+        return offer
+
+    async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:
+        pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)
+        while True:
+            began = time.monotonic()
+            try:
+                async with self.route.connect(self.invite.card) as link:
+                    return await attempt(link)
+            except LinkError as error:
+                if time.monotonic() - began > 2 * LONGEST_PAUSE:  # the link had been working
+                    pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)
+                pause = next(pauses)
+                logger.warning("%s; trying again in %.1f s", error, pause)
+                await asyncio.sleep(pause)

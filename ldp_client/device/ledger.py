@@ -1,0 +1,221 @@
+"""A device's lifetime budget, and every report that it has been charged for.
+
+Joining a study reserves all that the study declares. A report is stored in the transaction
+that charges for it, and only stored bytes are ever sent: fresh noise would be a second answer.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from ldp_client.codec.plans import decode_plan
+from ldp_client.database import Database, Schema, StoreError
+from ldp_client.devices import Devices
+from ldp_client.epsilon import UNIT
+from ldp_client.errors import BudgetError, MalformedError
+from ldp_client.exchange.attendance import Call, Offer
+from ldp_client.exchange.history import HistoryError
+from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
+
+# With a rollback journal every commit is in the one file, so losing another file loses none.
+SCHEMA = Schema(
+    "ledger",
+    version=1,
+    journal_mode="DELETE",
+    tables="""
+    CREATE TABLE budget (millionths INTEGER NOT NULL, checksum TEXT NOT NULL);
+    CREATE TABLE accounts (
+        study TEXT PRIMARY KEY, signed_terms BLOB NOT NULL, declared INTEGER NOT NULL,
+        spent INTEGER NOT NULL, standing TEXT NOT NULL
+    );
+    CREATE TABLE entries (
+        study TEXT, round INTEGER, digest BLOB NOT NULL, plan BLOB NOT NULL,
+        report BLOB NOT NULL, verdict INTEGER, records INTEGER, head BLOB,
+        PRIMARY KEY (study, round)
+    );
+    """,
+)
+
+
+class Standing(StrEnum):
+    JOINED = "joined"
+    LEFT = "left"
+    DONE = "done"
+
+
+@dataclass(frozen=True)
+class Account:
+    """One study's draw on the budget, in millionths."""
+
+    study: str
+    signed_terms: bytes
+    declared: int
+    spent: int
+    standing: str
+
+    @property
+    def held(self) -> int:
+        return self.declared if self.standing == Standing.JOINED else self.spent
+
+
+@dataclass(frozen=True)
+class Balance:
+    budget: int
+    accounts: dict[str, Account]
+
+    @property
+    def spent(self) -> int:
+        return sum(account.spent for account in self.accounts.values())
+
+    @property
+    def held(self) -> int:
+        """What is spent, and what is reserved for unfinished studies."""
+        return sum(account.held for account in self.accounts.values())
+
+    def left_for(self, study: str) -> int:
+        return self.budget - sum(a.held for a in self.accounts.values() if a.study != study)
+
+    def require(self, offer: Offer) -> None:
+        study, cost = offer.terms.study, offer.terms.epsilon_device
+        if cost > (left := self.left_for(study)):
+            raise BudgetError(
+                f"study {study!r} costs up to {cost / UNIT:g}, but only {left / UNIT:g} of the "
+                f"budget of {self.budget / UNIT:g} is neither spent nor reserved"
+            )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One answered round. It has a verdict once its receipt has come."""
+
+    round: int
+    plan: bytes
+    report: bytes
+    verdict: int | None
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self._path, self._database = path, Database(path, SCHEMA)
+
+    @staticmethod
+    def create(path: Path, budget: int) -> None:
+        checksum = _checksum(Balance(budget, {}), [])
+        SCHEMA.create(path, f"INSERT INTO budget VALUES ({budget:d}, '{checksum}')")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def balance(self) -> Balance:
+        with self._checked() as (_, balance):
+            return balance
+
+    def entries(self, study: str) -> list[Entry]:
+        with self._checked() as (tables, _):
+            return _entries(tables, study)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        with self._checked() as (tables, _):
+            rows = tables.execute("SELECT records, head FROM entries WHERE head IS NOT NULL")
+            return [Checkpoint(records=records, head=head) for records, head in rows]
+
+    def lower_budget(self, budget: int) -> None:
+        with self._checked(write=True) as (tables, balance):
+            if not balance.held <= budget <= balance.budget:
+                raise BudgetError(
+                    f"this device is enrolled with a lifetime budget of {balance.budget / UNIT:g}, "
+                    f"which can never rise, nor fall below the {balance.held / UNIT:g} in use"
+                )
+            tables.execute("UPDATE budget SET millionths = ?", [budget])
+
+    def join(self, offer: Offer) -> None:
+        study = offer.terms.study
+        with self._checked(write=True) as (tables, balance):
+            known = balance.accounts.get(study)
+            if known and known.signed_terms != offer.signed:
+                raise MalformedError(f"the terms of study {study!r} have changed")
+            if not known or known.standing == Standing.LEFT:
+                balance.require(offer)
+                amounts = offer.terms.epsilon_device, known.spent if known else 0
+                row = study, offer.signed, *amounts, Standing.JOINED
+                tables.execute("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?)", row)
+
+    def close_account(self, study: str, standing: Standing) -> None:
+        """Free what the study reserved and did not spend."""
+        with self._checked(write=True) as (tables, _):
+            change = "UPDATE accounts SET standing = ? WHERE study = ? AND standing != ?"
+            tables.execute(change, [standing, study, Standing.DONE])
+
+    def answer(self, call: Call, device: Devices) -> Entry:
+        """The stored report for this round, made and charged now if there is none.
+
+        `device` is fresh. It is taken through the stored plans, to cost this one on top of them.
+        """
+        study, number = device.study.name, call.plan.round
+        with self._checked(write=True) as (tables, balance):
+            for entry in _entries(tables, study):
+                if entry.round == number and entry.plan == call.encoded:
+                    return entry
+                device.charge(decode_plan(entry.plan, device.study.nodes))
+            if balance.accounts[study].standing != Standing.JOINED:
+                raise BudgetError(f"this device is no longer in study {study!r}")
+            report = device.answer(call.plan).data.values.tobytes()
+            spent = device.tally.device_loss(device.members)
+            tables.execute("UPDATE accounts SET spent = ? WHERE study = ?", [spent, study])
+            row = study, number, _digest(call.encoded, report), call.encoded, report
+            tables.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)", row)
+        return Entry(number, call.encoded, report, None)
+
+    def keep_receipt(self, study: str, number: int, receipt: Receipt) -> None:
+        place = {"study": study, "round": number, "verdict": receipt.verdicts[0]}
+        place |= {"records": receipt.checkpoint.records, "head": receipt.checkpoint.head}
+        with self._checked(write=True) as (tables, _):
+            contradiction = """SELECT 1 FROM entries WHERE (records = :records AND head != :head)
+                OR (study = :study AND round < :round AND records > :records)"""
+            if tables.execute(contradiction, place).fetchone():
+                raise HistoryError("a receipt contradicts an earlier one: the log was rewritten")
+            change = """UPDATE entries SET verdict = :verdict, records = :records, head = :head
+                WHERE study = :study AND round = :round AND verdict IS NULL"""
+            tables.execute(change, place)
+
+    @contextmanager
+    def _checked(self, write: bool = False) -> Iterator[tuple[sqlite3.Connection, Balance]]:
+        """SQLite does not notice a changed figure or a lost row, and either could be a refund."""
+        with self._database.transaction(write) as tables:
+            balance, checksum = _audit(tables)
+            if tables.execute("SELECT checksum FROM budget").fetchall() != [(checksum,)]:
+                raise StoreError(f"the ledger {self._path} is corrupt: its checksum is wrong")
+            yield tables, balance
+            if write:
+                tables.execute("UPDATE budget SET checksum = ?", [_audit(tables)[1]])
+
+
+def _entries(tables: sqlite3.Connection, study: str) -> list[Entry]:
+    query = "SELECT digest, round, plan, report, verdict FROM entries WHERE study = ?"
+    rows = tables.execute(f"{query} ORDER BY round", [study]).fetchall()
+    if any(row[0] != _digest(row[2], row[3]) for row in rows):
+        raise StoreError(f"the ledger is corrupt: a report of study {study!r} has changed")
+    return [Entry(*row[1:]) for row in rows]
+
+
+def _digest(plan: bytes, report: bytes) -> bytes:
+    return hashlib.sha256(plan + report).digest()
+
+
+def _audit(tables: sqlite3.Connection) -> tuple[Balance, str]:
+    (budget,) = tables.execute("SELECT max(millionths) FROM budget").fetchone()
+    accounts = tables.execute("SELECT * FROM accounts ORDER BY study")
+    balance = Balance(budget, {row[0]: Account(*row) for row in accounts})
+    entries = tables.execute("SELECT study, round, digest FROM entries ORDER BY study, round")
+    return balance, _checksum(balance, entries.fetchall())
+
+
+def _checksum(balance: Balance, entries: list[tuple[object, ...]]) -> str:
+    content = [balance.budget, *map(astuple, balance.accounts.values()), *entries]
+    return hashlib.sha256(ascii(content).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""All that a deployed aggregator keeps on disk: keys, members, studies and the log."""

@@ -1,0 +1,36 @@
+"""A protocol's state and its release as bytes: NumPy's .npz format, with no pickles."""
+
+from __future__ import annotations
+
+import io
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ldp_server.protocols.contract import State
+from ldp_server.release import Guarantee, Neighbours, Release
+
+
+def encode_state(state: State) -> bytes:
+    file = io.BytesIO()
+    arrays: dict[str, Any] = state
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+def decode_state(encoded: bytes) -> State:
+    with np.load(io.BytesIO(encoded), allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def encode_release(release: Release) -> bytes:
+    arrays = {name: value for name, value in vars(release).items() if value is not None}
+    return encode_state(arrays | {"guarantee": np.array(json.dumps(asdict(release.guarantee)))})
+
+
+def decode_release(encoded: bytes) -> Release:
+    arrays = decode_state(encoded)
+    stated = json.loads(str(arrays.pop("guarantee")))
+    return Release(Guarantee(**stated | {"neighbours": Neighbours(stated["neighbours"])}), **arrays)

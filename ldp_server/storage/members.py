@@ -1,0 +1,68 @@
+"""Who may take part in the next study, and the invites that carry their keys."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ldp_client.database import Database
+from ldp_client.errors import InputError
+from ldp_client.exchange.invites import Card, Invite
+from ldp_client.exchange.rosters import MAX_MEMBERS, MAX_NAME_BYTES
+from ldp_client.exchange.submissions import KEY_BYTES
+from ldp_client.files import CONTROL_CHARACTER, spelling
+
+_UNSAFE_IN_A_FILE_NAME = re.compile(r'[%/\\:*?"<>|]|^\.')
+
+
+def check_names(names: Sequence[str]) -> None:
+    if len(names) > MAX_MEMBERS:
+        raise InputError(f"a roster holds at most {MAX_MEMBERS:,} members, not {len(names):,}")
+    for name in names:
+        if not name or name != name.strip() or CONTROL_CHARACTER.search(name):
+            raise InputError(f"{name!r} is empty, has space around it or a control character")
+        if len(_file_stem(name).encode()) > MAX_NAME_BYTES:
+            raise InputError(f"the name {name[:40]!r}... is longer than {MAX_NAME_BYTES} bytes")
+    for name, count in Counter(map(spelling, names)).most_common(1):
+        if count > 1:
+            raise InputError(f"{name!r} would be in the roster {count} times")
+
+
+def add_members(database: Database, names: Sequence[str]) -> None:
+    with database.transaction(write=True) as tables:
+        check_names([*names, *(name for (name,) in tables.execute("SELECT name FROM members"))])
+        rows = ((name, os.urandom(KEY_BYTES)) for name in sorted(names))
+        tables.executemany("INSERT INTO members VALUES (?, ?)", rows)
+
+
+def revoke_members(database: Database, names: Sequence[str]) -> None:
+    """A member that is added again gets a new key, so its old invite stays useless."""
+    with database.transaction(write=True) as tables:
+        for name in names:
+            if not tables.execute("DELETE FROM members WHERE name = ?", [name]).rowcount:
+                raise InputError(f"{name!r} is not a member; nobody was revoked")
+
+
+def invites(database: Database, card: Card, names: Sequence[str] = ()) -> list[Invite]:
+    """For these members, or for all."""
+    with database.transaction() as tables:
+        keys = dict(tables.execute("SELECT name, key FROM members"))
+    if strangers := set(names) - keys.keys():
+        raise InputError(f"{min(strangers)!r} is not a member")
+    return [Invite(card, name, keys[name]) for name in names or keys]
+
+
+def write_invite(invite: Invite, folder: Path) -> None:
+    path = folder / f"{_file_stem(invite.member)}.invite"
+    if path.exists() and path.stat().st_size and Invite.read(path).member != invite.member:
+        raise InputError(f"{path} is another member's invite: does this folder ignore case?")
+    path.unlink(missing_ok=True)
+    path.touch(mode=0o600, exist_ok=False)
+    path.write_bytes(invite.encode())
+
+
+def _file_stem(name: str) -> str:
+    return _UNSAFE_IN_A_FILE_NAME.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", name)

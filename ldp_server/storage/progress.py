@@ -1,0 +1,107 @@
+"""Where each study stands, and its output, read from the log without resuming it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from ldp_client.epsilon import UNIT
+from ldp_client.errors import InputError
+from ldp_client.exchange.attendance import Offer
+from ldp_client.exchange.rosters import decode_roster
+from ldp_client.exchange.signing import digest
+from ldp_client.files import write_atomically
+from ldp_client.wire.exchange_pb2 import Record
+from ldp_server.storage.arrays import decode_release
+from ldp_server.storage.store import Store
+
+
+class Stage(StrEnum):
+    COLLECTING = "collecting"
+    COMPUTING = "computing"  # the next plan, or the release
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class RoundProgress:
+    round: int
+    asked: int
+    reported: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    name: str
+    method: str
+    nodes: int
+    epsilon_edge: float
+    epsilon_device: float
+    state: Stage
+    rounds: list[RoundProgress]
+    edges: int | None
+    failure: str | None
+
+    def describe(self) -> str:
+        text = f"study {self.name!r} ({self.method}, epsilon {self.epsilon_edge:g}): {self.state}"
+        if self.state == Stage.COLLECTING:
+            now = self.rounds[-1]
+            return f"{text}, {now.reported:,} of {now.asked:,} reports in round {now.round}"
+        if self.state == Stage.DONE:
+            reported = sum(past.reported for past in self.rounds)
+            asked = sum(past.asked for past in self.rounds)
+            return f"{text}, {self.edges:,} edges from {reported:,} of {asked:,} reports"
+        return f"{text}, {self.failure}" if self.failure else text
+
+
+def offers(store: Store) -> list[Offer]:
+    with store.log() as log:
+        numbers = log.tables.execute("SELECT number FROM studies ORDER BY number").fetchall()
+        return [store.offer_in(log, number) for (number,) in numbers]
+
+
+def progress_of(store: Store, offer: Offer) -> Progress:
+    terms = offer.terms
+    query = "SELECT kind, round, sum(count) FROM log WHERE study = ? GROUP BY round, kind"
+    with store.log() as log:
+        counts = {(kind, r): n for kind, r, n in log.tables.execute(query, [terms.number])}
+        failures = [data.decode() for _, data in log.events(terms.number, Record.KIND_FAILURE)]
+    rounds = [
+        RoundProgress(number, asked, counts.get((Record.KIND_REPORTS, number), 0))
+        for (kind, number), asked in sorted(counts.items())
+        if kind == Record.KIND_PLAN
+    ]
+    edges = counts.get((Record.KIND_RELEASE, len(rounds)))
+    is_open = bool(rounds) and (Record.KIND_SEAL, len(rounds)) not in counts
+    if failures or edges is not None:
+        state = Stage.FAILED if failures else Stage.DONE
+    elif is_open and rounds[-1].reported < rounds[-1].asked:
+        state = Stage.COLLECTING
+    else:
+        state = Stage.COMPUTING
+    losses = terms.epsilon_edge / UNIT, terms.epsilon_device / UNIT
+    failure = failures[0] if failures else None
+    return Progress(terms.study, terms.method, terms.nodes, *losses, state, rounds, edges, failure)
+
+
+def export(store: Store, offer: Offer, path: Path, overwrite: bool = False) -> None:
+    """Write a finished study's graph, two tab-separated names a line, and log that it was done."""
+    terms = offer.terms
+    with store.log() as log:
+        [(record, data)] = log.events(terms.number, Record.KIND_RELEASE)
+    names = decode_roster(store.roster(terms.roster_digest), terms.nodes)
+    ends = (map(names.__getitem__, end.tolist()) for end in decode_release(data).edges.T)
+    text = "".join(map("{}\t{}\n".format, *ends)).encode()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if path.is_file() and not overwrite and path.read_bytes() != text:
+        raise InputError(f"{path} exists; choose another name, or pass --force")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with store.log(write=True) as log:
+        event = Record(kind=Record.KIND_EXPORT, study=terms.number, round=record.round)
+        log.append(event, digest(text))
+    if path.exists() and not path.is_file():  # a pipe or a terminal
+        path.write_bytes(text)
+    else:
+        write_atomically(path.resolve(), text)

@@ -1,0 +1,58 @@
+"""A fleet that reports through an MQTT broker, embedded unless one is given."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from amqtt.broker import Broker
+
+from ldp_client.exchange.broker import broker_options
+from ldp_client.exchange.link import LinkError
+from ldp_client.exchange.mqtt_link import connect
+from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.mqtt_service import serve_mqtt
+from simulator.fleets.cost import Cost
+from simulator.fleets.fleet import Fleet
+from simulator.fleets.network import Endpoint, run_over
+
+# The clients share one processor, so a slow answer is seldom a lost one.
+_PATIENCE_SECONDS = 30.0
+
+
+def run(fleet: Fleet, broker: str | None = None) -> Cost:
+    return run_over(partial(transport, broker=broker), fleet)
+
+
+@asynccontextmanager
+async def transport(aggregator: Aggregator, broker: str | None) -> AsyncIterator[Endpoint]:
+    async with AsyncExitStack() as stack:
+        url = broker or await stack.enter_async_context(embedded_broker())
+        port, connected = broker_options(url)["port"], asyncio.Event()
+        service = asyncio.create_task(serve_mqtt(aggregator, url, connected.set))
+        stack.push_async_callback(asyncio.wait, [service])
+        stack.callback(service.cancel)
+        try:
+            await asyncio.wait_for(connected.wait(), _PATIENCE_SECONDS)
+        except TimeoutError:
+            raise LinkError("cannot reach the broker") from None
+        key = aggregator.signer.public_key().public_bytes_raw()
+        yield Endpoint(port, partial(connect, url, key, _PATIENCE_SECONDS), broadcast=True)
+
+
+@asynccontextmanager
+async def embedded_broker() -> AsyncIterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+    broker = Broker(
+        {"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": anonymous}
+    )
+    await broker.start()
+    try:
+        yield f"mqtt://{address}"
+    finally:
+        await broker.shutdown()

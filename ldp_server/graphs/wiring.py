@@ -1,0 +1,93 @@
+"""Wire a graph with given degrees and given numbers of edges between classes of nodes."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ldp_client.arrays import Floats, Ints, offsets_of
+from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+
+_PASSES = 14
+
+
+def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Floats:
+    """The symmetric matrix, rescaled by rows and columns alike so that its rows have these sums."""
+    scale = np.ones(len(totals))
+    for _ in range(iterations):
+        scale = np.sqrt(scale * totals / (mixing @ scale + 1e-100))
+    return mixing * np.outer(scale, scale)
+
+
+def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
+    """For each pair of classes, how many ends in the first have their other end in the second."""
+    cells = classes[edges[:, 0]] * count + classes[edges[:, 1]]
+    once = np.bincount(cells, minlength=count * count).reshape(count, count)
+    return once + once.T
+
+
+def complete(
+    edges: Ints, degrees: Ints, classes: Ints, mixing: Floats, rng: np.random.Generator
+) -> Ints:
+    """Add random edges until nodes have their degrees and `ends_between` is near `mixing`."""
+    count = len(mixing)
+    keys = np.sort(edges[:, 0] << 32 | edges[:, 1])
+    free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
+    placed = ends_between(edges, classes, count)
+    for _ in range(_PASSES):
+        if free.sum() < 2:
+            break
+        lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
+        new = simple_edges(*_match_stubs(free, classes, lacking, rng))
+        new_keys = new[:, 0] << 32 | new[:, 1]
+        places = np.searchsorted(keys, new_keys)
+        unknown = np.append(keys, -1)[places] != new_keys
+        keys = np.insert(keys, places[unknown], new_keys[unknown])
+        free -= degrees_of(new[unknown], len(degrees))
+        placed += ends_between(new[unknown], classes, count)
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+
+
+def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Generator) -> Ints:
+    """Swap an edge of each lesser component with one of the largest, in its block if possible.
+
+    Random wiring strands far more nodes than social graphs do. `fixed` edges are not moved.
+    """
+    components = connected_components(adjacency(edges, len(blocks)), directed=False)[1]
+    movable = ~np.isin(edges[:, 0] << 32 | edges[:, 1], fixed[:, 0] << 32 | fixed[:, 1])
+    loose = rng.permuted(edges[movable][rng.permutation(movable.sum())], axis=1)
+    loose = loose[np.argsort(blocks[loose[:, 1]], kind="stable")]
+    homes = components[loose[:, 0]]
+    inland = homes == np.bincount(components).argmax()
+    mainland = np.flatnonzero(inland)
+    stranded = np.sort(np.unique(homes, return_index=True)[1])
+    stranded = stranded[~inland[stranded]]
+    # Each takes the next mainland edge in block order that no earlier one has taken.
+    turns = np.arange(len(stranded))
+    places = np.maximum.accumulate(np.searchsorted(mainland, stranded) - turns) + turns
+    places = np.minimum(places, len(mainland) - len(stranded) + turns)
+    stranded, partners = stranded[places >= 0], mainland[places[places >= 0]]
+    loose[stranded, 1], loose[partners, 1] = loose[partners, 1], loose[stranded, 1]
+    return simple_edges(*np.concatenate([edges[~movable], loose]).T)
+
+
+def _match_stubs(
+    free: Ints, classes: Ints, mixing: Floats, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Pair free stubs at random, in proportion to `mixing`. Rounding leaves a few over."""
+    count = len(mixing)
+    stubs = rng.permutation(np.repeat(np.arange(len(free)), free))
+    stubs = stubs[np.argsort(classes[stubs].astype(np.int16), kind="stable")]
+    supply = np.bincount(classes[stubs], minlength=count)
+    wanted = np.triu(np.minimum(balanced(mixing, supply), 3 * mixing)) / (1 + np.eye(count))
+    pairs = np.floor(wanted + rng.random(wanted.shape)).astype(np.int64).ravel()
+    ends = np.array(np.divmod(rng.permutation(np.repeat(np.arange(count**2), pairs)), count))
+    # The k-th end to want a class gets that class's k-th stub, if it has that many.
+    order = np.argsort(ends.T.ravel().astype(np.int16), kind="stable")
+    demand = np.bincount(ends.ravel(), minlength=count)
+    turn = np.empty(ends.size, np.int64)
+    turn[order] = np.arange(ends.size) - np.repeat(offsets_of(demand)[:-1], demand)
+    turn = turn.reshape(-1, 2).T
+    served = (turn < supply[ends]).all(axis=0)
+    first, second = stubs[(offsets_of(supply)[ends] + turn)[:, served]]
+    return first, second

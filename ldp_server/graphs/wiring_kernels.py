@@ -1,0 +1,141 @@
+"""Inner loops for wiring a graph. Adjacency is held as `neighbours[offsets[u]:offsets[u + 1]]`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Flags, Floats, Ints
+from ldp_server.compiled import kernel
+
+# Swaps that touch more edges than this are tried less often, in proportion to their cost.
+_COSTLY = 1000
+
+
+@kernel
+def take_while_free(pairs: Ints, free: Ints) -> Flags:
+    """Which pairs, in order, find a free stub at both ends. Uses the stubs up."""
+    taken = np.zeros(len(pairs), np.bool_)
+    for i in range(len(pairs)):
+        u, v = pairs[i, 0], pairs[i, 1]
+        if free[u] > 0 and free[v] > 0:
+            free[u] -= 1
+            free[v] -= 1
+            taken[i] = True
+    return taken
+
+
+@kernel
+def count_triangles(offsets: Ints, higher: Ints) -> Ints:
+    """Triangles at each node, from lists that hold each edge at one end only, without cycles."""
+    triangles = np.zeros(len(offsets) - 1, np.int64)
+    marked = np.zeros(len(triangles), np.int64)
+    for u in range(len(triangles)):
+        mine = higher[offsets[u] : offsets[u + 1]]
+        marked[mine] = 1
+        for v in mine:
+            found = 0
+            for w in higher[offsets[v] : offsets[v + 1]]:
+                found += marked[w]
+                triangles[w] += marked[w]
+            triangles[u] += found
+            triangles[v] += found
+        marked[mine] = 0
+    return triangles
+
+
+@kernel
+def _holds(offsets: Ints, listed: Ints, u: int, v: int) -> bool:
+    low, size = offsets[u], offsets[u + 1] - offsets[u]
+    while size > 1:
+        half = size >> 1
+        low += half * (listed[low + half] <= v)
+        size -= half
+    return size == 1 and listed[low] == v
+
+
+@kernel
+def _replace(offsets: Ints, neighbours: Ints, u: int, old: int, new: int) -> None:
+    place = offsets[u]
+    while neighbours[place] != old:
+        place += 1
+    neighbours[place] = new
+
+
+@kernel
+def _pick(offsets: Ints, neighbours: Ints, u: int, luck: float) -> int:
+    return int(np.int64(neighbours[offsets[u] + int(luck * (offsets[u + 1] - offsets[u]))]))
+
+
+@kernel
+def swap_toward_triangles(
+    starts: Ints,
+    luck: Floats,
+    offsets: Ints,
+    neighbours: Ints,
+    classes: Ints,
+    rewards: Floats,
+    hint_offsets: Ints,
+    hints: Ints,
+    cohorts: Ints,
+    doubt: Floats,
+    trust: float,
+) -> None:
+    """From each start u, try to swap edges (u, v), (x, y) for (u, y), (x, v).
+
+    y is a friend of a friend, and v is in y's class, so no degree and no count of edges between
+    classes changes. A triangle is worth the rewards of its corners. An edge is worth `trust` if
+    it is among the hints, and otherwise minus the doubt between its ends' cohorts.
+    """
+    beside = np.zeros(len(classes), np.int8)
+    for i in range(len(starts)):
+        u = starts[i]
+        y = _pick(offsets, neighbours, _pick(offsets, neighbours, u, luck[i, 0]), luck[i, 1])
+        x = _pick(offsets, neighbours, y, luck[i, 2])
+        v, degree = -1, offsets[u + 1] - offsets[u]
+        place = int(luck[i, 3] * degree)
+        for _ in range(min(degree, 32)):
+            place = place + 1 if place + 1 < degree else 0
+            if classes[neighbours[offsets[u] + place]] == classes[y]:
+                v = neighbours[offsets[u] + place]
+                break
+        if v < 0 or y == u or y == v or x == u or x == v:
+            continue
+        cost = degree
+        for end in (v, x, y):
+            cost += offsets[end + 1] - offsets[end]
+        if luck[i, 5] * cost > _COSTLY:
+            continue
+
+        gain = 0.0
+        for a, b, sign in ((u, y, 1.0), (x, v, 1.0), (u, v, -1.0), (x, y, -1.0)):
+            if doubt[cohorts[a], cohorts[b]] > 0:
+                hinted = _holds(hint_offsets, hints, a, b)
+                gain += sign * (trust if hinted else -doubt[cohorts[a], cohorts[b]])
+
+        # beside[w] is 1 if only y has w as a neighbour and -1 if only v has. So it is the change
+        # in u's triangles through w, and minus the change in x's.
+        of_y, of_v = (
+            neighbours[offsets[y] : offsets[y + 1]],
+            neighbours[offsets[v] : offsets[v + 1]],
+        )
+        for w in of_y:
+            beside[w] += 1
+        for w in of_v:
+            beside[w] -= 1
+        allowed = beside[u] == -1 and beside[x] == 1
+        if allowed:
+            beside[u] = beside[x] = 0
+            both = rewards[y] + rewards[v]
+            for end, lost, sign in ((u, v, 1.0), (x, y, -1.0)):
+                base = rewards[end] + both / 2
+                for w in neighbours[offsets[end] : offsets[end + 1]]:
+                    gain += sign * beside[w] * (base + rewards[w]) * (w != lost)
+        for w in of_y:
+            beside[w] = 0
+        for w in of_v:
+            beside[w] = 0
+        if allowed and gain > np.log(luck[i, 4] + 1e-30):
+            _replace(offsets, neighbours, u, v, y)
+            _replace(offsets, neighbours, x, y, v)
+            _replace(offsets, neighbours, v, u, x)
+            _replace(offsets, neighbours, y, x, u)

@@ -1,0 +1,1 @@
+"""Bayesian inference from noisy reports: degrees, communities and the pairs behind them."""

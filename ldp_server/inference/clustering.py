@@ -1,0 +1,60 @@
+"""How clustered each node should be, from the triangles that the core's bits show."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_server.graphs.closure import local_clustering, triangles_at
+from ldp_server.graphs.edges import degrees_of
+from ldp_server.inference.evidence import BitEvidence
+
+_DOUBT = 1.5  # standard deviations of the count that are put down to noise
+_SLOPE = 0.28
+_LIFT = 1.1
+
+
+def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints) -> Floats:
+    """Scale the clustering of a draft's best-connected nodes to the measured triangles.
+
+    Nothing measures triangles outside the core. In social graphs clustering rises as degree
+    falls, so it is carried down from the core along a fixed slope.
+    """
+    nodes = len(bits.cohorts)
+    drafted = triangles_at(_among(edges, core, nodes), nodes).sum() / 3
+    measured, error = count_noisy_triangles(bits, core)
+    missing = max(measured - drafted, 1e-9)
+    missing *= max(1 - (_DOUBT * error / missing) ** 2, 0)
+    shortfall = min(1 + missing / max(drafted, 1), 5)
+
+    degrees, clustering = degrees_of(edges, nodes), local_clustering(edges, nodes)
+    top = core[: 2 * len(core) // 5]
+    top = top[degrees[top] > 1]
+    if not len(top):
+        return clustering
+    level = min(clustering[top].mean() * shortfall * _LIFT, 0.95)
+    below = np.median(degrees[top]) / np.maximum(degrees, 1)
+    return np.where(below > 1, 1 - (1 - level) ** (below**_SLOPE), clustering * shortfall)
+
+
+def count_noisy_triangles(bits: BitEvidence, core: Ints) -> tuple[float, float]:
+    """An unbiased count of the triangles among members whose pairs all have a bit, and its
+    standard error: the sum over triples of the product of their three debiased bits."""
+    nodes, size, flip = len(bits.cohorts), len(core), bits.flip
+    ones = _among(bits.ones, core, nodes)
+    degrees = degrees_of(ones, nodes)
+    by_ones = [
+        math.comb(size, 3),
+        len(ones) * (size - 2),
+        (degrees * (degrees - 1) / 2).sum(),
+        triangles_at(ones, nodes).sum() / 3,
+    ]
+    total = sum(count * (-flip) ** (3 - used) for used, count in enumerate(by_ones))
+    error = math.sqrt(by_ones[0] * (flip * (1 - flip)) ** 3)
+    return total / (1 - 2 * flip) ** 3, error / (1 - 2 * flip) ** 3
+
+
+def _among(edges: Ints, members: Ints, nodes: int) -> Ints:
+    return edges[(np.bincount(members, minlength=nodes) > 0)[edges].all(axis=1)]

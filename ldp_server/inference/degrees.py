@@ -1,0 +1,153 @@
+"""Each member's degree, and the distribution of degrees, from noisy evidence.
+
+The distribution is learnt from the evidence itself (empirical Bayes): it is log-normal where
+the noise hides its shape, and follows the data where it does not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.interpolate import BSpline
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from ldp_client.arrays import Flags, Floats, Ints, Rows, chunks, ranges
+
+_SPLINES = 12
+_STIFFNESS = 20.0
+_ENTRIES_AT_ONCE = 1 << 21
+_CLUMPING = 3.0  # how much more than binomially a member's edges vary between parts
+_TAIL = 7.0  # a likelihood is cut off this many scales from its centre
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """`found[u]` is an unbiased count, with noise of this variance, of `u`'s edges to a part of
+    the graph. That part holds this `share` of the ends of all edges."""
+
+    found: Floats
+    variance: Floats
+    share: Floats
+
+    def spread(self, members: Ints | slice, degrees: Floats | Ints) -> Floats:
+        """The variance of `found` for members of these degrees."""
+        share = self.share[members]
+        return self.variance[members] + _CLUMPING * share * (1 - share) * degrees + 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class DegreeEvidence:
+    """`noisy[u]` is `u`'s degree plus two-sided geometric noise, wherever `reported[u]`."""
+
+    noisy: Ints
+    reported: Flags
+    epsilon: float
+    sightings: Sightings | None = None
+
+    def windows(self) -> tuple[Ints, Ints]:
+        """The least and greatest degree worth considering for each member."""
+        reach = _TAIL / self.epsilon
+        typical = np.quantile(np.where(self.reported, self.noisy, 0), 0.995) + 2
+        low = np.where(self.reported, self.noisy - reach, 0)
+        high = np.where(self.reported, np.maximum(self.noisy, 1) + reach, typical)
+        if seen := self.sightings:
+            centre = np.maximum(seen.found, 0) / (seen.share + 1e-9)
+            spread = 5 * np.sqrt(seen.spread(slice(None), centre + 2)) / (seen.share + 1e-9)
+            better = spread < np.where(self.reported, reach, 10 * typical)
+            low = np.where(better, centre - spread, low)
+            high = np.where(better, centre + spread, high)
+        top = len(self.noisy) - 1
+        return np.clip(low, 0, top).astype(int), np.clip(np.ceil(high), 1, top).astype(int)
+
+    def likelihoods(self, members: Ints, low: Ints, high: Ints) -> sp.csr_array:
+        """A row for each member and a column for each degree."""
+        sizes = (high - low + 1)[members]
+        degrees = Rows.of_sizes(ranges(low[members], sizes), sizes)
+        degree, member = degrees.values, np.repeat(members, sizes)
+        log = np.abs(self.noisy[member] - degree) * (-self.epsilon * self.reported)[member]
+        if seen := self.sightings:
+            spread = seen.spread(member, degree)
+            miss = seen.found[member] - seen.share[member] * degree
+            log -= (miss**2 / spread + np.log(spread)) / 2
+        log -= np.repeat(np.maximum.reduceat(log, degrees.offsets[:-1]), sizes)
+        shape = len(members), high.max() + 1
+        return sp.csr_array((np.exp(log), degree, degrees.offsets), shape=shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Degrees:
+    """Posterior means and variances, and one draw from the posterior."""
+
+    mean: Floats
+    variance: Floats
+    draw: Ints
+
+    def sequence(self) -> Ints:
+        """Degrees with the spread of a draw and the order of the means, which err least."""
+        sequence = np.empty_like(self.draw)
+        sequence[np.argsort(self.mean, kind="stable")] = np.sort(self.draw)
+        return sequence
+
+
+def estimate_degrees(evidence: DegreeEvidence, rng: np.random.Generator) -> Degrees:
+    low, high = evidence.windows()
+    prior = _fit_prior(evidence, low, high, rng)
+    means, variances, draws = zip(*_posteriors(evidence, low, high, prior, rng), strict=True)
+    return Degrees(np.concatenate(means), np.concatenate(variances), np.concatenate(draws))
+
+
+def _posteriors(
+    evidence: DegreeEvidence, low: Ints, high: Ints, prior: Floats, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Floats, Ints]]:
+    members, degrees = np.arange(len(low)), np.arange(len(prior))
+    for part in chunks(high - low + 1, _ENTRIES_AT_ONCE):
+        posterior = evidence.likelihoods(members[part], low, high)
+        posterior.data *= prior[posterior.indices]
+        posterior.data /= np.repeat(posterior.sum(axis=1), np.diff(posterior.indptr))
+        mean = posterior @ degrees
+        # Each row sums to 1, so one running sum serves them all.
+        luck = np.arange(len(mean)) + rng.uniform(1e-6, 1 - 1e-6, len(mean))
+        draw = posterior.indices[np.searchsorted(np.cumsum(posterior.data), luck)]
+        yield mean, np.maximum(posterior @ degrees**2 - mean**2, 0), draw.astype(np.int64)
+
+
+def _fit_prior(evidence: DegreeEvidence, low: Ints, high: Ints, rng: np.random.Generator) -> Floats:
+    """Maximise the marginal likelihood over a spline in log-degree (Efron's g-modelling)."""
+    # The largest degrees are rare and shape the tail, so a sample keeps them all.
+    surplus = max((high - low + 1).sum() / (_ENTRIES_AT_ONCE / 2), 1)
+    weights = np.where(high > np.quantile(high, 1 - 0.1 / surplus), 1, surplus)
+    sample = np.flatnonzero(rng.random(len(low)) * weights < 1)
+    likelihoods, weights = evidence.likelihoods(sample, low, high), weights[sample]
+
+    basis, penalty, start = _prior_family(int(high.max()))
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        prior = softmax(basis @ parameters) + 1e-200
+        marginal = likelihoods @ prior
+        histogram = prior * ((weights / marginal) @ likelihoods)
+        pull = penalty @ (parameters - start)
+        value = (parameters - start) @ pull / 2 - weights @ np.log(marginal)
+        return value, pull - (histogram - weights.sum() * prior) @ basis
+
+    fit = minimize(loss, start, jac=True, method="BFGS", options={"maxiter": 80, "gtol": 0.02})
+    return softmax(basis @ fit.x) + 1e-200
+
+
+def _prior_family(highest: int) -> tuple[Floats, Floats, Floats]:
+    """The basis of log-probabilities over degrees 0..highest, its penalty and its centre."""
+    position = np.log(np.maximum(np.arange(highest + 1), 1))
+    step = (position[-1] + 0.01) / (_SPLINES - 3)
+    knots = step * np.arange(-3, _SPLINES + 1)
+    splines = BSpline.design_matrix(position, knots, 3).toarray()
+    basis = np.column_stack([splines, np.arange(highest + 1) == 0])
+
+    # Third differences vanish for a log-normal. The last parameter sets how much rarer degree 0
+    # is than degree 1: people seldom join a social graph to have no contacts.
+    bends = np.diff(np.eye(_SPLINES, _SPLINES + 1), 3, axis=0)
+    penalty = _STIFFNESS * bends.T @ bends + np.diag([1e-3] * _SPLINES + [15.0])
+    start = np.append(-1.5 * knots[2:-2], -4.0)
+    return basis, penalty, start

@@ -1,0 +1,56 @@
+"""Find blocks from nothing, among members whose pairs all have a bit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_server.graphs.louvain import louvain
+from ldp_server.inference.fitting import Fit
+from ldp_server.inference.pairs import likely_pairs
+
+_FIRST_BLOCKS = 20
+_MOST_BLOCKS = 40
+_SPARE_BLOCKS = 3
+_SMALLEST_BLOCK = 5
+_RESOLUTION = 4.0
+_ITERATIONS = 15
+_SWEEPS = 3
+_RECUTS = 1
+
+
+def discover_blocks(fit: Fit, members: Ints) -> None:
+    model, rng = fit.model, fit.rng
+    count = int(np.clip(len(members) // _SMALLEST_BLOCK, 1, _FIRST_BLOCKS))
+    model.restart(members, rng.integers(count, size=len(members)), count)
+    fit.run(members, _ITERATIONS, _SWEEPS)
+    for _ in range(_RECUTS):
+        _recut(fit, members)
+        fit.run(members, _ITERATIONS, _SWEEPS)
+
+    # A block that is only noise keeps changing its members, so few of them are ever sure.
+    blocks = model.likeliest[members]
+    sure = np.bincount(blocks, model.confidence[members] > 0.7, model.count)
+    real = sure >= np.maximum(0.3 * np.bincount(blocks, minlength=model.count), _SMALLEST_BLOCK)
+    model.keep(real, _SPARE_BLOCKS, members, rng)
+    fit.run(members, 2 * _ITERATIONS // 3, _SWEEPS)
+
+
+def _recut(fit: Fit, members: Ints) -> None:
+    """Restart from Louvain's cut of the likely edges.
+
+    Moving one member at a time cannot split a block that holds two communities, or merge twins.
+    """
+    model, rng = fit.model, fit.rng
+    pairs, chances = likely_pairs(
+        fit.evidence.bits, model.weights, model.blocks, model.affinity, rng
+    )
+    floor = 0.2  # fainter pairs are sampled up to this weight, which keeps the graph sparse
+    sample = rng.random(len(chances)) * floor < chances
+    among = np.searchsorted(members, pairs[sample])
+    blocks = louvain(among, np.maximum(chances[sample], floor), len(members), _RESOLUTION)
+    count = int(np.clip((np.bincount(blocks) >= _SMALLEST_BLOCK).sum(), 1, _MOST_BLOCKS))
+    blocks = np.where(blocks < count, blocks, rng.integers(count, size=len(members)))
+    model.restart(members, blocks, count)
+    for _ in range(3):
+        fit.update_parameters(members)

@@ -1,0 +1,119 @@
+"""Answers about pairs, laid out for inference. Every answer must carry the same epsilon."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ldp_client.arrays import Floats, Ints, Rows, offsets_of, ranges
+from ldp_client.questions import refine
+from ldp_server.answers import Answers
+from ldp_server.graphs.edges import adjacency, simple_edges
+
+_HIGHEST_COUNT = 2047  # bounds the tables, and a count this high has made its point
+
+
+@dataclass(frozen=True, eq=False)
+class BitEvidence:
+    """Randomised-response bits, of which each pair has at most one."""
+
+    flip: float
+    ones: Ints
+    neighbours: Rows
+    cohorts: Ints
+    # The share of the pairs between two cohorts that have a bit.
+    coverage: Floats
+
+    @classmethod
+    def of(cls, answers: Sequence[Answers], nodes: int, flip: float) -> BitEvidence:
+        cohorts, examples = np.zeros(nodes, np.int64), np.zeros(1, np.int64)
+        for answer in answers:
+            cohorts, examples = refine(cohorts, 2 * answer.answered + answer.question.scope)
+        coverage = np.zeros((len(examples), len(examples)))
+        pairs = [np.zeros((2, 0), np.int64)]
+        for answer in answers:
+            told = np.outer(answer.answered[examples], answer.question.scope[examples])
+            coverage += told / (2 if answer.question.oriented else 1)
+            pairs.append(np.array(answer.ones()))
+        ones = simple_edges(*np.concatenate(pairs, axis=1))
+        matrix = adjacency(ones, nodes)
+        neighbours = Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
+        return cls(flip, ones, neighbours, cohorts, coverage + coverage.T)
+
+    @property
+    def weight(self) -> float:
+        """What one bit adds to the log-odds of an edge, or takes away."""
+        return float(np.log((1 - self.flip) / self.flip))
+
+
+@dataclass(frozen=True, eq=False)
+class CountEvidence:
+    """Noisy counts. A column is one group of one question; a cell is one member's count of it."""
+
+    epsilon: float
+    # Row `u` holds the columns of `u`'s cells; `values` runs alongside.
+    columns: Rows
+    values: Ints
+    # Members that every question grouped alike form a class. `shares[column, class]` is the
+    # part of the class that an answer counts in the column.
+    classes: Ints
+    shares: sp.csr_array
+
+    @classmethod
+    def of(cls, answers: Sequence[Answers], nodes: int, epsilon: float) -> CountEvidence:
+        classes, examples = np.zeros(nodes, np.int64), np.zeros(1, np.int64)
+        sizes = np.zeros(nodes, np.int64)
+        for answer in answers:
+            classes, examples = refine(classes, answer.question.groups + 1)
+            sizes[answer.members] += answer.counts.shape[1]
+        offsets = offsets_of(sizes)
+        columns, values = np.empty((2, offsets[-1]), np.int32)
+        cursors, first, shares = offsets[:-1].copy(), 0, [np.zeros((0, len(examples)))]
+        for answer in answers:
+            count, width = answer.counts.shape
+            cells = ranges(cursors[answer.members], np.full(count, width))
+            columns[cells] = np.tile(first + np.arange(width), count)
+            # Every noisy count up to 0 favours the same true counts in the same proportions.
+            values[cells] = np.clip(answer.counts.ravel(), 0, _HIGHEST_COUNT)
+            cursors[answer.members] += width
+            first += width
+            grouped = answer.question.groups[examples] == np.arange(width)[:, None]
+            shares.append(grouped / (2 if answer.question.oriented else 1))
+        return cls(
+            epsilon, Rows(columns, offsets), values, classes, sp.csr_array(np.vstack(shares))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class HubEvidence:
+    """`signs[u, h]` is the bit on `u`'s pair with `hubs[h]`: 1, -1, or 0 if there is none."""
+
+    hubs: Ints
+    signs: Ints
+
+    @classmethod
+    def of(cls, answers: Sequence[Answers], hubs: Ints, nodes: int) -> HubEvidence:
+        signs, columns = np.zeros((nodes, len(hubs)), np.int8), np.full(nodes, -1)
+        columns[hubs] = np.arange(len(hubs))
+        for answer in answers:
+            distance = (hubs - answer.members[:, None]) % nodes
+            told = (distance > 0) & (distance <= answer.question.span(answer.members)[:, None])
+            signs[answer.members] -= told & answer.question.scope[hubs]
+            reporters, subjects = answer.ones()
+            to_hub = columns[subjects] >= 0
+            signs[reporters[to_hub], columns[subjects[to_hub]]] = 1
+            for hub in np.intersect1d(hubs, answer.members) if not answer.question.oriented else ():
+                signs[answer.question.scope & (columns < 0), columns[hub]] = -1
+                signs[subjects[(reporters == hub) & ~to_hub], columns[hub]] = 1
+        signs[hubs] += signs[hubs].T
+        return cls(hubs, signs)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    bits: BitEvidence
+    counts: CountEvidence
+    hubs: HubEvidence

@@ -1,0 +1,72 @@
+"""From cascade's rounds to the evidence that inference takes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.epsilon import UNIT
+from ldp_client.noise import QUIETEST, flip_chance
+from ldp_client.questions import Counts
+from ldp_server.answers import Answers
+from ldp_server.inference.degrees import DegreeEvidence, Sightings
+from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
+from ldp_server.protocols.cascade.schedule import Schedule
+from ldp_server.protocols.contract import History
+
+
+def degree_evidence(history: History, sightings: Sightings | None = None) -> DegreeEvidence:
+    answers = history[1][0]
+    noisy = np.zeros(len(answers.answered), np.int64)
+    noisy[answers.members] = answers.counts[:, 0]
+    return DegreeEvidence(noisy, answers.answered, answers.epsilon, sightings)
+
+
+def pair_evidence(
+    history: History, schedule: Schedule, epsilon: int, final_hubs: Ints | None = None
+) -> Evidence:
+    """Bits on the silent cost time and place nobody else, so they wait for `final_hubs`."""
+    nodes, flip = len(schedule.core), float(flip_chance(epsilon))
+    bits, counts = _pair_answers(history)
+    hubs = schedule.hubs if final_hubs is None else final_hubs
+    modelled = schedule.core if final_hubs is None else schedule.core | schedule.silent
+    return Evidence(
+        BitEvidence.of([a for a in bits if modelled[a.question.scope].all()], nodes, flip),
+        CountEvidence.of(counts, nodes, min(epsilon, QUIETEST) / UNIT),
+        HubEvidence.of([a for a in bits if not schedule.core[a.question.scope].any()], hubs, nodes),
+    )
+
+
+def sightings(history: History, degrees: Floats) -> Sightings:
+    """Each member's edges among the pairs that it, or a bit from the other end, covered."""
+    nodes = len(degrees)
+    found, variance, covered = np.zeros((3, nodes))
+    bits, counts = _pair_answers(history)
+    for answers in bits:
+        flip, _ = answers.chances
+        ones = np.bincount(np.concatenate(answers.ones()), minlength=nodes)
+        pairs = _over_pairs(answers, np.ones(nodes))
+        found += (ones - flip * pairs) / (1 - 2 * flip)
+        variance += pairs * flip * (1 - flip) / (1 - 2 * flip) ** 2
+        covered += _over_pairs(answers, degrees)
+    for answers in counts:
+        decay, question = np.exp(-answers.epsilon), answers.question
+        found[answers.members] += answers.counts.sum(axis=1)
+        variance[answers.members] += answers.counts.shape[1] * 2 * decay / (1 - decay) ** 2
+        covered[answers.members] += degrees[question.scope].sum() / (1 + question.oriented)
+    return Sightings(found, variance, np.clip(covered / (degrees.sum() - degrees + 1e-9), 0, 1))
+
+
+def _pair_answers(history: History) -> tuple[list[Answers], list[Answers]]:
+    answers = [answer for answers in history[2:] for answer in answers]
+    counts = [answer for answer in answers if isinstance(answer.question, Counts)]
+    return [answer for answer in answers if answer not in counts], counts
+
+
+def _over_pairs(answers: Answers, values: Floats) -> Floats:
+    """For each member, the total of `values` at the far ends of its pairs that have a bit."""
+    answered, scope = answers.answered, answers.question.scope
+    total = answered * (values @ scope - values * scope) + scope * (
+        values @ answered - values * answered
+    )
+    return total / (1 + answers.question.oriented)

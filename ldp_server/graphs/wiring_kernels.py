@@ -96,9 +96,9 @@ def swap_toward_triangles(
         for _ in range(min(degree, 32)):
             place = place + 1 if place + 1 < degree else 0
             if classes[neighbours[offsets[u] + place]] == classes[y]:
-                v = neighbours[offsets[u] + place]
+                v = np.int64(neighbours[offsets[u] + place])
                 break
-        if v < 0 or y == u or y == v or x == u or x == v:
+        if v < 0 or u in (x, y) or v in (x, y):
             continue
         cost = degree
         for end in (v, x, y):

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints
-from ldp_server.graphs.closure import local_clustering, triangles_at
 from ldp_server.graphs.edges import degrees_of
+from ldp_server.graphs.triangles import local_clustering, triangles_at
 from ldp_server.inference.evidence import BitEvidence
 
 _DOUBT = 1.5  # standard deviations of the count that are put down to noise

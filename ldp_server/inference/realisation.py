@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logit
 
 from ldp_client.arrays import Flags, Floats, Ints
-from ldp_server.graphs.closure import Hints, close_triangles
 from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.triangles import Hints, raise_clustering
 from ldp_server.graphs.wiring import balanced, complete, ends_between, join_components
 from ldp_server.graphs.wiring_kernels import take_while_free
 from ldp_server.inference.clustering import clustering_targets
@@ -51,7 +51,7 @@ def realise(summary: Summary, evidence: Evidence, core: Ints, rng: np.random.Gen
         doubt = bits.weight * (bits.coverage == 1)
         hints = Hints(bits.neighbours, bits.weight, bits.cohorts, doubt)
         targets = clustering_targets(edges, bits, core)
-        edges = close_triangles(edges, classes, targets, rng, hints)
+        edges = raise_clustering(edges, classes, targets, rng, hints)
     return join_components(edges, summary.blocks, certain, rng)
 
 

@@ -16,7 +16,7 @@ UNKNOWN = -1
 _FORESIGHT = 3.0  # standard deviations
 _FAINT_LINK = 0.03
 _FAINT_FOLLOWING = 0.2
-_UNSURE = 0.45
+_UNSURE = 0.0
 _STAND_INS = 30
 
 

@@ -1,0 +1,95 @@
+"""Count triangles, and raise clustering by swaps that keep a graph's degrees and its mixing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints, Rows, offsets_of
+from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+from ldp_server.graphs.wiring_kernels import count_triangles, swap_toward_triangles
+
+_PASSES = 10
+_EFFORT = 4.0
+_MOST_TRIES = 1.5  # a stub, in one pass
+_REWARD = 2.0
+_URGING = 1.5
+_TRIES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """Log-odds for an edge: `trust` for a pair in `likely`, and otherwise minus the `doubt`
+    between its ends' cohorts. Nothing is known of pairs without doubt."""
+
+    likely: Rows
+    trust: float
+    cohorts: Ints
+    doubt: Floats
+
+    @classmethod
+    def none(cls, nodes: int) -> Hints:
+        nobody = Rows.of_sizes(np.zeros(0, np.uint32), np.zeros(nodes, np.int64))
+        return cls(nobody, 0.0, np.zeros(nodes, np.int64), np.zeros((1, 1)))
+
+
+def triangles_at(edges: Ints, nodes: int) -> Ints:
+    # Listing each edge at its end of lower degree keeps every list short.
+    degrees = degrees_of(edges, nodes)
+    first, second = edges.T
+    turned = degrees[first] > degrees[second]
+    keys = np.sort(np.where(turned, second << 32 | first, first << 32 | second))
+    offsets = offsets_of(np.bincount(keys >> 32, minlength=nodes))
+    return count_triangles(offsets, keys.astype(np.uint32))
+
+
+def local_clustering(edges: Ints, nodes: int) -> Floats:
+    degrees = degrees_of(edges, nodes)
+    return triangles_at(edges, nodes) / np.maximum(degrees * (degrees - 1) / 2, 1)
+
+
+def raise_clustering(
+    edges: Ints,
+    classes: Ints,
+    targets: Floats,
+    rng: np.random.Generator,
+    hints: Hints | None = None,
+) -> Ints:
+    """Swap edges until, in each octave of degree, mean clustering reaches the mean target."""
+    nodes = len(classes)
+    hints = hints or Hints.none(nodes)
+    matrix = adjacency(edges, nodes)
+    lists = Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
+    degrees, owners = lists.sizes, lists.row_of_value
+    octaves = np.ceil(np.log2(np.maximum(degrees, 1))).astype(int)
+    sizes = np.maximum(np.bincount(octaves), 1)
+    wanted = np.bincount(octaves, targets * (degrees > 1)) / sizes
+    rewards = _REWARD * np.sqrt(degrees.mean()) / np.maximum(degrees, 2)
+    urging = np.ones(len(sizes))
+
+    for _ in range(_PASSES):
+        lack = wanted - np.bincount(octaves, local_clustering(edges, nodes)) / sizes
+        lack[lack < 0.03 * wanted + 0.002] = 0
+        tries = np.minimum(_EFFORT * urging * lack, _MOST_TRIES)[octaves] * degrees
+        if tries.sum() < 0.002 * len(edges) + 1:
+            break
+        starts = np.repeat(np.arange(nodes), rng.poisson(tries))
+        for part in np.array_split(starts, len(starts) // _TRIES_AT_ONCE + 1):
+            swap_toward_triangles(
+                part,
+                rng.random((len(part), 6), np.float32),
+                lists.offsets,
+                lists.values,
+                classes,
+                rewards * urging[octaves],
+                hints.likely.offsets,
+                hints.likely.values,
+                hints.cohorts,
+                hints.doubt,
+                hints.trust,
+            )
+        urging *= np.where(lack > 0, _URGING, 1 / _URGING)
+        once = owners < lists.values
+        edges = np.column_stack([owners[once], lists.values[once]])
+    return simple_edges(*edges.T)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-
-from amqtt.broker import Broker
 
 from ldp_client.exchange.broker import broker_options
 from ldp_client.exchange.link import LinkError
 from ldp_client.exchange.mqtt_link import connect
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.mqtt_service import serve_mqtt
+from simulator.fleets.broker import embedded_broker
 from simulator.fleets.cost import Cost
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.network import Endpoint, run_over
@@ -41,18 +39,3 @@ async def transport(aggregator: Aggregator, broker: str | None) -> AsyncIterator
             raise LinkError("cannot reach the broker") from None
         key = aggregator.signer.public_key().public_bytes_raw()
         yield Endpoint(port, partial(connect, url, key, _PATIENCE_SECONDS), broadcast=True)
-
-
-@asynccontextmanager
-async def embedded_broker() -> AsyncIterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    anonymous = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    broker = Broker(
-        {"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": anonymous}
-    )
-    await broker.start()
-    try:
-        yield f"mqtt://{address}"
-    finally:
-        await broker.shutdown()

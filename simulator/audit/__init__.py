@@ -38,6 +38,12 @@ def private_methods() -> list[str]:
     return [name for name, method in METHODS.items() if method.trust != "none" and method.available]
 
 
+def slow_methods() -> list[str]:
+    """Those that are audited only on request."""
+    slow = {name for name, method in CENTRAL_METHODS.items() if method.slow}
+    return [name for name in private_methods() if name in slow]
+
+
 def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
     """Audit a method at `epsilon` millionths. Without a seed, noise is drawn as when deployed."""
     trust = find_method(method).trust

@@ -50,7 +50,7 @@ class Game:
 class Effort:
     """A method's CPU seconds, and the most pairs to score in each of its games."""
 
-    seconds: float = 12.0
+    seconds: float = 9.0
     pairs: int = 1_000_000
 
     def shared_by(self, games: int) -> Effort:

@@ -20,7 +20,9 @@ _ROW = "{:<10} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", help="audit this method alone (default: every private one)")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--method", help="audit this method alone (default: all but the slow ones)")
+    which.add_argument("--all", action="store_true", help="audit the slow methods too")
     parser.add_argument("--epsilon", default="1", help="the loss to claim for an edge (default: 1)")
     parser.add_argument(
         "--effort",
@@ -36,12 +38,14 @@ def execute(args: argparse.Namespace) -> int:
     if not 0 < args.effort < math.inf:
         raise InputError(f"--effort must be a positive number, not {args.effort}")
 
-    from simulator.audit import FALSE_ALARM, audit, private_methods
+    from simulator.audit import FALSE_ALARM, audit, private_methods, slow_methods
     from simulator.audit.guessing import Effort
 
     effort = Effort(Effort.seconds * args.effort, math.ceil(Effort.pairs * args.effort))
+    left_out = [] if args.method or args.all else slow_methods()
+    methods = [args.method] if args.method else [m for m in private_methods() if m not in left_out]
     leaking = []
-    for row, method in enumerate([args.method] if args.method else private_methods()):
+    for row, method in enumerate(methods):
         finding = audit(method, epsilon, effort)
         if row == 0:
             print(
@@ -57,4 +61,6 @@ def execute(args: argparse.Namespace) -> int:
             leaking.append(method)
     verdict = f"Above the claim: {', '.join(leaking)}." if leaking else "No leak was found."
     print(f"\n{verdict} The bounds hold together with {1 - FALSE_ALARM:.1%} confidence.")
+    if left_out:
+        print(f"Not audited without --all, as they are slow: {', '.join(left_out)}.")
     return 1 if leaking else 0

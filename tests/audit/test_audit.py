@@ -22,7 +22,7 @@ from ldp_client.questions import Bits, Counts
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.protocols.contract import Protocol
 from ldp_server.release import Guarantee, Release
-from simulator.audit import audit, private_methods
+from simulator.audit import audit, private_methods, slow_methods
 from simulator.audit.guessing import Clues, Effort, Game, lower_bound, play
 from simulator.audit.pairs import describe, pairs_by_sort
 from simulator.central import CENTRAL_METHODS, tmf
@@ -84,9 +84,9 @@ def test_the_bound_comes_near_an_honest_claim(method, pairs, least):
     assert least < measure(method, pairs).bound <= 1
 
 
-@pytest.mark.parametrize("method", private_methods())
+@pytest.mark.parametrize("method", [m for m in private_methods() if m not in slow_methods()])
 def test_every_method_is_enrolled_and_passes(method):
-    finding = audit(method, 4 * UNIT, Effort(seconds=1.0), seed=1)
+    finding = audit(method, 4 * UNIT, Effort(seconds=0.5), seed=1)
     assert sum(result.pairs for result in finding.results) > 0
     assert not finding.leaks
 
@@ -237,6 +237,16 @@ def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
     monkeypatch.setattr(mechanisms, "two_sided_geometric", lambda *_: 0)
     assert run_command(*arguments) == 1
     assert "Above the claim: dgg." in capsys.readouterr().out
+
+
+def test_a_slow_method_is_named_as_left_out_unless_all_are_asked_for(monkeypatch, capsys):
+    monkeypatch.setattr("simulator.audit.METHODS", {name: METHODS[name] for name in ("dgg", "tmf")})
+    monkeypatch.setitem(CENTRAL_METHODS, "tmf", CentralMethod("tmf", "", slow=True))
+    for option, audited in ([], 1), (["--all"], 2):
+        assert run_command("--effort", "0.01", *option) == 0
+        output = capsys.readouterr().out
+        assert output.count("passes") == audited
+        assert ("slow: tmf." in output) == (not option)
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from ldp_client.arrays import Floats, Ints
+if TYPE_CHECKING:
+    from ldp_client.arrays import Floats, Ints
 
 
 class Neighbours(StrEnum):
     """How two graphs differ when a guarantee says that they cannot be told apart."""
 
     EDGE = "one edge"
+    EDGE_OR_LABEL = "one edge, or one node's label"
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,4 @@ class Release:
     edges: Ints
     communities: Ints | None = None
     degrees: Floats | None = None
+    labels: Ints | None = None  # synthetic, and numbered as the true ones are: -1 for none

@@ -1,95 +1,125 @@
-"""Raise a graph's clustering by swaps that keep its degrees and its mixing."""
+"""TriCycLe's generator: a Chung-Lu graph, rewired toward friends of friends.
+
+Nodes have kinds, such as labels or communities. An edge's end moves only to a node of the same
+kind, so the number of edges between each two kinds stays as it was drawn.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+import numba
 import numpy as np
+import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints, Rows, offsets_of
+from ldp_client.arrays import Flags, Floats, Ints, chunks, offsets_of, ranges
+from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
-from ldp_server.graphs.wiring_kernels import count_triangles, swap_toward_triangles
 
-_PASSES = 10
-_EFFORT = 4.0
-_MOST_TRIES = 1.5  # a stub, in one pass
-_REWARD = 2.0
-_URGING = 1.5
-_TRIES_AT_ONCE = 1 << 18
+MOST_SWEEPS = 100
+DEGREE_DRIFT = 0.2  # the share of its degree that a node may gain or lose, besides one edge
+_PATHS_AT_ONCE = 1 << 22
 
 
-@dataclass(frozen=True, eq=False)
-class Hints:
-    """Log-odds for an edge: `trust` for a pair in `likely`, and otherwise minus the `doubt`
-    between its ends' cohorts. Nothing is known of pairs without doubt."""
-
-    likely: Rows
-    trust: float
-    cohorts: Ints
-    doubt: Floats
-
-    @classmethod
-    def none(cls, nodes: int) -> Hints:
-        nobody = Rows.of_sizes(np.zeros(0, np.uint32), np.zeros(nodes, np.int64))
-        return cls(nobody, 0.0, np.zeros(nodes, np.int64), np.zeros((1, 1)))
+def mixed_chung_lu(degrees: Floats, kinds: Ints, liking: Floats, rng: np.random.Generator) -> Ints:
+    """Chung-Lu in which kinds `a` and `b` meet in proportion to `liking[a, b]`."""
+    pools = pools_of(kinds, round_randomly(degrees, rng), len(liking))
+    scale = np.ones(len(liking))
+    for _ in range(30):
+        scale = np.sqrt(scale * pools.sizes / (liking @ scale + 1e-30))
+    low, high = np.nonzero(np.triu(liking))
+    wanted = liking[low, high] * scale[low] * scale[high] / (1 + (low == high))
+    return join_pools(pools, low, high, round_randomly(wanted, rng), rng)
 
 
-def triangles_at(edges: Ints, nodes: int) -> Ints:
-    # Listing each edge at its end of lower degree keeps every list short.
-    degrees = degrees_of(edges, nodes)
-    first, second = edges.T
-    turned = degrees[first] > degrees[second]
-    keys = np.sort(np.where(turned, second << 32 | first, first << 32 | second))
-    offsets = offsets_of(np.bincount(keys >> 32, minlength=nodes))
-    return count_triangles(offsets, keys.astype(np.uint32))
-
-
-def local_clustering(edges: Ints, nodes: int) -> Floats:
-    degrees = degrees_of(edges, nodes)
-    return triangles_at(edges, nodes) / np.maximum(degrees * (degrees - 1) / 2, 1)
+def count_triangles(edges: Ints, nodes: int) -> int:
+    # Pointing each edge at its end of greater degree keeps the paths through hubs few.
+    rank = np.argsort(np.argsort(degrees_of(edges, nodes)))
+    ones = np.ones(len(edges), np.int64)
+    upward = sp.csr_array((ones, np.sort(rank[edges], axis=1).T), shape=(nodes, nodes))
+    parts = (upward[part] for part in chunks(upward @ np.diff(upward.indptr), _PATHS_AT_ONCE))
+    return sum(int(((rows @ upward) * rows).sum()) for rows in parts)
 
 
 def close_triangles(
-    edges: Ints,
-    classes: Ints,
-    targets: Floats,
-    rng: np.random.Generator,
-    hints: Hints | None = None,
+    movable: Ints, fixed: Ints, kinds: Ints, wanted: int, rng: np.random.Generator
 ) -> Ints:
-    """Swap edges until, in each octave of degree, mean clustering reaches the mean target."""
-    nodes = len(classes)
-    hints = hints or Hints.none(nodes)
-    matrix = adjacency(edges, nodes)
-    lists = Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
-    degrees, owners = lists.sizes, lists.row_of_value
-    octaves = np.ceil(np.log2(np.maximum(degrees, 1))).astype(int)
-    sizes = np.maximum(np.bincount(octaves), 1)
-    wanted = np.bincount(octaves, targets * (degrees > 1)) / sizes
-    rewards = _REWARD * np.sqrt(degrees.mean()) / np.maximum(degrees, 2)
-    urging = np.ones(len(sizes))
+    """Both sets of edges, after moving the first until there are `wanted` triangles in all.
 
-    for _ in range(_PASSES):
-        lack = wanted - np.bincount(octaves, local_clustering(edges, nodes)) / sizes
-        lack[lack < 0.03 * wanted + 0.002] = 0
-        tries = np.minimum(_EFFORT * urging * lack, _MOST_TRIES)[octaves] * degrees
-        if tries.sum() < 0.002 * len(edges) + 1:
-            break
-        starts = np.repeat(np.arange(nodes), rng.poisson(tries))
-        for part in np.array_split(starts, len(starts) // _TRIES_AT_ONCE + 1):
-            swap_toward_triangles(
-                part,
-                rng.random((len(part), 6), np.float32),
-                lists.offsets,
-                lists.values,
-                classes,
-                rewards * urging[octaves],
-                hints.likely.offsets,
-                hints.likely.values,
-                hints.cohorts,
-                hints.doubt,
-                hints.trust,
-            )
-        urging *= np.where(lack > 0, _URGING, 1 / _URGING)
-        once = owners < lists.values
-        edges = np.column_stack([owners[once], lists.values[once]])
-    return simple_edges(*edges.T)
+    It gives up after `MOST_SWEEPS` tries for each edge.
+    """
+    nodes, edges = len(kinds), simple_edges(*np.concatenate([movable, fixed]).T)
+    degrees, lacking = degrees_of(edges, nodes), wanted - count_triangles(edges, nodes)
+    drift = (degrees * DEGREE_DRIFT).astype(np.int64) + 1
+    starts, least = offsets_of(degrees + drift), np.maximum(degrees - drift, 1)
+    lists = np.zeros(starts[-1], np.int32)
+    lists[ranges(starts[:-1], degrees)] = adjacency(edges, nodes).indices
+    movable = rng.permutation(movable)
+    for _ in range(MOST_SWEEPS):
+        if lacking > 0:
+            draws = rng.random((len(movable), 3))
+            lacking = _sweep(movable, lists, starts, degrees, least, kinds, draws, lacking)
+    return simple_edges(*np.concatenate([movable, fixed]).T)
+
+
+@numba.njit(cache=True)
+def _sweep(
+    edges: Ints,
+    lists: Ints,
+    starts: Ints,
+    degrees: Ints,
+    least: Ints,
+    kinds: Ints,
+    draws: Floats,
+    lacking: int,
+) -> int:
+    """Offer one end of each edge a friend of a friend, and move if no triangle is lost by it."""
+    is_friend = np.zeros(len(degrees), np.bool_)
+    for edge in range(len(edges)):
+        side = int(2 * draws[edge, 0])
+        node, old = edges[edge, 1 - side], edges[edge, side]
+        friends = lists[starts[node] : starts[node] + degrees[node]]
+        via = friends[int(draws[edge, 1] * len(friends))]
+        new = lists[starts[via] + int(draws[edge, 2] * degrees[via])]
+        full = starts[new] + degrees[new] == starts[new + 1]
+        if new == node or kinds[new] != kinds[old] or full or degrees[old] <= least[old]:
+            continue
+        of_old = lists[starts[old] : starts[old] + degrees[old]]
+        of_new = lists[starts[new] : starts[new] + degrees[new]]
+        _mark(is_friend, friends, True)
+        gain = -1
+        if not is_friend[new]:
+            is_friend[old] = False
+            gain = _marked(is_friend, of_new) - _marked(is_friend, of_old)
+        _mark(is_friend, friends, False)
+        if gain >= 0:
+            _replace(friends, old, new)
+            _replace(of_old, node, of_old[-1])
+            lists[starts[new] + degrees[new]] = node
+            degrees[old] -= 1
+            degrees[new] += 1
+            edges[edge, side] = new
+            lacking -= gain
+            if lacking <= 0:
+                break
+    return lacking
+
+
+@numba.njit(cache=True)
+def _mark(marks: Flags, nodes: Ints, value: bool) -> None:
+    for node in nodes:
+        marks[node] = value
+
+
+@numba.njit(cache=True)
+def _marked(marks: Flags, nodes: Ints) -> int:
+    count = 0
+    for node in nodes:
+        count += marks[node]
+    return count
+
+
+@numba.njit(cache=True)
+def _replace(nodes: Ints, old: int, new: int) -> None:
+    for place in range(len(nodes)):
+        if nodes[place] == old:
+            nodes[place] = new
+            return

@@ -10,8 +10,9 @@ PROTOCOLS = {
         Protocol("ldpgen", "counts toward clusters, refined once (Qin et al. 2017)", 2, ends=2),
         Protocol("rr", "randomised response on each pair, thinned to the edge count", 1, ends=1),
         Protocol("dgg", "noisy degrees and the BTER generator (Qin et al. 2017)", 1, ends=2),
-        Protocol("dprr", "degree-preserving randomised response (Hidano, Murakami)", 2, ends=2),
+        Protocol("dprr", "degree-preserving randomised response (Hidano, Murakami)", 2, ends=1),
         Protocol("blink", "bits weighed against a prior from degrees (Zhu et al. 2023)", 1, ends=2),
+        Protocol("entropy", "communities around nodes of high entropy (Wu)", 1, ends=1),
     ]
 }
 DEFAULT_PROTOCOL = "cascade"

@@ -1,23 +1,22 @@
 """DPRR (Hidano and Murakami): a noisy degree, then randomised response thinned to that degree.
 
 The paper's device picks its own thinning. Here the aggregator picks it from the noisy degree,
-in a second round, with one question for each level of degree.
+in a second round, with one question for each level of degree. One end reports each pair, so its
+bit gets all of epsilon that the two degrees leave.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_client.arrays import Floats
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import flip_chance
 from ldp_client.questions import KEEP_ALL, Bits
-from ldp_server.answers import Answers
 from ldp_server.estimates import degree_levels, filled_counts, possible_degrees
-from ldp_server.graphs.pairs import numbered_pairs, pair_numbers
+from ldp_server.graphs.edges import simple_edges
 from ldp_server.protocols.common import degree_question, everyone
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.release import Guarantee, Release
@@ -38,8 +37,8 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
         return state, [degree_question(setting.nodes, _degree_epsilon(setting.epsilon))]
     degrees = possible_degrees(filled_counts(history[0][0])[:, 0])
     if len(history) == 1:
-        return state, _thinned_questions(setting, degrees)
-    edges = _undirected(setting, history[1])
+        return state, _thinned_questions(setting, degrees, history[0][0].answered.mean())
+    edges = simple_edges(*np.concatenate([answers.ones() for answers in history[1]], axis=1))
     return state, Release(Guarantee(setting.loss), edges, degrees=degrees)
 
 
@@ -47,26 +46,15 @@ def _degree_epsilon(epsilon: int) -> int:
     return epsilon // 2 // 10
 
 
-def _thinned_questions(setting: Setting, degrees: Floats) -> list[Bits]:
-    epsilon = setting.epsilon // 2 - _degree_epsilon(setting.epsilon)
+def _thinned_questions(setting: Setting, degrees: Floats, turnout: float) -> list[Bits]:
+    epsilon = setting.epsilon - 2 * _degree_epsilon(setting.epsilon)
     flip, scope = float(flip_chance(epsilon)), everyone(setting.nodes)
     levels, means = degree_levels(degrees, LEVELS)
     unthinned = means * (1 - 2 * flip) + (setting.nodes - 1) * flip
-    keeps = np.clip(means / unthinned * KEEP_ALL, 1, KEEP_ALL)
+    # Nobody reports a dropout's pairs, so the others keep more. As many may leave again.
+    staying = max(turnout**2, 0.25)
+    keeps = np.clip(means / unthinned / staying * KEEP_ALL, 1, KEEP_ALL)
     return [
-        Bits(epsilon=epsilon, asked=levels == level, scope=scope, keep=int(keep))
+        Bits(epsilon=epsilon, asked=levels == level, scope=scope, oriented=True, keep=int(keep))
         for level, keep in enumerate(keeps)
     ]
-
-
-def _undirected(setting: Setting, levels: Sequence[Answers]) -> Ints:
-    """Keep each pair by the share of its reporting ends that gave a 1.
-
-    The union of the lists would hold twice as many edges as the degrees call for.
-    """
-    answered = np.logical_or.reduce([answers.answered for answers in levels])
-    parts = (part for answers in levels for part in answers.ones_in_parts())
-    named = np.concatenate([pair_numbers(*part, setting.nodes) for part in parts])
-    numbers, ones = np.unique(named, return_counts=True)
-    pairs = numbered_pairs(numbers, setting.nodes)
-    return pairs[setting.rng.random(len(pairs)) * answered[pairs].sum(1) < ones]

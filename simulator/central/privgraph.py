@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints, Rows
-from ldp_client.errors import InputError
 from ldp_client.noise import Coins
 from ldp_server.estimates import norm_shift, norm_sub
 from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
@@ -21,15 +20,9 @@ from ldp_server.release import Guarantee, Release
 from simulator.central.noise import ExponentialChoice, add_noise
 
 SUPER_NODE_SIZE = 20
-MAX_NODES = 250_000  # 78 million pairs of super-nodes, which take under 2 GiB
 
 
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
-    if setting.nodes > MAX_NODES:
-        raise InputError(
-            f"privgraph counts every pair of {SUPER_NODE_SIZE}-node groups, so it takes at most "
-            f"{MAX_NODES:,} nodes, not {setting.nodes:,}; curator and tmf grow only with the edges"
-        )
     third, rng = setting.epsilon // 3, setting.rng
     super_nodes = rng.permutation(setting.nodes) // SUPER_NODE_SIZE
     communities = _merged(super_nodes, edges, third, coins.stream(0))

@@ -1,6 +1,7 @@
 """Small graphs, and ways to run any method on them."""
 
 import numpy as np
+import pytest
 
 from ldp_client.epsilon import millionths
 from ldp_client.noise import Coins
@@ -44,11 +45,13 @@ def finished_study(name, graph, epsilon, seed=0, dropout=0.0):
     return engine
 
 
-def release_of(name, graph, epsilon, seed=0):
+def release_of(name, graph, epsilon, seed=0, labels=None):
     if name in PROTOCOLS:
         return finished_study(name, graph, epsilon, seed).release
+    if CENTRAL_METHODS[name].needs_learn:
+        pytest.importorskip("opacus")
     setting = Setting(graph.nodes, millionths(epsilon), np.random.default_rng(seed))
-    return CENTRAL_METHODS[name].synthesise(setting, graph.edges, coins(seed))
+    return CENTRAL_METHODS[name].synthesise(setting, graph.edges, coins(seed), labels)
 
 
 def coins(seed=0):

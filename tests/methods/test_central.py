@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import InputError
+from ldp_server.graphs.closure import count_triangles
 from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.pairs import pair_count
-from simulator.central import privgraph, tmf
-from simulator.central.noise import ExponentialChoice, add_noise
+from simulator.central import CENTRAL_METHODS, tmf
+from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
+from simulator.central.parts.ladder import ladder_noise, most_shared
 from simulator.graph import Graph
-from tests.methods.helpers import coins, planted, release_of
+from tests.methods.helpers import coins, graph_of, planted, release_of
 
 GRAPH, _ = planted([0.2, 0.45, 0.8], 40)
 
@@ -77,53 +80,63 @@ def test_tmf_releases_pairs_at_the_stated_rates():
     assert rates == pytest.approx(list(map(float, stated)), rel=0.04)
 
 
-class Replay:
-    """Records PrivGraph's draws on one graph, then forces them on another and adds up the loss."""
-
-    def __init__(self, monkeypatch):
-        self.draws, self.recorded, self.keys, self.loss = [], None, set(), 0.0
-        replay = self
-
-        class Choice(ExponentialChoice):
-            def __init__(self, epsilon, greatest):
-                super().__init__(epsilon, greatest)
-                self.epsilon = epsilon
-
-            def pick(self, scores, word):
-                return replay.force(scores, super().pick(scores, word), self.epsilon / UNIT)
-
-        monkeypatch.setattr(privgraph, "add_noise", self.add_noise)
-        monkeypatch.setattr(privgraph, "ExponentialChoice", Choice)
-
-    def add_noise(self, counts, epsilon, coins, sensitivity=1):
-        self.keys.add(coins.key)
-        noisy = add_noise(counts, epsilon, coins, sensitivity)
-        return self.force(counts, noisy, epsilon / sensitivity / UNIT)
-
-    def force(self, private, drawn, loss_a_unit):
-        if self.recorded is None:
-            self.draws.append((private, drawn))
-            return drawn
-        before, drawn = next(self.recorded)
-        self.loss += loss_a_unit * np.abs(private - before).sum()
-        return drawn
+@pytest.mark.parametrize("name", [name for name, m in CENTRAL_METHODS.items() if m.max_nodes])
+def test_a_graph_that_would_not_fit_is_refused(name):
+    most = CENTRAL_METHODS[name].max_nodes
+    with pytest.raises(InputError, match=f"{name} takes at most {most:,} nodes"):
+        release_of(name, Graph(range(most + 1), GRAPH.edges), 1)
 
 
-def test_privgraph_reads_an_edge_only_through_mechanisms_that_sum_to_epsilon(monkeypatch):
-    replay = Replay(monkeypatch)
-    release = release_of("privgraph", GRAPH, 3)
-    assert len(replay.keys) == 4
-    for edge in range(0, len(GRAPH.edges), 40):
-        replay.recorded, replay.loss = iter(replay.draws), 0.0
-        neighbour = Graph(GRAPH.names, np.delete(GRAPH.edges, edge, axis=0))
-        assert np.array_equal(release_of("privgraph", neighbour, 3).edges, release.edges)
-        assert 2 < replay.loss <= 3
+def test_too_many_labels_are_refused_only_by_a_method_that_reads_them():
+    labels = np.arange(GRAPH.nodes)
+    with pytest.raises(InputError, match="at most 64 different labels, not 120"):
+        release_of("cagmdp", GRAPH, 1, labels=labels)
+    assert release_of("tmf", GRAPH, 1, labels=labels).labels is None
 
 
-def test_privgraph_refuses_a_graph_whose_super_node_matrix_would_not_fit():
-    huge = Graph(range(privgraph.MAX_NODES + 1), GRAPH.edges)
-    with pytest.raises(InputError, match="at most 250,000 nodes"):
-        release_of("privgraph", huge, 1)
+def test_a_share_of_epsilon_that_rounds_to_nothing_is_refused():
+    with pytest.raises(InputError, match="epsilon is too small"):
+        add_noise(np.zeros(3), 1, coins(), sensitivity=2)
+
+
+@pytest.mark.parametrize("deviation", [0.8, 3.5, 1e7])
+def test_gaussian_noise_has_its_distribution(deviation):
+    noise = add_gaussian_noise(np.full((2, 1 << 15), 5), deviation, coins()) - 5
+    assert noise.std() == pytest.approx(deviation, rel=0.01)
+    assert np.mean((noise / deviation) ** 4) == pytest.approx(3, abs=0.1)
+    assert abs(noise.mean()) < 0.015 * deviation
+
+
+@pytest.mark.parametrize("epsilon", [0.01, 1, 20])
+def test_the_accountant_is_sound_and_nearly_tight_by_the_exact_gaussian_curve(epsilon):
+    pytest.importorskip("opacus")
+    from simulator.central.parts.gradients import noise_multiplier
+
+    def exact_delta(multiplier):
+        shift = math.sqrt(40) / multiplier
+        tails = ndtr(np.array([shift, -shift]) / 2 - epsilon / shift)
+        return tails[0] - math.exp(epsilon) * tails[1]
+
+    multiplier = noise_multiplier(epsilon, 1e-9, 40)
+    assert exact_delta(multiplier) < 1e-9 < exact_delta(0.85 * multiplier)
+
+
+def test_ladder_noise_falls_by_half_of_epsilon_a_rung():
+    noise = np.array([ladder_noise(np.array([2, 3]), 2 * UNIT, coins(s)) for s in range(1500)])
+    rungs = np.array([0, 1, 1, *np.arange(60) // 3 + 2])
+    weights = np.exp(-rungs) * np.where(rungs, 2, 1)
+    shares = np.bincount(abs(noise))[:9] / len(noise)
+    assert shares == pytest.approx(weights[:9] / weights.sum(), abs=0.025)
+    assert abs(np.sign(noise).mean()) < 0.07
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(2, 12), st.floats(0, 1), st.integers(0, 99))
+def test_the_ladder_starts_from_the_most_that_one_edge_can_change(nodes, density, seed):
+    graph = graph_of(np.random.default_rng(seed).random((nodes, nodes)) < density)
+    matrix = adjacency(graph.edges, nodes).toarray()
+    assert most_shared(graph.edges, nodes) == np.triu(matrix @ matrix, 1).max()
+    assert count_triangles(graph.edges, nodes) == np.trace(matrix @ matrix @ matrix) / 6
 
 
 def test_the_random_line_has_exactly_the_true_size():

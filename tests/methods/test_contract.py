@@ -10,6 +10,7 @@ import pytest
 from ldp_client.codec.plans import decode_plan
 from ldp_client.epsilon import millionths
 from ldp_server.protocols import PROTOCOLS
+from ldp_server.release import Guarantee
 from simulator.central import CENTRAL_METHODS
 from tests.methods.helpers import (
     assert_simple,
@@ -24,7 +25,7 @@ from tests.methods.helpers import (
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 METHODS = [*PROTOCOLS, *CENTRAL_METHODS]
-BLIND_TO_COMMUNITIES = {"dgg", "random"}
+BLIND_TO_COMMUNITIES = {"dgg", "dk", "kronecker", "tricycle", "random"}
 COMMUNITIES, BLOCKS = planted([0.2, 0.45, 0.8], 60)
 EXTREMES = {
     "two friends": graph_of(np.ones((2, 2))),
@@ -53,8 +54,10 @@ def test_extreme_input_gives_a_simple_graph(name, shape, epsilon):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_release_states_its_guarantee_and_has_about_the_true_size(name):
     release = release_of(name, COMMUNITIES, 4)
-    private = name in PROTOCOLS or CENTRAL_METHODS[name].trust != "none"
-    assert release.guarantee.epsilon == (4 if private else math.inf)
+    stated = Guarantee(4)
+    if entry := CENTRAL_METHODS.get(name):
+        stated = Guarantee(math.inf if entry.trust == "none" else 4, entry.delta, entry.neighbours)
+    assert release.guarantee == stated
     assert_valid(release, COMMUNITIES.nodes)
     assert len(release.edges) == pytest.approx(len(COMMUNITIES.edges), rel=0.2)
 

@@ -8,6 +8,7 @@ from ldp_client.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.rounds import design_study
+from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, planted, release_of, with_hub
 
@@ -21,7 +22,7 @@ def test_bits_without_noise_give_the_graph_itself(name):
 
 
 @pytest.mark.parametrize("dropout", [0, 0.2])
-@pytest.mark.parametrize("name", ["ldpgen", "rr", "dgg", "dprr", "blink"])
+@pytest.mark.parametrize("name", ["ldpgen", "rr", "dgg", "dprr", "blink", "entropy"])
 def test_neither_noise_nor_dropouts_bend_the_edge_count(name, dropout):
     edges = finished_study(name, SOCIAL, 1.5, dropout=dropout).release.edges
     assert len(edges) == pytest.approx(len(SOCIAL.edges), rel=0.1)
@@ -39,12 +40,30 @@ def test_ldpgen_asks_about_more_groups_when_there_is_less_noise():
     assert 2 == few < some < many <= 50
 
 
-def test_dprr_uploads_about_as_many_ones_as_the_member_has_contacts():
+def test_dprr_uploads_about_one_one_for_each_contact_whose_pair_it_owns():
     engine = finished_study("dprr", SOCIAL, 8)
     reporters = np.concatenate([answers.ones()[0] for answers in engine.rounds[1].answers])
     ones, degrees = np.bincount(reporters, minlength=2000), degrees_of(SOCIAL.edges, 2000)
-    assert ones.sum() == pytest.approx(degrees.sum(), rel=0.05)
+    assert ones.sum() == pytest.approx(degrees.sum() / 2, rel=0.05)
     assert np.corrcoef(ones, degrees)[0, 1] > 0.9
+
+
+def test_dprr_has_one_end_report_each_pair_with_nine_tenths_of_epsilon():
+    engine = finished_study("dprr", SOCIAL, 2)
+    assert {(q.epsilon, q.oriented) for q in engine.rounds[1].plan.questions} == {(1_800_000, True)}
+    assert (engine.tally.edge_loss(), engine.tally.device_loss()) == (2 * UNIT, 1_900_000)
+
+
+@pytest.mark.parametrize("epsilon", [3, 1000])
+def test_entropy_finds_communities_even_where_no_node_is_of_high_entropy(epsilon):
+    graph, blocks = planted([0.3, 0.3, 0.5, 0.8], 80)
+    assert adjusted_rand(release_of("entropy", graph, epsilon).communities, blocks) > 0.95
+
+
+def test_entropy_gives_degrees_more_of_the_budget_on_a_larger_roster():
+    small, large = (finished_study("entropy", graph, 8) for graph in (with_hub(50), SOCIAL))
+    assert small.rounds[0].plan.questions[0].epsilon < large.rounds[0].plan.questions[0].epsilon
+    assert small.tally.edge_loss() == large.tally.edge_loss() == 8 * UNIT
 
 
 @pytest.mark.parametrize(("epsilon", "dropout"), [(1, 0), (4, 0), (4, 0.3)])
@@ -66,7 +85,9 @@ def test_blink_releases_the_top_of_the_posterior_worked_out_pair_by_pair(epsilon
     assert released > 0.995 * np.sort(posterior, axis=None)[-count:].sum()
 
 
-@pytest.mark.parametrize(("name", "nodes"), [("rr", 10**7), ("blink", 10**7), ("dprr", 10**11)])
+@pytest.mark.parametrize(
+    ("name", "nodes"), [("rr", 10**7), ("entropy", 10**7), ("blink", 10**7), ("dprr", 10**11)]
+)
 def test_a_hopeless_size_is_refused_at_the_start(name, nodes):
     with pytest.raises(InputError, match=f"{name} would need about"):
         design_study("huge", PROTOCOLS[name], nodes, UNIT)

@@ -1,0 +1,96 @@
+"""CAGM-DP (Chen, Mauw and Ramirez-Cruz, PoPETs 2020): TriCycLe in and between communities.
+
+Of twelve shares of epsilon, six go to the communities, and one each to the sorted degrees, the
+triangles inside communities and all triangles. Given labels, one goes to their histograms and
+two to how often an edge joins equal labels; with none, those three go to the communities too.
+Once the communities are public, an edge is inside or between, so both get the degrees' share.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.noise import Coins
+from ldp_server.estimates import norm_sub
+from ldp_server.graphs.closure import close_triangles, mixed_chung_lu
+from ldp_server.protocols.contract import Setting
+from ldp_server.release import Guarantee, Neighbours, Release
+from simulator.central.noise import add_noise
+from simulator.central.parts.degrees import dealt, degree_sequence
+from simulator.central.parts.hierarchy import noisy_branch_edges, noisy_leaves
+from simulator.central.parts.labels import affinity, label_count, noisy_bin_edges, synthetic_labels
+from simulator.central.parts.ladder import noisy_triangles
+
+
+def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None) -> Release:
+    nodes, share, rng = setting.nodes, setting.epsilon // 12, setting.rng
+    for_communities = share * (9 if labels is None else 6)
+    communities = _communities(edges, nodes, for_communities, coins.stream(0), rng)
+    is_inside, places = np.equal(*communities[edges].T), dealt(communities, rng)
+    inner = degree_sequence(edges[is_inside], communities, share, coins.stream(1))[places]
+    outer = degree_sequence(edges[~is_inside], communities, share, coins.stream(2))[places]
+    inner_triangles = noisy_triangles(edges[is_inside], nodes, share, coins.stream(3))
+    all_triangles = noisy_triangles(edges, nodes, share, coins.stream(4))
+
+    count, drawn, bin_edges = communities.max() + 1, None, None
+    width, kinds = 1, communities
+    if labels is not None:
+        drawn = synthetic_labels(labels, communities, share, coins.stream(5), rng)
+        width = label_count(labels)
+        kinds = communities * width + drawn + 1
+        true_bins = _bins(*(communities * width + labels + 1)[edges].T, width, count)
+        bin_edges = noisy_bin_edges(
+            edges, true_bins, 2 * count + 2, nodes, 2 * share, coins.stream(6)
+        )
+    present, kinds = np.unique(kinds, return_inverse=True)
+    bins = _bins(present[:, None], present, width, count)
+
+    def seed(degrees: Floats, between: bool) -> Ints:
+        liking = ((bins // 2 == count) == between).astype(float)
+        if bin_edges is not None:
+            ends = np.bincount(kinds, degrees)
+            liking *= affinity(bins, bin_edges, np.outer(ends, ends))
+        return mixed_chung_lu(degrees, kinds, liking, rng)
+
+    inside = close_triangles(seed(inner, False), np.empty((0, 2), int), kinds, inner_triangles, rng)
+    synthetic = close_triangles(seed(outer, True), inside, kinds, all_triangles, rng)
+    guarantee = Guarantee(setting.loss, neighbours=Neighbours.EDGE_OR_LABEL)
+    return Release(guarantee, synthetic, communities, labels=drawn)
+
+
+def _bins(one: Ints, other: Ints, width: int, count: int) -> Ints:
+    """Two bins, for different and equal labels, in each community; the last two lie between."""
+    place = np.where(one // width == other // width, one // width, count)
+    return 2 * place + (one % width == other % width)
+
+
+def _communities(
+    edges: Ints, nodes: int, epsilon: int, coins: Coins, rng: np.random.Generator
+) -> Ints:
+    """The cut through a private tree that has the greatest noisy modularity."""
+    part = epsilon // 20
+    leaves = noisy_leaves(edges, nodes, 18 * part, coins.stream(0), rng)
+    inside = noisy_branch_edges(edges, leaves, part, coins.stream(1))
+    first_leaf = len(inside) // 2
+    # An edge has two ends, so it adds 2 to these counts.
+    true_ends = np.bincount(leaves[edges].ravel(), minlength=len(inside))[first_leaf:]
+    ends = np.zeros(len(inside))
+    ends[first_leaf:] = norm_sub(add_noise(true_ends, part, coins.stream(2), sensitivity=2))
+
+    scale = 2 * max(ends.sum(), 1)
+    best = inside - ends**2 / scale
+    for branch in range(first_leaf - 1, 0, -1):
+        halves = slice(2 * branch, 2 * branch + 2)
+        inside[branch] += inside[halves].sum()
+        ends[branch] = ends[halves].sum()
+        whole = inside[branch] - ends[branch] ** 2 / scale
+        best[branch] = max(whole, best[halves].sum())
+        if whole == best[branch]:
+            leaves[_is_below(leaves, branch)] = branch
+    return np.unique(leaves, return_inverse=True)[1]
+
+
+def _is_below(branches: Ints, branch: int) -> Ints:
+    levels_down = np.frexp(branches)[1] - branch.bit_length()
+    return branches >> levels_down.clip(0) == branch

@@ -1,0 +1,145 @@
+"""DER (Chen, Fung, Yu and Desai, VLDB Journal 2014): find the matrix's dense regions, fill them.
+
+A third of epsilon orders the nodes by noisy degree (sensitivity 2). A third grows a quadtree over
+the upper triangle, half for its counts and half for its split points: an edge lies in one region
+of each level, and the levels share the budget. A third places the ones in the leaves, where an
+edge lies in one leaf and sways one cell.
+
+The paper's correlation parameter k divides epsilon by k, which protects any k edges together.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.epsilon import UNIT
+from ldp_client.noise import Coins, scattered_ones
+from ldp_server.estimates import norm_sub
+from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.protocols.contract import Setting
+from ldp_server.release import Guarantee, Release
+from simulator.central.noise import ExponentialChoice, add_noise
+from simulator.central.tmf import chances
+
+MOST_LEVELS = 7
+DENSE = 0.8
+SPLITS_IN_EIGHTHS = 3, 4, 5
+_STEPS_AN_OCTAVE = 4  # leaves whose densities are this close share their chances
+_MOST_SCORE = 1 << 12
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The cells above the diagonal in some rows and columns, and the true edges among them."""
+
+    rows: range
+    columns: range
+    edges: Ints
+
+    @property
+    def cells(self) -> int:
+        on_diagonal = self.rows == self.columns
+        return math.comb(len(self.rows), 2) if on_diagonal else len(self.rows) * len(self.columns)
+
+    def quarters(self, down: int, across: int) -> list[Region]:
+        """Split so many eighths along each side. On the diagonal there are three quarters."""
+        row, column = max(len(self.rows) * down // 8, 1), max(len(self.columns) * across // 8, 1)
+        sides = itertools.product(
+            [self.rows[:row], self.rows[row:]], [self.columns[:column], self.columns[column:]]
+        )
+        first, second = self.edges.T
+        quarter = 2 * (first >= self.rows.start + row) + (second >= self.columns.start + column)
+        parts = (
+            Region(rows, columns, self.edges[quarter == number])
+            for number, (rows, columns) in enumerate(sides)
+            if rows.start <= columns.start
+        )
+        return [part for part in parts if part.cells]
+
+
+def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
+    nodes, third = setting.nodes, setting.epsilon // 3
+    degrees = add_noise(degrees_of(edges, nodes), third, coins.stream(0), sensitivity=2)
+    order = np.lexsort([setting.rng.random(nodes), degrees])
+    root = Region(range(nodes), range(nodes), simple_edges(*np.argsort(order)[edges].T))
+    # Deep enough that a typical leaf's count is about ten times its noise.
+    levels = int(np.clip(math.log(max(degrees.sum() * third / UNIT / 80, 1), 4), 1, MOST_LEVELS))
+    leaves = _explore(root, levels, third // 2, coins.stream(1))
+    placed = _arrange(leaves, third, coins.stream(2))
+    return Release(Guarantee(setting.loss), simple_edges(*order[placed].T))
+
+
+def _explore(root: Region, levels: int, epsilon: int, coins: Coins) -> list[tuple[Region, float]]:
+    """The leaves and their noisy counts. Counts and splits get `epsilon` each."""
+    growth = 2 ** (np.arange(levels + 1) / 3)
+    budgets = (epsilon * growth / growth.sum()).astype(int).tolist()
+    # A score can move either way, which doubles its cost.
+    choice = ExponentialChoice(epsilon // levels // 2, _MOST_SCORE)
+    total = add_noise(np.array([len(root.edges)]), budgets[0], coins.stream(0))
+    leaves, level = [], [(root, float(total[0]))]
+    for depth, budget in enumerate(budgets[1:], 1):
+        parents = []
+        for region, count in level:
+            settled = count < 4 * UNIT / budget or count >= DENSE * region.cells
+            (leaves if settled or region.cells < 2 else parents).append((region, count))
+        stream, numbers = coins.stream(depth), np.arange(len(parents))
+        words = stream.stream(0).words(numbers, numbers).tolist()
+        families = [_split(p, choice, word) for (p, _), word in zip(parents, words, strict=True)]
+        true = np.array([len(child.edges) for family in families for child in family])
+        noisy = iter(add_noise(true, budget, stream.stream(1)).tolist())
+        level = []
+        for (_, count), family in zip(parents, families, strict=True):
+            level += zip(family, _summing_to(count, [next(noisy) for _ in family]), strict=True)
+    return leaves + level
+
+
+def _split(region: Region, choice: ExponentialChoice, word: int) -> list[Region]:
+    """Favour the split whose densest and sparsest quarters differ most.
+
+    Densities are in edges for each `unit` cells, and no quarter is smaller than that, so an edge
+    moves one density, and with it the score, by at most 1.
+    """
+    points = itertools.product(SPLITS_IN_EIGHTHS, repeat=2)
+    splits = [region.quarters(a, b) for a, b in points if a == b or region.rows != region.columns]
+    unit = min(part.cells for split in splits for part in split)
+    densities = [[len(part.edges) * unit // part.cells for part in split] for split in splits]
+    scores = np.array([max(each) - min(each) for each in densities])
+    # Measured from the best, a cap on the range leaves the sensitivity at 1.
+    return splits[choice.pick(np.maximum(scores, scores.max() - _MOST_SCORE), word)]
+
+
+def _summing_to(total: float, noisy: list[int]) -> Floats:
+    return norm_sub(np.array(noisy) + (total - sum(noisy)) / len(noisy))
+
+
+def _arrange(leaves: list[tuple[Region, float]], epsilon: int, coins: Coins) -> Ints:
+    """Fill each leaf to its count on average, favouring true edges as `tmf` does."""
+    alike: dict[int, list[tuple[Region, float]]] = {}
+    for region, count in leaves:
+        if count >= 0.5:
+            step = round(_STEPS_AN_OCTAVE * math.log2(count / region.cells))
+            alike.setdefault(step, []).append((region, count))
+    placed = [np.empty((0, 2), np.int64)]
+    for step, group in alike.items():
+        regions, counts = zip(*group, strict=True)
+        placed.append(_fill(regions, round(sum(counts)), epsilon, coins.stream(step)))
+    return np.concatenate(placed)
+
+
+def _fill(regions: tuple[Region, ...], count: int, epsilon: int, coins: Coins) -> Ints:
+    for_stranger, for_edge = chances(epsilon, sum(region.cells for region in regions), count)
+    true = np.concatenate([region.edges for region in regions])
+    kept = true[coins.stream(0).tosses(for_edge, true[:, 0], true[:, 1])]
+
+    top, left, height, width = np.array(
+        [(r.rows.start, r.columns.start, len(r.rows), len(r.columns)) for r in regions]
+    ).T
+    at, places = scattered_ones(coins.stream(1), for_stranger, np.arange(len(top)), height * width)
+    rows, columns = top[at] + places // width[at], left[at] + places % width[at]
+    strangers = (rows < columns) & ~np.isin(rows << 32 | columns, true[:, 0] << 32 | true[:, 1])
+    return np.concatenate([kept, np.column_stack([rows, columns])[strangers]])

@@ -1,0 +1,1 @@
+"""Private measurements that several central methods share. Each argues its own sensitivity."""

@@ -1,0 +1,73 @@
+"""A private binary tree over the nodes, and the edges that belong to each of its branches.
+
+The papers draw their trees by Markov chains, which are private only once they have converged,
+and nobody can tell when that is. Here every look at the graph is charged, so nothing rests on
+convergence. Branches are numbered as in a heap: 1 is the root, and b holds 2b and 2b + 1.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.epsilon import UNIT
+from ldp_client.noise import Coins
+from ldp_server.estimates import norm_sub
+from ldp_server.graphs.edges import adjacency
+from simulator.central.noise import add_noise
+
+MOST_LEVELS = 5
+SMALLEST_LEAF = 8  # on average
+WAVES = 16
+MOST_REVISIONS = 3
+EPSILON_A_REVISION = UNIT  # with less for a level, one good look beats several noisy ones
+_FULL_VOTE = 8  # votes are whole eighths
+
+
+def tree_depth(nodes: int) -> int:
+    return int(np.clip(np.log2(nodes / SMALLEST_LEAF), 1, MOST_LEVELS))
+
+
+def noisy_leaves(
+    edges: Ints, nodes: int, epsilon: int, coins: Coins, rng: np.random.Generator
+) -> Ints:
+    """Each node's leaf. The levels share epsilon equally, and a level's branches share no edge."""
+    depth, branches = tree_depth(nodes), np.ones(nodes, np.int64)
+    for level in range(depth):
+        edges = edges[np.equal(*branches[edges].T)]
+        branches = 2 * branches + _halves(
+            edges, branches, epsilon // depth, coins.stream(level), rng
+        )
+    return branches
+
+
+def _halves(
+    edges: Ints, branches: Ints, epsilon: int, coins: Coins, rng: np.random.Generator
+) -> Ints:
+    """In waves, each node joins the half that its neighbours favour, by a noisy sum of votes.
+
+    Votes come from earlier noisy choices, so an edge moves a sum by at most one full vote. In the
+    first sweep only its earlier end has a vote; in each revision both have.
+    """
+    nodes = len(branches)
+    matrix, sides = adjacency(edges, nodes).astype(np.int64), np.zeros(nodes, np.int64)
+    revisions = min(epsilon // EPSILON_A_REVISION, MOST_REVISIONS)
+    sensitivity = _FULL_VOTE * (1 + 2 * revisions)
+    sweeps = [np.array_split(rng.permutation(nodes), WAVES) for _ in range(1 + revisions)]
+    for number, wave in enumerate(wave for sweep in sweeps for wave in sweep):
+        # A vote for the larger half weighs less, as in modularity, or it would take every node.
+        placed = np.maximum(np.bincount(branches, np.abs(sides)), 1)
+        lean = (np.bincount(branches, sides) / placed)[branches]
+        votes = np.round(_FULL_VOTE * np.abs(sides) * (sides - lean) / (1 + np.abs(lean)))
+        sums = matrix[wave] @ votes.astype(np.int64)
+        noisy = add_noise(sums, epsilon, coins.stream(number), sensitivity)
+        sides[wave] = np.where(noisy + rng.random(len(wave)) > 0.5, 1, -1)
+    return (sides + 1) // 2
+
+
+def noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, coins: Coins) -> Floats:
+    """For each branch, the edges whose ends it is the lowest to hold. An edge counts once."""
+    one, other = leaves[edges].T
+    lowest = one >> np.frexp(one ^ other)[1]
+    counts = np.bincount(lowest, minlength=2 << tree_depth(len(leaves)))
+    return np.append(0, norm_sub(add_noise(counts[1:], epsilon, coins)))

@@ -1,0 +1,48 @@
+"""TriCycLe (Jorgensen, Yu and Cormode, SIGMOD 2016): degrees, triangles and label mixing.
+
+Equal shares of epsilon go to the sorted degrees and the triangles and, given labels, to their
+histogram and to the edges between each two labels. No node keeps its identity.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.arrays import Ints
+from ldp_client.noise import Coins
+from ldp_server.graphs.closure import close_triangles, mixed_chung_lu
+from ldp_server.graphs.pairs import pair_count, pair_numbers
+from ldp_server.protocols.contract import Setting
+from ldp_server.release import Guarantee, Neighbours, Release
+from simulator.central.parts.degrees import degree_sequence
+from simulator.central.parts.labels import affinity, label_count, noisy_bin_edges, synthetic_labels
+from simulator.central.parts.ladder import noisy_triangles
+
+
+def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None) -> Release:
+    nodes, rng = setting.nodes, setting.rng
+    share, everyone = setting.epsilon // (2 if labels is None else 4), np.zeros(nodes, np.int64)
+    degrees = rng.permutation(degree_sequence(edges, everyone, share, coins.stream(0)))
+    triangles = noisy_triangles(edges, nodes, share, coins.stream(1))
+
+    drawn, kinds, liking = None, everyone, np.ones((1, 1))
+    if labels is not None:
+        count = label_count(labels)
+        drawn = synthetic_labels(labels, everyone, share, coins.stream(2), rng)
+        kinds, bins = drawn % count, _bin_of_each_pair(count)
+        true_bins = bins[*labels[edges].T]
+        between = noisy_bin_edges(
+            edges, true_bins, pair_count(count + 1), nodes, share, coins.stream(3)
+        )
+        ends = np.bincount(kinds, degrees, count)
+        liking = affinity(bins, between, np.outer(ends, ends))
+
+    seed = mixed_chung_lu(degrees, kinds, liking, rng)
+    synthetic = close_triangles(seed, seed[:0], kinds, triangles, rng)
+    guarantee = Guarantee(setting.loss, neighbours=Neighbours.EDGE_OR_LABEL)
+    return Release(guarantee, synthetic, labels=drawn)
+
+
+def _bin_of_each_pair(count: int) -> Ints:
+    low, high = np.sort(np.indices((count, count)), axis=0)
+    return pair_numbers(low, high + 1, count + 1)

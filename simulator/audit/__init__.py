@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +22,7 @@ from simulator.central import CENTRAL_METHODS
 from simulator.methods import METHODS, find_method
 
 FALSE_ALARM = 0.001  # the most often that honest methods, all together, can fail an audit
+_MOST_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -60,3 +66,14 @@ def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) ->
     chance = FALSE_ALARM / len(private_methods()) / len(results)
     bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
     return Finding(method, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)
+
+
+def audit_each(methods: Sequence[str], epsilon: int, effort: Effort) -> Iterator[Finding]:
+    """In the order given, a few methods at a time."""
+    one = partial(audit, epsilon=epsilon, effort=effort)
+    workers = min(len(methods), os.cpu_count() or 1, _MOST_WORKERS)
+    if workers == 1:
+        yield from map(one, methods)
+    else:
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            yield from pool.map(one, methods)

@@ -38,15 +38,14 @@ def execute(args: argparse.Namespace) -> int:
     if not 0 < args.effort < math.inf:
         raise InputError(f"--effort must be a positive number, not {args.effort}")
 
-    from simulator.audit import FALSE_ALARM, audit, private_methods, slow_methods
+    from simulator.audit import FALSE_ALARM, audit_each, private_methods, slow_methods
     from simulator.audit.guessing import Effort
 
     effort = Effort(Effort.seconds * args.effort, math.ceil(Effort.pairs * args.effort))
     left_out = [] if args.method or args.all else slow_methods()
     methods = [args.method] if args.method else [m for m in private_methods() if m not in left_out]
     leaking = []
-    for row, method in enumerate(methods):
-        finding = audit(method, epsilon, effort)
+    for row, finding in enumerate(audit_each(methods, epsilon, effort)):
         if row == 0:
             print(
                 _ROW.format(
@@ -56,9 +55,9 @@ def execute(args: argparse.Namespace) -> int:
         best, verdict = finding.best, "LEAKS" if finding.leaks else "passes"
         figures = f"{finding.claim:g}", f"{finding.bound:.3f}", verdict
         guesses = f"{best.right:,}", f"{best.wrong:,}", best.game
-        print(_ROW.format(method, *figures, *guesses), flush=True)
+        print(_ROW.format(finding.method, *figures, *guesses), flush=True)
         if finding.leaks:
-            leaking.append(method)
+            leaking.append(finding.method)
     verdict = f"Above the claim: {', '.join(leaking)}." if leaking else "No leak was found."
     print(f"\n{verdict} The bounds hold together with {1 - FALSE_ALARM:.1%} confidence.")
     if left_out:

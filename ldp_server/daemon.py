@@ -15,8 +15,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from ldp_client.exchange.broker import broker_options
-from ldp_client.exchange.grpc_link import SERVICE
-from ldp_client.exchange.link import split_address
+from ldp_client.exchange.link import SERVICE, split_address
 from ldp_server.service.grpc_service import serve_grpc
 from ldp_server.service.limits import raise_open_file_limit
 from ldp_server.service.monitoring import serve_metrics

@@ -47,7 +47,7 @@ class Route:
             if self.transport == "grpc":
                 from ldp_client.exchange import grpc_link
 
-                return grpc_link.connect(card.address, card.authority.encode())
+                return grpc_link.connect(card.address, card.authority)
             if self.transport == "mqtt" and (broker := self.broker or card.broker):
                 from ldp_client.exchange import mqtt_link
 

@@ -1,49 +1,79 @@
-"""A link over one gRPC connection."""
+"""A link over one gRPC connection. It uses grpclib, which is a fraction of grpcio's size."""
 
 from __future__ import annotations
 
-import asyncio
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import lru_cache
 from typing import Any
 
-import grpc
+from grpclib.client import Channel, Stream
+from grpclib.config import Configuration
+from grpclib.const import Cardinality, Status
+from grpclib.encoding.base import CodecBase
+from grpclib.exceptions import GRPCError, StreamTerminatedError
+from h2.exceptions import H2Error
 
 from ldp_client.codec.messages import parse
-from ldp_client.errors import MalformedError
-from ldp_client.exchange.link import MAX_DOWNLOAD_BYTES, LinkError, T, split_address
-from ldp_client.wire.exchange_pb2 import DESCRIPTOR, Chunk, Subscription
+from ldp_client.errors import InputError, MalformedError
+from ldp_client.exchange.link import (
+    KEEPALIVE_SECONDS,
+    MAX_DOWNLOAD_BYTES,
+    SERVICE,
+    LinkError,
+    T,
+    split_address,
+)
+from ldp_client.wire.exchange_pb2 import Chunk, Subscription
 
-SERVICE = DESCRIPTOR.services_by_name["Aggregator"].full_name
-KEEPALIVE_MS = 120_000
+# A device may wait a long time for a plan, on a path that has silently died.
+_CONFIGURATION = Configuration(
+    _keepalive_time=KEEPALIVE_SECONDS,
+    _keepalive_timeout=KEEPALIVE_SECONDS / 2,
+    _http2_max_pings_without_data=0,
+    _http2_min_sent_ping_interval_without_data=KEEPALIVE_SECONDS / 2,
+)
+
+
+class _Verbatim(CodecBase):
+    """Messages pass through as bytes, since signatures cover them as they were sent."""
+
+    __content_subtype__ = "proto"
+
+    def encode(self, message: bytes, message_type: Any) -> bytes:
+        return message
+
+    decode = encode
 
 
 @asynccontextmanager
-async def connect(address: str, authority: bytes | None) -> AsyncIterator[GrpcLink]:
+async def connect(address: str, authority: str | None) -> AsyncIterator[GrpcLink]:
     """Trust only certificates that `authority` signed. Only a simulator goes without TLS."""
-    is_local = split_address(address)[0] in ("localhost", "127.0.0.1", "::1")
-    options = [
-        # Otherwise channels to one address share one connection.
-        ("grpc.use_local_subchannel_pool", 1),
-        ("grpc.enable_http_proxy", int(not is_local)),
-        ("grpc.enable_retries", 0),
-        ("grpc.enable_channelz", 0),
-        # A device may wait a long time for a plan, on a path that has silently died.
-        ("grpc.keepalive_time_ms", KEEPALIVE_MS),
-        ("grpc.http2.max_pings_without_data", 0),
-    ]
-    if authority is None:
-        channel = grpc.aio.insecure_channel(address, options)
-    else:
-        channel = grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(authority), options)
-    async with channel:
-        yield GrpcLink(channel)
+    tls = None if authority is None else _trusting(authority)
+    channel = Channel(*split_address(address), ssl=tls, codec=_Verbatim(), config=_CONFIGURATION)
+    async with AsyncExitStack() as stack:
+        reporting = channel.request(f"/{SERVICE}/Report", Cardinality.STREAM_STREAM, bytes, bytes)
+        await stack.enter_async_context(reporting)
+        stack.callback(channel.close)  # first, so that nothing waits on the other side
+        yield GrpcLink(channel, reporting)
+
+
+@lru_cache(maxsize=1)
+def _trusting(authority: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    try:
+        context.load_verify_locations(cadata=authority)
+    except (ssl.SSLError, ValueError, TypeError) as error:
+        raise InputError("the certificate in the invite is damaged") from error
+    return context
 
 
 class GrpcLink:
-    def __init__(self, channel: grpc.aio.Channel) -> None:
-        self._channel: Any = channel
-        self._reporting: Any = None
+    def __init__(self, channel: Channel, reporting: Stream[bytes, bytes]) -> None:
+        # One stream for the whole study costs a third as much as a call for each report.
+        self._channel, self._reporting = channel, reporting
 
     async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T:
         documents = [document async for document in self._download("Fetch", wanted, read)]
@@ -57,23 +87,21 @@ class GrpcLink:
         return self._download("Follow", subscription.SerializeToString(), read)
 
     async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T:
-        # One stream for the whole study costs a third as much as a call for each report.
-        if self._reporting is None:
-            self._reporting = self._channel.stream_stream(f"/{SERVICE}/Report")()
         with _translated_errors():
-            await self._reporting.write(submission)
-            receipt = await self._reporting.read()
-        if not isinstance(receipt, bytes):
+            await self._reporting.send_message(submission)
+            receipt = await self._reporting.recv_message()
+        if receipt is None:
             raise LinkError("the aggregator hung up")
         return read(receipt)
 
     async def _download(
         self, method: str, request: bytes, read: Callable[[bytes], T]
     ) -> AsyncGenerator[T, None]:
-        call = self._channel.unary_stream(f"/{SERVICE}/{method}")(request)
+        call = self._channel.request(f"/{SERVICE}/{method}", Cardinality.UNARY_STREAM, bytes, bytes)
         document = bytearray()
-        try:
-            with _translated_errors():
+        with _translated_errors():
+            async with call:
+                await call.send_message(request, end=True)
                 async for encoded in call:
                     chunk = parse(Chunk, encoded)
                     document += chunk.data
@@ -82,17 +110,15 @@ class GrpcLink:
                     if not chunk.more:
                         yield read(bytes(document))
                         document.clear()
-        finally:
-            call.cancel()
 
 
 @contextmanager
 def _translated_errors() -> Iterator[None]:
     try:
         yield
-    except grpc.aio.AioRpcError as error:
-        if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
-            raise MalformedError(f"the aggregator refused: {error.details()!r}") from error
-        raise LinkError(f"cannot reach the aggregator: {error.details()!r}") from error
-    except (asyncio.InvalidStateError, grpc.aio.BaseError) as error:
-        raise LinkError("the aggregator hung up") from error
+    except GRPCError as error:
+        kind = MalformedError if error.status == Status.INVALID_ARGUMENT else LinkError
+        raise kind(f"the aggregator answered {error.status.name}: {error.message!r}") from error
+    # grpclib asserts that a message is whole, which it is not if the connection ends within it.
+    except (OSError, StreamTerminatedError, H2Error, AssertionError) as error:
+        raise LinkError(f"cannot reach the aggregator: {error}") from error

@@ -7,10 +7,12 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Protocol, TypeVar
 
 from ldp_client.errors import InputError, LdpError
-from ldp_client.wire.exchange_pb2 import Subscription
+from ldp_client.wire.exchange_pb2 import DESCRIPTOR, Subscription
 
 T = TypeVar("T")
 
+SERVICE = DESCRIPTOR.services_by_name["Aggregator"].full_name
+KEEPALIVE_SECONDS = 120
 MAX_DOWNLOAD_BYTES = 250 << 20  # just under what one MQTT message holds
 
 

@@ -11,7 +11,7 @@ import grpc
 
 from ldp_client.database import StoreError
 from ldp_client.errors import InputError, MalformedError
-from ldp_client.exchange.grpc_link import KEEPALIVE_MS, SERVICE
+from ldp_client.exchange.link import KEEPALIVE_SECONDS, SERVICE
 from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Chunk
 from ldp_server.service.aggregator import Aggregator
@@ -31,9 +31,9 @@ _OPTIONS = [
     ("grpc.server.max_pending_requests", 2 * _CONNECTIONS),
     ("grpc.server.max_pending_requests_hard_limit", 2 * _CONNECTIONS),
     ("grpc.server_max_unrequested_time_in_server", 600),
-    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
-    ("grpc.keepalive_time_ms", 5 * KEEPALIVE_MS),
-    ("grpc.max_connection_idle_ms", 5 * KEEPALIVE_MS),
+    ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_SECONDS * 1000 // 4),
+    ("grpc.keepalive_time_ms", 5 * KEEPALIVE_SECONDS * 1000),
+    ("grpc.max_connection_idle_ms", 5 * KEEPALIVE_SECONDS * 1000),
     ("grpc.enable_channelz", 0),
 ]
 

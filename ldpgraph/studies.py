@@ -21,7 +21,7 @@ from simulator.runs.results import Assessor, Result
 from simulator.runs.settings import Settings
 from simulator.runs.subject import Subject, in_roster_order
 
-_GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "private")
+_GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "delta", "private")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +60,11 @@ def simulate(
         method, epsilon, accounting, seed, transport, clients_per_connection, dropout, metrics
     )
     subject, nodes = _subject(graph, labels)
-    synthesis.check_fits(settings, len(nodes))
+    synthesis.check_fits(settings, len(nodes), subject.labels)
     assessor = Assessor(subject, metrics)
-    outcome = synthesis.synthesise(subject.graph, settings)
+    outcome = synthesis.synthesise(subject.graph, settings, labels=subject.labels)
     result = assessor.assess(settings, outcome)
-    synthetic = _graph_of(outcome.release, nodes)
+    synthetic = _graph_of(outcome.release, nodes, _classes(labels or {}))
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
     return Simulation(synthetic, result)
 
@@ -102,12 +102,17 @@ def _subject(
     nodes = [named[name] for name in ordered.names]
     classes = None
     if labels is not None:
-        rank = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
+        rank = {label: number for number, label in enumerate(_classes(labels))}
         classes = np.array([rank[labels[node]] if node in labels else -1 for node in nodes])
     return Subject(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
 
 
-def _graph_of(release: Release, nodes: list[Hashable]) -> nx.Graph:
+def _classes(labels: Mapping[Hashable, Hashable]) -> list[Hashable]:
+    """In an order that does not depend on who has which."""
+    return sorted(set(labels.values()), key=repr)
+
+
+def _graph_of(release: Release, nodes: list[Hashable], classes: list[Hashable]) -> nx.Graph:
     # Nothing is copied from the original: its attributes, and even its order, are private.
     graph = nx.Graph()
     graph.add_nodes_from(nodes)
@@ -115,4 +120,7 @@ def _graph_of(release: Release, nodes: list[Hashable]) -> nx.Graph:
     for name, values in [("community", release.communities), ("degree", release.degrees)]:
         if values is not None:
             nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
+    if release.labels is not None:
+        drawn = zip(nodes, release.labels.tolist(), strict=True)
+        nx.set_node_attributes(graph, {node: classes[n] for node, n in drawn if n >= 0}, "label")
     return graph

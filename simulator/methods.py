@@ -17,10 +17,18 @@ class Method:
     name: str
     summary: str
     trust: Literal["local", "central", "none"]
+    needs_learn: bool = False
+
+    @property
+    def lacks(self) -> str | None:
+        """What this machine needs before it can run the method."""
+        if self.needs_learn and not importlib.util.find_spec("torch"):
+            return "PyTorch (the extra `learn`): install it with `pip install torch`"
+        return None if importlib.util.find_spec(self._module) else f"the module {self._module}"
 
     @property
     def available(self) -> bool:
-        return importlib.util.find_spec(self._module) is not None
+        return self.lacks is None
 
     def load(self) -> None:
         """Import the method's code, so that a clock started afterwards leaves that out."""
@@ -43,13 +51,14 @@ class Method:
 
 
 METHODS = {name: Method(name, local.summary, "local") for name, local in PROTOCOLS.items()} | {
-    name: Method(name, other.summary, other.trust) for name, other in CENTRAL_METHODS.items()
+    name: Method(name, other.summary, other.trust, other.needs_learn)
+    for name, other in CENTRAL_METHODS.items()
 }
 
 
 def find_method(name: str) -> Method:
     if name not in METHODS:
         raise InputError(f"no method is called {name!r}; choose from {', '.join(METHODS)}")
-    if not METHODS[name].available:
-        raise InputError(f"the method {name} is registered, but its module is missing")
+    if lacking := METHODS[name].lacks:
+        raise InputError(f"{name} needs {lacking}")
     return METHODS[name]

@@ -6,7 +6,7 @@ examples:
   ldp-sim run facebook --method ldpgen --clients-per-connection 1
   ldp-sim run --nodes 100000 --dropout 0.2 --metrics none
 
-synthetic.edges, communities.tsv and degrees.tsv are private, unless seeded.
+synthetic.edges and the .tsv files beside it are private, unless seeded.
 result.json and report.html are computed from the true graph, and are not.
 """
 
@@ -73,15 +73,18 @@ def _run(
         done = asked - current.waiting
         stage(f"Round {current.plan.round}: {done:,} of {asked:,} reports", done, asked)
 
+    loading = f"Loading {settings.method} (its first use may compile it)"
     if source.nodes is not None:
+        stage(loading)
         check_fits(settings, source.nodes)
     stage("Reading the graph" if source.graph else "Generating a graph")
     subject = load_subject(source, settings.seed)
-    check_fits(settings, subject.graph.nodes)
+    stage(loading)
+    check_fits(settings, subject.graph.nodes, subject.labels)
     stage("Measuring the original")
     assessor = Assessor(subject, settings.metrics)
     stage(f"Running {settings.method}")
-    synthesis = synthesise(subject.graph, settings, on_progress)
+    synthesis = synthesise(subject.graph, settings, on_progress, subject.labels)
     stage("Measuring the synthetic graph")
     result = assessor.assess(settings, synthesis)
     stage("Writing the results")

@@ -96,7 +96,9 @@ def _refusal(trial: Trial, nodes: int) -> Failure | None:
 def _run_trial(assessor: Assessor, trial: Trial) -> Result:
     graph, settings = assessor.subject.graph, trial.settings
     if trial.size is None:
-        return assessor.assess(settings, synthesise(graph, settings))
+        return assessor.assess(
+            settings, synthesise(graph, settings, labels=assessor.subject.labels)
+        )
     # What a first study loads and compiles would otherwise flatten the growth of time and memory.
     synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, settings)
     with _resident_sizes() as sizes:

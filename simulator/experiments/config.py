@@ -9,9 +9,9 @@ from typing import Any
 from ldp_client.errors import InputError
 
 PRESETS: dict[str, dict[str, Any]] = {
-    # The grid of arXiv:2603.18779, for those of its methods that are here.
+    # The edge-privacy grid of arXiv:2603.18779.
     "survey": {
-        "methods": ["ldpgen", "privgraph", "tmf"],
+        "methods": ["ldpgen", "tmf", "der", "privgraph", "tricycle", "cagmdp", "dpgvae", "dpggan"],
         "epsilon": [0.5, 0.75, 1, 1.5, 2, 3, 4.5, 6.5, 9, 12, 16, 20],
         "trials": 10,
         "accounting": "device",

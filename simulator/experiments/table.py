@@ -18,6 +18,7 @@ Row: TypeAlias = dict[str, Any]
 _FIGURES = (
     "epsilon_edge",
     "epsilon_device",
+    "delta",
     "edges",
     "rounds",
     "upload_bytes_mean",

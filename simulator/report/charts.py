@@ -33,9 +33,14 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
 }
 INK = "#222222"
-# Okabe and Ito's colours, then Tol's. Markers and dashes repeat what the colours say.
-_COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#999933", "#56b4e9", "#882255", "#009e73", "#d55e00"]
-_PAINTS = zip(itertools.cycle([*_COLOURS, "#332288"]), itertools.cycle("osD^vPXph*"))
+# From the colour-blind-safe palettes of Okabe and Ito and of Tol. Markers and dashes repeat what
+# the colours say, and tell methods apart once the colours run out.
+_LOCAL = ["#0072b2", "#e69f00", "#cc79a7", "#999933", "#56b4e9", "#882255", "#44aa99"]
+_CENTRAL = ["#009e73", "#d55e00", "#332288"]
+_PAINTS = {
+    "local": zip(itertools.cycle(_LOCAL + _CENTRAL), itertools.cycle("osD^vPX")),
+    "central": zip(itertools.cycle(_CENTRAL + _LOCAL[2:]), itertools.cycle("osD^vPX")),
+}
 _GREYS = itertools.cycle([(INK, ":"), ("#8c8c8c", "-.")])
 
 
@@ -75,7 +80,7 @@ def _line_style(name: str) -> dict[str, Any]:
             "linewidth": 1.2,
             "label": f"{name} (reference)",
         }
-    colour, marker = next(_PAINTS)
+    colour, marker = next(_PAINTS[trust])
     style = {"color": colour, "marker": marker, "label": f"{name} ({trust})"}
     return style | ({"linestyle": "--", "markerfacecolor": "white"} if trust == "central" else {})
 

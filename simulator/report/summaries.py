@@ -18,8 +18,9 @@ def run_answer(result: Result) -> list[str]:
             f"ε = {result['epsilon_device']:g} for one device's reports."
         )
     elif result["trust"] == "central":
+        delta = f" with δ = {result['delta']:g}" if result["delta"] else ""
         answer.append(
-            f"Privacy loss: ε = {result['epsilon_edge']:g} for an edge, "
+            f"Privacy loss: ε = {result['epsilon_edge']:g}{delta} for {result['protects']}, "
             "if the curator, who sees every edge, is trusted."
         )
     return answer

@@ -92,7 +92,11 @@ def warnings(rows: Sequence[Row]) -> list[str]:
     failures = [
         f"{count} of {name}'s trials failed: {why}" for (name, why), count in reasons.items()
     ]
-    return failures + [DEVICE_ACCOUNTING] * (rows[0]["accounting"] == "device")
+    deltas = {row["method"]: row["delta"] for row in rows if row.get("delta")}
+    weaker = [
+        f"{name}'s guarantee is weaker: it has δ = {d:g} besides ε." for name, d in deltas.items()
+    ]
+    return failures + weaker + [DEVICE_ACCOUNTING] * (rows[0]["accounting"] == "device")
 
 
 def best_table(rows: Sequence[Row]) -> Table:

@@ -16,7 +16,7 @@ from ldp_client.errors import InputError
 
 # All that the commands write. `--force` replaces these and nothing else in the folder.
 OURS = re.compile(
-    r"synthetic\.edges|(communities|degrees)\.tsv|(result|experiment)\.json|report\.html"
+    r"synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv|(result|experiment)\.json|report\.html"
     r"|(results|references)\.csv|figures/ldp-[\w-]+\.(svg|pdf)|trials/[\w.+-]+-trial\d+\.json"
 )
 

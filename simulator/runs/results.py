@@ -44,6 +44,8 @@ class Assessor:
             "edges": len(edges),
             "seeded": settings.seed is not None,
             "private": settings.seed is None and trust != "none",
+            "delta": synthesis.release.guarantee.delta,
+            "protects": synthesis.release.guarantee.neighbours.value,
             **synthesis.figures,
             "metrics": {},
             "settings": asdict(settings),

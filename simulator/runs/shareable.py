@@ -17,6 +17,7 @@ def write_release(folder: Path, names: Sequence[str], release: Release) -> list[
     for file, values, form in [
         ("communities.tsv", release.communities, "d"),
         ("degrees.tsv", release.degrees, ".2f"),
+        ("synthetic-labels.tsv", release.labels, "d"),
     ]:
         if values is not None:
             rows = zip(names, values.tolist(), strict=True)

@@ -13,11 +13,11 @@ import numpy as np
 
 from ldp_client.arrays import Ints
 from ldp_client.errors import InputError
+from ldp_client.files import read_names
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.roster import roster_order
 from simulator.files import read_graph, read_labels
 from simulator.files.reading import check_names
-from simulator.files.storage import blaming, read_bytes, text_of
 from simulator.graph import Graph
 from simulator.runs.settings import DEFAULT_NODES, Source
 from simulator.social import social_graph
@@ -56,8 +56,7 @@ def load_subject(source: Source, seed: int | None) -> Subject:
         name = Path(source.graph).name.encode(errors="replace").decode()
         graph, notes = reading.graph, reading.notes()
     if source.roster is not None:
-        with blaming(source.roster):
-            graph = over_members(graph, _read_roster(source.roster))
+        graph = _over_members(graph, source.roster)
     graph = in_roster_order(graph)
     labels = None if source.labels is None else read_labels(source.labels, graph.names)
     return Subject(name, graph, labels, notes)
@@ -69,22 +68,20 @@ def in_roster_order(graph: Graph) -> Graph:
     return Graph(names, simple_edges(*np.argsort(order)[graph.edges].T))
 
 
-def over_members(graph: Graph, members: Sequence[str]) -> Graph:
-    """The same edges over `members`, which may add isolated nodes."""
+def _over_members(graph: Graph, roster: Path) -> Graph:
+    """The same edges over the roster's members, who may include isolated ones."""
+    try:
+        members = list(dict.fromkeys(read_names(roster)))
+    except OSError as error:
+        raise InputError(f"{roster}: {error.strerror}") from None
+    check_names(members)
     index = {name: number for number, name in enumerate(members)}
     if strangers := [name for name in graph.names if name not in index]:
         raise InputError(
-            f"the roster lacks {len(strangers):,} of the graph's nodes, such as {strangers[0]!r}"
+            f"{roster} lacks {len(strangers):,} of the graph's nodes, such as {strangers[0]!r}"
         )
     place = np.array([index[name] for name in graph.names])
     return Graph(members, simple_edges(*place[graph.edges].T))
-
-
-def _read_roster(path: Path) -> list[str]:
-    lines = text_of(read_bytes(path)).split("\n")
-    members = list(dict.fromkeys(filter(None, map(str.strip, lines))))
-    check_names(members)
-    return members
 
 
 def _hash(numbers: Ints, prefix: bytes = b"") -> str:

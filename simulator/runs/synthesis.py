@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ldp_client.arrays import Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
 from ldp_client.questions import Study
@@ -36,21 +37,26 @@ class Synthesis:
     figures: dict[str, Any]
 
 
-def check_fits(settings: Settings, nodes: int) -> None:
-    """Refuse a study that is too large for this machine."""
+def check_fits(settings: Settings, nodes: int, labels: Ints | None = None) -> None:
+    """Refuse a study that is too large for the method or for this machine."""
     if settings.method in PROTOCOLS:
         _study(settings, nodes)
+    else:
+        CENTRAL_METHODS[settings.method].check_fits(nodes, labels)
 
 
 def synthesise(
-    graph: Graph, settings: Settings, on_progress: OnProgress = lambda engine: None
+    graph: Graph,
+    settings: Settings,
+    on_progress: OnProgress = lambda engine: None,
+    labels: Ints | None = None,
 ) -> Synthesis:
-    """`graph` must be in roster order."""
+    """`graph` must be in roster order. Only a method whose guarantee covers `labels` sees them."""
     METHODS[settings.method].load()
     keys = Keys.of(settings.seed)
     if settings.method in PROTOCOLS:
         return _by_clients(graph, settings, keys, on_progress)
-    return _by_curator(graph, settings, keys)
+    return _by_curator(graph, settings, keys, labels)
 
 
 def _study(settings: Settings, nodes: int) -> Study:
@@ -81,14 +87,14 @@ def _by_clients(graph: Graph, settings: Settings, keys: Keys, on_progress: OnPro
     return Synthesis(engine.release, figures | costs)
 
 
-def _by_curator(graph: Graph, settings: Settings, keys: Keys) -> Synthesis:
+def _by_curator(graph: Graph, settings: Settings, keys: Keys, labels: Ints | None) -> Synthesis:
     rng = np.random.default_rng(keys.seed("aggregator"))
     setting = Setting(graph.nodes, settings.epsilon_edge, rng)
     # As in the round engine: one thread, so that a seed gives one graph on any machine.
     with threadpool_limits(1):
         started = time.process_time()
         method = CENTRAL_METHODS[settings.method]
-        release = method.synthesise(setting, graph.edges, Coins(keys.key("noise")))
+        release = method.synthesise(setting, graph.edges, Coins(keys.key("noise")), labels)
         seconds = time.process_time() - started
     loss = release.guarantee.epsilon if math.isfinite(release.guarantee.epsilon) else None
     figures = {

@@ -38,6 +38,14 @@ def test_the_order_of_the_input_leaves_no_trace():
     assert not one.graph["private"]
 
 
+def test_synthetic_labels_are_the_callers_own():
+    club = nx.karate_club_graph()
+    synthetic = ldpgraph.synthesise(
+        club, 50, "tricycle", labels=dict(club.nodes.data("club")), seed=1
+    )
+    assert {label for _, label in synthetic.nodes.data("label")} == {"Mr. Hi", "Officer"}
+
+
 def test_it_agrees_with_the_command(cli, friends):
     cli("run --method ldpgen --seed 3 --transport memory --out out", friends)
     graph = ldpgraph.read_graph(friends)

@@ -1,9 +1,12 @@
 import random
+import sys
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
+from ldp_server.release import Guarantee, Release
 from ldp_server.roster import roster_order
 from simulator.fleets.population import Keys
 from simulator.methods import METHODS
@@ -32,8 +35,8 @@ def test_with_no_options_it_runs_over_grpc_and_keeps_what_is_there(cli):
     assert set(files_in("out-2")) >= {"synthetic.edges", "result.json", "report.html"}
 
 
-@pytest.mark.parametrize("method", [m.name for m in METHODS.values() if m.available])
-def test_every_method_writes_a_graph_over_the_original_names(cli, friends, pairs, method):
+@pytest.mark.parametrize("method", ["cascade", "ldpgen", "rr", "tmf", "privgraph", "random"])
+def test_each_kind_of_method_writes_a_graph_over_the_original_names(cli, friends, pairs, method):
     done = cli(f"{QUICK} {method} --epsilon 3 --out out", friends)
     result, edges = result_in("out"), lines_of("out/synthetic.edges")
     names = {name for pair in pairs for name in pair}
@@ -115,6 +118,27 @@ def test_labels_follow_their_nodes(cli):
     assert result_in("out")["metrics"]["label_ari"] == 1
 
 
+def test_only_a_method_that_protects_labels_releases_any(cli, friends):
+    Path("labels").write_text("".join(f"Zoë {n},{'ab'[n % 2]}\n" for n in range(150)), "utf-8")
+    done = cli(f"{QUICK} tricycle --labels labels --epsilon 50 --seed 1 --out a", friends)
+    cli(f"{QUICK} tmf --labels labels --out b", friends)
+    assert {label for _, label in lines_of("a/synthetic-labels.tsv")} == {"0", "1"}
+    assert "one node's label" in done.out
+    assert set(files_in("b")) == {"synthetic.edges", "result.json"}
+
+
+def test_a_delta_is_stated(cli, friends, monkeypatch):
+    release = Release(Guarantee(2, 1e-9), np.array([[0, 1]]))
+    monkeypatch.setattr("simulator.central.tmf.synthesise", lambda *arguments: release)
+    assert "ε = 2 with δ = 1e-09" in cli(f"{QUICK} tmf --out out", friends).out
+    assert result_in("out")["delta"] == 1e-9
+
+
+def test_a_method_that_needs_pytorch_says_so(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "dpgvae needs PyTorch" in cli("run --method dpgvae").err
+
+
 def test_dropouts_are_counted(cli):
     cli(f"{QUICK} dgg --nodes 200 --dropout 0.25 --out out")
     assert result_in("out")["reports_missing"] == 50
@@ -134,6 +158,7 @@ def test_dropouts_are_counted(cli):
         ("--clients-per-connection 0", "clients per connection"),
         ("--nodes 1", "at least 2"),
         ("--nodes 9000000 --method blink", "GiB"),
+        ("--nodes 9000000 --method privgraph", "at most 250,000"),
         ("--no-header", "none was given"),
         ("--metrics none --draw", "need a report"),
         ("pair --nodes 10", "give them or a file"),

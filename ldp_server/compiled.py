@@ -1,5 +1,35 @@
-"""The one way that inner loops are compiled."""
+"""Inner loops, compiled on import for the array types in their annotations, and cached on disk.
+
+Compiling ahead keeps that cost out of a study, and rules out a second copy for a stray type.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
 
 import numba
+from numba import types
 
-kernel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+from ldp_client.arrays import Flags, Floats, Ints
+
+Indices: TypeAlias = Annotated[Ints, types.int64[::1]]
+Pairs: TypeAlias = Annotated[Ints, types.int64[:, ::1]]
+# Unsigned, so that indexing with one needs no check for wrapping around.
+Unsigned: TypeAlias = Annotated[Ints, types.uint32[::1]]
+UnsignedMatrix: TypeAlias = Annotated[Ints, types.uint32[:, ::1]]
+Mask: TypeAlias = Annotated[Flags, types.boolean[::1]]
+Vector: TypeAlias = Annotated[Floats, types.float64[::1]]
+Matrix: TypeAlias = Annotated[Floats, types.float64[:, ::1]]
+Cube: TypeAlias = Annotated[Floats, types.float64[:, :, ::1]]
+
+_SCALARS = {int: types.int64, float: types.float64}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    hints = inspect.get_annotations(function, eval_str=True)
+    del hints["return"]
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
+    options = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
+    return numba.njit([signature], **options)(function)

@@ -78,7 +78,7 @@ def raise_clustering(
         for part in np.array_split(starts, len(starts) // _TRIES_AT_ONCE + 1):
             swap_toward_triangles(
                 part,
-                rng.random((len(part), 6), np.float32),
+                rng.random((len(part), 6)),
                 lists.offsets,
                 lists.values,
                 classes,

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_server.compiled import kernel
+from ldp_server.compiled import Indices, Mask, Matrix, Pairs, Unsigned, Vector, kernel
 
 # Swaps that touch more edges than this are tried less often, in proportion to their cost.
 _COSTLY = 1000
 
 
 @kernel
-def take_while_free(pairs: Ints, free: Ints) -> Flags:
+def take_while_free(pairs: Pairs, free: Indices) -> Mask:
     """Which pairs, in order, find a free stub at both ends. Uses the stubs up."""
     taken = np.zeros(len(pairs), np.bool_)
     for i in range(len(pairs)):
@@ -25,7 +24,7 @@ def take_while_free(pairs: Ints, free: Ints) -> Flags:
 
 
 @kernel
-def count_triangles(offsets: Ints, higher: Ints) -> Ints:
+def count_triangles(offsets: Indices, higher: Unsigned) -> Indices:
     """Triangles at each node, from lists that hold each edge at one end only, without cycles."""
     triangles = np.zeros(len(offsets) - 1, np.int64)
     marked = np.zeros(len(triangles), np.int64)
@@ -44,7 +43,7 @@ def count_triangles(offsets: Ints, higher: Ints) -> Ints:
 
 
 @kernel
-def _holds(offsets: Ints, listed: Ints, u: int, v: int) -> bool:
+def _holds(offsets: Indices, listed: Unsigned, u: int, v: int) -> bool:
     low, size = offsets[u], offsets[u + 1] - offsets[u]
     while size > 1:
         half = size >> 1
@@ -54,7 +53,7 @@ def _holds(offsets: Ints, listed: Ints, u: int, v: int) -> bool:
 
 
 @kernel
-def _replace(offsets: Ints, neighbours: Ints, u: int, old: int, new: int) -> None:
+def _replace(offsets: Indices, neighbours: Unsigned, u: int, old: int, new: int) -> None:
     place = offsets[u]
     while neighbours[place] != old:
         place += 1
@@ -62,22 +61,22 @@ def _replace(offsets: Ints, neighbours: Ints, u: int, old: int, new: int) -> Non
 
 
 @kernel
-def _pick(offsets: Ints, neighbours: Ints, u: int, luck: float) -> int:
+def _pick(offsets: Indices, neighbours: Unsigned, u: int, luck: float) -> int:
     return int(np.int64(neighbours[offsets[u] + int(luck * (offsets[u + 1] - offsets[u]))]))
 
 
 @kernel
 def swap_toward_triangles(
-    starts: Ints,
-    luck: Floats,
-    offsets: Ints,
-    neighbours: Ints,
-    classes: Ints,
-    rewards: Floats,
-    hint_offsets: Ints,
-    hints: Ints,
-    cohorts: Ints,
-    doubt: Floats,
+    starts: Indices,
+    luck: Matrix,
+    offsets: Indices,
+    neighbours: Unsigned,
+    classes: Indices,
+    rewards: Vector,
+    hint_offsets: Indices,
+    hints: Unsigned,
+    cohorts: Indices,
+    doubt: Matrix,
     trust: float,
 ) -> None:
     """From each start u, try to swap edges (u, v), (x, y) for (u, y), (x, v).

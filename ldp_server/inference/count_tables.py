@@ -68,4 +68,4 @@ def count_tables(epsilon: float, rows: int) -> CountTables:
     mean = through_noise(prior * true) / through_noise(prior)
     information = rate**2 / (rate + rate**2 / SHAPE + decay / (1 - decay) ** 2)
     moments = np.stack(np.broadcast_arrays(rate, score, information, mean), axis=-1)
-    return CountTables(np.log(likelihood).astype(np.float32), moments.astype(np.float32))
+    return CountTables(np.log(likelihood, order="C"), np.ascontiguousarray(moments))

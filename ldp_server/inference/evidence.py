@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,8 @@ class BitEvidence:
     coverage: Floats
 
     @classmethod
-    def of(cls, answers: Sequence[Answers], nodes: int, flip: float) -> BitEvidence:
+    @functools.lru_cache(maxsize=1)  # every wave needs the same bits again
+    def of(cls, answers: tuple[Answers, ...], nodes: int, flip: float) -> BitEvidence:
         cohorts, examples = np.zeros(nodes, np.int64), np.zeros(1, np.int64)
         for answer in answers:
             cohorts, examples = refine(cohorts, 2 * answer.answered + answer.question.scope)
@@ -70,7 +72,7 @@ class CountEvidence:
             classes, examples = refine(classes, answer.question.groups + 1)
             sizes[answer.members] += answer.counts.shape[1]
         offsets = offsets_of(sizes)
-        columns, values = np.empty((2, offsets[-1]), np.int32)
+        columns, values = np.empty((2, offsets[-1]), np.uint32)
         cursors, first, shares = offsets[:-1].copy(), 0, [np.zeros((0, len(examples)))]
         for answer in answers:
             count, width = answer.counts.shape

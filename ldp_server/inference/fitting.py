@@ -31,7 +31,7 @@ class Fit:
     def run(self, members: Ints, iterations: int, sweeps: int = 1) -> None:
         """Refit these members' blocks and weights, and the parameters."""
         model = self.model
-        beliefs = np.zeros((len(members), model.count), np.float32)
+        beliefs = np.zeros((len(members), model.count))
         for iteration in range(iterations):
             if iteration == iterations // 3:
                 beliefs[:] = 0  # the first draws still remember the start
@@ -41,7 +41,7 @@ class Fit:
         volumes = model.block_volumes(self.seen)
         model.communities = group_blocks(model.affinity * np.outer(volumes, volumes), _RESOLUTION)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
-        together = beliefs @ np.float32(model.communities[:, None] == model.communities)
+        together = beliefs @ (model.communities[:, None] == model.communities).astype(float)
         model.likeliest[members] = (together + beliefs / 1000).argmax(axis=1)
         model.confidence[members] = together.max(axis=1)
 

@@ -8,8 +8,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_server.compiled import kernel
+from ldp_server.compiled import (
+    Cube,
+    Indices,
+    Matrix,
+    Pairs,
+    Unsigned,
+    UnsignedMatrix,
+    Vector,
+    kernel,
+)
 
 # A friend with more friends than this says little about a pair, at a quadratic cost.
 _BUSIEST = 500
@@ -17,14 +25,14 @@ _BUSIEST = 500
 
 @kernel
 def add_count_likelihoods(
-    fields: Floats,
-    members: Ints,
-    member_rungs: Ints,
-    offsets: Ints,
-    columns: Ints,
-    values: Ints,
-    column_rungs: Ints,
-    table: Floats,
+    fields: Matrix,
+    members: Indices,
+    member_rungs: Unsigned,
+    offsets: Indices,
+    columns: Unsigned,
+    values: Unsigned,
+    column_rungs: UnsignedMatrix,
+    table: Matrix,
 ) -> None:
     """Add to `fields[i, block]` the log-likelihood of the counts of `members[i]`."""
     for i in range(len(members)):
@@ -37,15 +45,15 @@ def add_count_likelihoods(
 
 @kernel
 def sum_count_tables(
-    blocks: Ints,
-    member_rungs: Ints,
-    offsets: Ints,
-    columns: Ints,
-    values: Ints,
-    column_rungs: Ints,
-    tables: Floats,
-    by_column: Floats,
-    by_member: Floats,
+    blocks: Indices,
+    member_rungs: Unsigned,
+    offsets: Indices,
+    columns: Unsigned,
+    values: Unsigned,
+    column_rungs: UnsignedMatrix,
+    tables: Cube,
+    by_column: Cube,
+    by_member: Matrix,
 ) -> None:
     """Total each cell's entries in `tables`: the first three by (column, block), and the
     first and last by member."""
@@ -62,19 +70,19 @@ def sum_count_tables(
 
 @kernel
 def sweep_blocks(
-    fields: Floats,
-    members: Ints,
-    luck: Floats,
-    blocks: Ints,
-    weights: Floats,
-    affinity: Floats,
-    offsets: Ints,
-    neighbours: Ints,
-    cohorts: Ints,
-    coverage: Floats,
-    loads: Floats,
+    fields: Matrix,
+    members: Indices,
+    luck: Vector,
+    blocks: Indices,
+    weights: Vector,
+    affinity: Matrix,
+    offsets: Indices,
+    neighbours: Unsigned,
+    cohorts: Indices,
+    coverage: Matrix,
+    loads: Matrix,
     flip: float,
-    beliefs: Floats,
+    beliefs: Matrix,
 ) -> None:
     """Draw each member's block given all the others (Gibbs sampling), adding up the odds.
 
@@ -83,6 +91,7 @@ def sweep_blocks(
     """
     count = len(affinity)
     signal, temper = 1 - 2 * flip, 1 / (1 - flip)
+    batch = int(600 / np.log(2 + 1e3 / flip))
     odds, product = np.empty(count), np.empty(count)
     for i in range(len(members)):
         u, cohort, old = members[i], cohorts[members[i]], blocks[members[i]]
@@ -91,13 +100,24 @@ def sweep_blocks(
             others = loads[cohort, block] - coverage[cohort, cohort] * weight * affinity[old, block]
             odds[block] = fields[i, block] - temper * signal * weight * others
         # A logarithm costs many multiplications, so take one for as many as a float can hold.
-        batch = int(600 / np.log(2 + 1e3 / flip))
         for start in range(offsets[u], offsets[u + 1], batch):
+            end = min(start + batch, offsets[u + 1])
             product[:] = 1
-            for at in range(start, min(start + batch, offsets[u + 1])):
-                scale, theirs = gain * weights[neighbours[at]], np.uint32(blocks[neighbours[at]])
+            for at in range(start, end, 3):  # three at a time hides the loop's overhead
+                a, b, c = (
+                    neighbours[at],
+                    neighbours[min(at + 1, end - 1)],
+                    neighbours[min(at + 2, end - 1)],
+                )
+                pull_a, pull_b = gain * weights[a], gain * weights[b] * (at + 1 < end)
+                pull_c = gain * weights[c] * (at + 2 < end)
+                of_a, of_b, of_c = np.uint32(blocks[a]), np.uint32(blocks[b]), np.uint32(blocks[c])
                 for block in range(count):
-                    product[block] *= 1 + scale * affinity[theirs, block]
+                    product[block] *= (
+                        (1 + pull_a * affinity[of_a, block])
+                        * (1 + pull_b * affinity[of_b, block])
+                        * (1 + pull_c * affinity[of_c, block])
+                    )
             for block in range(count):
                 odds[block] += temper * np.log(product[block])
 
@@ -124,13 +144,13 @@ def sweep_blocks(
 
 @kernel
 def sum_ones(
-    ones: Ints,
-    blocks: Ints,
-    weights: Floats,
-    affinity: Floats,
+    ones: Pairs,
+    blocks: Indices,
+    weights: Vector,
+    affinity: Matrix,
     flip: float,
-    by_blocks: Floats,
-    by_member: Floats,
+    by_blocks: Matrix,
+    by_member: Vector,
 ) -> None:
     """Total the chance that each 1 is due to an edge: by pair of blocks and by member."""
     background = flip / (1 - 2 * flip)
@@ -145,7 +165,12 @@ def sum_ones(
 
 @kernel
 def find_close_pairs(
-    offsets: Ints, neighbours: Ints, chances: Floats, bars: Floats, pairs: Ints, shared: Floats
+    offsets: Indices,
+    neighbours: Unsigned,
+    chances: Vector,
+    bars: Vector,
+    pairs: Pairs,
+    shared: Vector,
 ) -> int:
     """Write each pair u < v whose expected common neighbours reach `bars[u] * bars[v]`, while
     there is room, and say how many there were. Rows must ascend."""

@@ -80,7 +80,7 @@ def _close_pairs(pairs: Ints, chances: Floats, nodes: int) -> tuple[Ints, Floats
     close, shared = np.empty((room, 2), np.int64), np.empty(room)
     found = find_close_pairs(
         matrix.indptr.astype(np.int64),
-        matrix.indices.astype(np.int64),
+        matrix.indices.astype(np.uint32),
         matrix.data,
         bars,
         close,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import logit
 
@@ -22,8 +24,19 @@ _IMPLAUSIBLE = -4.0  # log-odds below which a hub goes short rather than take th
 _HUB_SLOPE = 0.5
 
 
-def realise(summary: Summary, evidence: Evidence, core: Ints, rng: np.random.Generator) -> Ints:
-    """`core` holds, by falling rank, members of whom every pair has a bit."""
+@dataclass(frozen=True, eq=False)
+class Findings:
+    summary: Summary
+    degrees: Floats
+    evidence: Evidence
+    # By falling rank, members of whom every pair has a bit.
+    core: Ints
+    # Each member's clustering, if it was measured directly rather than through the bits.
+    clustering: Floats | None = None
+
+
+def realise(findings: Findings, rng: np.random.Generator) -> Ints:
+    summary, evidence, core = findings.summary, findings.evidence, findings.core
     bits, hubs, nodes = evidence.bits, evidence.hubs.hubs, len(summary.degrees)
     hub_edges = _hub_edges(summary, evidence, rng)
     degrees = summary.degrees - degrees_of(hub_edges, nodes)
@@ -50,7 +63,9 @@ def realise(summary: Summary, evidence: Evidence, core: Ints, rng: np.random.Gen
         classes[hubs] = len(mixing) + np.arange(len(hubs))
         doubt = bits.weight * (bits.coverage == 1)
         hints = Hints(bits.neighbours, bits.weight, bits.cohorts, doubt)
-        targets = clustering_targets(edges, bits, core)
+        targets = findings.clustering
+        if targets is None:
+            targets = clustering_targets(edges, bits, core)
         edges = raise_clustering(edges, classes, targets, rng, hints)
     return join_components(edges, summary.blocks, certain, rng)
 

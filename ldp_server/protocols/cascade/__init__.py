@@ -15,15 +15,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ldp_client.questions import Question
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.degrees import estimate_degrees
 from ldp_server.inference.discovery import discover_blocks
 from ldp_server.inference.fitting import Fit
+from ldp_server.inference.realisation import Findings, realise
 from ldp_server.protocols.cascade import opening
+from ldp_server.protocols.cascade.conclusion import conclude
 from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence
 from ldp_server.protocols.cascade.schedule import Schedule
-from ldp_server.protocols.cascade.synthesis import synthesise
 from ldp_server.protocols.contract import History, Outcome, Setting, State
+from ldp_server.release import Guarantee, Release
 
 _WAVE_ITERATIONS = 6
 
@@ -31,6 +34,17 @@ Part = TypeVar("Part", BlockModel, Schedule)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
+    state, outcome = investigate(setting, state, history)
+    if not isinstance(outcome, Findings):
+        return state, outcome
+    edges, summary = realise(outcome, setting.rng), outcome.summary
+    return state, Release(Guarantee(setting.loss), edges, summary.communities, outcome.degrees)
+
+
+def investigate(
+    setting: Setting, state: State, history: History
+) -> tuple[State, list[Question] | Findings]:
+    """The next questions or, once all are answered, what they show."""
     if not history:
         return state, [opening.pilot_question(setting)]
     if len(history) == 1:
@@ -50,7 +64,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
 
     if questions:
         return vars(model) | vars(schedule), questions
-    return {}, synthesise(setting, model, schedule, history, epsilon)
+    return {}, conclude(setting, model, schedule, history, epsilon)
 
 
 def _learn(

@@ -31,7 +31,7 @@ def pair_evidence(
     hubs = schedule.hubs if final_hubs is None else final_hubs
     modelled = schedule.core if final_hubs is None else schedule.core | schedule.silent
     return Evidence(
-        BitEvidence.of([a for a in bits if modelled[a.question.scope].all()], nodes, flip),
+        BitEvidence.of(tuple(a for a in bits if modelled[a.question.scope].all()), nodes, flip),
         CountEvidence.of(counts, nodes, min(epsilon, QUIETEST) / UNIT),
         HubEvidence.of([a for a in bits if not schedule.core[a.question.scope].any()], hubs, nodes),
     )

@@ -1,4 +1,4 @@
-"""The last step: one joint pass over every report, then a graph built to the estimates."""
+"""One joint pass over every report, which corrects early labels and sharpens degrees."""
 
 from __future__ import annotations
 
@@ -8,20 +8,19 @@ from ldp_client.noise import flip_chance
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.degrees import estimate_degrees
 from ldp_server.inference.fitting import Fit
-from ldp_server.inference.realisation import realise
+from ldp_server.inference.realisation import Findings
 from ldp_server.inference.summary import summarise
 from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence, sightings
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History, Setting
-from ldp_server.release import Guarantee, Release
 
 _ITERATIONS = 10
 
 
-def synthesise(
+def conclude(
     setting: Setting, model: BlockModel, schedule: Schedule, history: History, epsilon: int
-) -> Release:
+) -> Findings:
     rng = setting.rng
     degrees = estimate_degrees(degree_evidence(history, sightings(history, schedule.degrees)), rng)
 
@@ -36,5 +35,4 @@ def synthesise(
 
     summary = summarise(fit, degrees.sequence())
     core = np.flatnonzero(schedule.core & schedule.present)
-    edges = realise(summary, fit.evidence, core[np.argsort(schedule.rank[core])], rng)
-    return Release(Guarantee(setting.loss), edges, summary.communities, degrees.mean)
+    return Findings(summary, degrees.mean, fit.evidence, core[np.argsort(schedule.rank[core])])

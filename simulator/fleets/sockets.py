@@ -6,6 +6,7 @@ import contextlib
 import socket
 import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 # Where struct tcp_info keeps bytes_received, bytes_sent and bytes_retrans, since Linux 4.19.
@@ -22,12 +23,18 @@ def traffic_to(port: int) -> dict[int, tuple[int, int]]:
     traffic = {}
     for entry in list(Path("/proc/self/fd").iterdir()):
         # Most are other kinds of file, or are not connected.
-        with (
-            contextlib.suppress(OSError, struct.error),
-            socket.fromfd(int(entry.name), socket.AF_INET6, socket.SOCK_STREAM) as connection,
-        ):
+        with contextlib.suppress(OSError, struct.error), _borrowed(int(entry.name)) as connection:
             info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _COUNTERS.size)
             if connection.getpeername()[1] == port:
                 received, sent, resent = _COUNTERS.unpack(info)
                 traffic[connection.getsockname()[1]] = sent - resent, received
     return traffic
+
+
+@contextlib.contextmanager
+def _borrowed(descriptor: int) -> Iterator[socket.socket]:
+    connection = socket.socket(fileno=descriptor)
+    try:
+        yield connection
+    finally:
+        connection.detach()

@@ -148,12 +148,16 @@ class Device:
         return offer
 
     async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:
+        async def connected() -> T:
+            async with self.route.connect(self.invite.card) as link:
+                return await attempt(link)
+
         pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)
         while True:
             began = time.monotonic()
             try:
-                async with self.route.connect(self.invite.card) as link:
-                    return await attempt(link)
+                # grpclib cancels a task whose connection drops, so that must not be the caller's.
+                return await asyncio.create_task(connected())
             except LinkError as error:
                 if time.monotonic() - began > 2 * LONGEST_PAUSE:  # the link had been working
                     pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)

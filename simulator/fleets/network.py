@@ -83,7 +83,7 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
             if offer is None:
                 raise LdpError(f"the aggregator has no study {engine.study.name!r}")
             with suppress(StudyFailedError):
-                await _answer_calls(Attendance(link, offer, charter.member_keys), batch)
+                await answer_calls(Attendance(link, offer, charter.member_keys), batch)
 
         await _all([study.run(), *map(attend, population.batches(batch_size))])
         cpu_seconds = time.process_time() - started
@@ -94,7 +94,7 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
     return cost_of(engine, population, charter, cpu_seconds, wire, endpoint.broadcast)
 
 
-async def _answer_calls(attendance: Attendance, batch: Batch) -> None:
+async def answer_calls(attendance: Attendance, batch: Batch) -> None:
     async with aclosing(attendance.calls(batch.devices.members)) as calls:
         async for call in calls:
             reports = batch.answer(call.plan)

@@ -1,0 +1,159 @@
+import asyncio
+import shutil
+
+import numpy as np
+import pytest
+
+from ldp_client.database import StoreError
+from ldp_client.errors import InputError
+from ldp_client.exchange.history import HistoryError
+from ldp_client.wire.exchange_pb2 import Record
+from ldp_server.service import study
+from ldp_server.storage.home import Home
+from ldp_server.storage.progress import export
+from ldp_server.storage.verification import verify
+from tests.deploy.harness import NAMES, Deployment, counted_in, execute, opened, until
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    async def run(deployment):
+        async with deployment.serving():
+            await deployment.complete()
+
+    folder = tmp_path_factory.mktemp("finished")
+    with Deployment(folder) as deployment:
+        asyncio.run(run(deployment))
+        export(deployment.store, deployment.store.offer("s"), folder / "out")
+        deployment.first_reporter = deployment.roster()[deployment.counted()[0][0]]
+    return deployment
+
+
+@pytest.fixture
+def home(finished, tmp_path):
+    with Home(shutil.copytree(finished.home.folder, tmp_path / "home")) as copy:
+        yield copy
+
+
+def change(home, statement, *values):
+    return execute(home.folder / "store.sqlite", statement, *values)
+
+
+def flip(home, table, column, position, byte=-1):
+    [(value,)] = change(home, f"SELECT {column} FROM {table} WHERE position = ?", position)
+    flipped = bytearray(value or b"\0")
+    flipped[byte] ^= 1
+    change(home, f"UPDATE {table} SET {column} = ? WHERE position = ?", flipped, position)
+    return lambda: change(
+        home, f"UPDATE {table} SET {column} = ? WHERE position = ?", value, position
+    )
+
+
+def test_the_log_holds_the_plans_their_charges_and_the_export(home):
+    with home.store.log() as log:
+        records = [record for record, _ in log.events(0, *Record.Kind.values())]
+    charges = [record.charged for record in records if record.kind == Record.KIND_PLAN]
+    assert 0 < charges[0] < charges[1] == 2_000_000
+    assert [record.kind for record in records[-2:]] == [Record.KIND_RELEASE, Record.KIND_EXPORT]
+    assert verify(home.store).records == len(records)
+
+
+@pytest.mark.parametrize(("table", "column"), [("log", "record"), ("data", "data")])
+def test_verify_names_whichever_record_is_altered(home, table, column):
+    for position in range(1, verify(home.store).records + 1):
+        undo = flip(home, table, column, position)
+        with pytest.raises(HistoryError, match=f"record {position} is altered"):
+            verify(home.store)
+        undo()
+
+
+def test_verify_names_the_member_whose_report_is_altered(home, finished):
+    [(_, _, report), *_] = counted_in(home.store)
+    [(data,)] = change(home, "SELECT data FROM data WHERE position = 3")
+    flip(home, "data", "data", 3, data.index(report) + 1)
+    expected = f"report of '{finished.first_reporter}' in round 1 of study 's'"
+    with pytest.raises(HistoryError, match=expected):
+        verify(home.store)
+    with pytest.raises(StoreError, match="record 3 is altered"):
+        home.store.resume(0)
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        ("DELETE FROM log WHERE position = 4", "record 4 is missing"),
+        ("DELETE FROM log WHERE position > 5", "record 6 is missing"),
+        ("DELETE FROM data WHERE position = 2", "record 2 is altered: the plan"),
+        ("UPDATE log SET count = 9 WHERE position = 3", "record 3 is altered"),
+        ("UPDATE rosters SET roster = 'x'", "the roster of 's'"),
+        ("UPDATE studies SET name = 't'", "list of studies"),
+        ("UPDATE states SET state = 'x'", "protocol's state"),
+    ],
+)
+def test_verify_notices_other_changes(home, statement, complaint):
+    change(home, statement)
+    with pytest.raises(HistoryError, match=complaint):
+        verify(home.store)
+
+
+def test_a_log_cut_cleanly_needs_a_checkpoint_to_show_it(home):
+    tip = verify(home.store)
+    for table in ("log", "data"):
+        change(home, f"DELETE FROM {table} WHERE position = ?", tip.records)
+    assert verify(home.store).records == tip.records - 1
+    with pytest.raises(HistoryError, match="once had"):
+        verify(home.store, [tip])
+
+
+def test_the_stored_reports_give_the_same_release_again(home):
+    stored = home.store.resume(0)[1].release
+    change(home, "DELETE FROM log WHERE kind >= ?", Record.KIND_RELEASE)
+    _, engine, _ = home.store.resume(0)
+    assert engine.release is None
+    assert np.array_equal(engine.next_step().outcome.edges, stored.edges)
+
+
+def test_an_export_replaces_nothing_unasked(home, tmp_path):
+    offer, path = home.store.offer("s"), tmp_path / "precious"
+    path.write_text("mine")
+    with pytest.raises(InputError, match="exists"):
+        export(home.store, offer, path)
+    assert path.read_text() == "mine"
+    export(home.store, offer, path, overwrite=True)
+    export(home.store, offer, path)
+    assert set(path.read_text().split()) <= set(NAMES)
+
+
+def test_a_store_from_a_later_release_is_refused(home):
+    change(home, "PRAGMA user_version = 2")
+    with pytest.raises(StoreError, match="later release"):
+        Home(home.folder)
+
+
+def test_every_file_is_private(finished):
+    paths = list(finished.folder.rglob("*"))
+    assert len(paths) > 20
+    assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+async def test_a_full_disk_refuses_reports_and_the_study_goes_on_later(deployment, monkeypatch):
+    def allow(pages):
+        with deployment.store.database.transaction() as tables:
+            tables.execute(f"PRAGMA max_page_count = {pages}")
+
+    monkeypatch.setattr(study, "STORE_RETRY_SECONDS", 0.05)
+    deployment.start()
+    async with deployment.serving() as aggregator:
+        live = await opened(aggregator)
+        with deployment.store.database.transaction(write=True) as tables:
+            tables.executescript("""CREATE TABLE ballast (bytes); CREATE TRIGGER heavy AFTER INSERT
+                ON log BEGIN INSERT INTO ballast VALUES (zeroblob(20000)); END""")
+        allow(1)
+        parts = asyncio.create_task(deployment.take_part(map(deployment.device, NAMES)))
+        await until(lambda: aggregator.refusals >= 4)
+        assert (deployment.counted(), live.engine.rounds[0].waiting) == ([], 4)
+        allow(1 << 20)
+        await parts
+        assert (await deployment.ended()).state == "done"
+    assert len(deployment.counted()) == 8
+    verify(deployment.store)

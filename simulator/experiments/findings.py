@@ -20,23 +20,38 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over trials, and half of its Student's t interval. One trial gives no interval."""
+    """A mean over trials, and the variance of that mean. One trial says nothing of the spread."""
 
     mean: float
-    margin: float | None = None
+    variance: float = 0.0
+    trials: int = 1
 
     @classmethod
     def of(cls, values: Sequence[float]) -> Estimate:
         if len(values) == 1:
             return cls(values[0])
-        quantile = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))
-        error = statistics.stdev(values) / math.sqrt(len(values))
-        return cls(statistics.fmean(values), quantile * error)
+        return cls(statistics.fmean(values), statistics.variance(values) / len(values), len(values))
+
+    @property
+    def margin(self) -> float | None:
+        """Half of the width of Student's interval."""
+        return None if self.trials == 1 else _margin(self.variance, self.trials - 1)
 
     def is_apart_from(self, other: Estimate) -> bool:
-        if self.margin is None or other.margin is None:
+        """By Welch's test."""
+        if self.trials == 1 or other.trials == 1:
             return False
-        return abs(self.mean - other.mean) > self.margin + other.margin
+        gap, variance = abs(self.mean - other.mean), self.variance + other.variance
+        if not variance:
+            return gap > 0
+        freedom = 1 / sum(
+            (one.variance / variance) ** 2 / (one.trials - 1) for one in (self, other)
+        )
+        return gap > _margin(variance, freedom)
+
+
+def _margin(variance: float, freedom: float) -> float:
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
 
 
 Curve: TypeAlias = Mapping[float, Estimate]

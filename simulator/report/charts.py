@@ -127,6 +127,7 @@ def scale_scores(axes: Axes, values: Sequence[float], is_error: bool) -> None:
     """
     if is_error and min(values) > 0 and max(values) > 10 * statistics.median(values):
         logarithmic(axes, "y")
+        axes.set_ylabel(f"{axes.get_ylabel()} (log scale)")
     elif is_error:
         from_zero(axes)
     else:

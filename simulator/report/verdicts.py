@@ -78,11 +78,15 @@ def comparison_answer(rows: Sequence[Row]) -> list[str]:
                 f"At ε = {epsilon:g} the {rank} {trust} method is {winner.method}, "
                 f"with an overall error of {_with_margin(winner.estimate)}{doubt}."
             )
+    errors = curves(with_trust(rows, "local", "central"), "overall", "epsilon")
     for (local, central), needs in findings.matches(rows, "overall").items():
         if local == best.get("local") and (need := needs.get(epsilon)):
             beyond = ", if it ever does" * (need.relation == "over")
+            apart = errors[local][epsilon].is_apart_from(errors[central][epsilon])
+            doubt = "" if apart else " At equal ε, the trials cannot separate the two."
             answer.append(
-                f"To match {central} at ε = {epsilon:g}, {local} needs an ε of {need}{beyond}."
+                f"To match {central} at ε = {epsilon:g}, "
+                f"{local} needs an ε of {need}{beyond}.{doubt}"
             )
     return answer
 
@@ -108,7 +112,7 @@ def best_table(rows: Sequence[Row]) -> Table:
             cells = [_best_cell(best.get(epsilon), local.get(epsilon)) for epsilon in epsilons]
             table.append([Cell(METRICS[name].title, f"{METRICS[name].better} is better"), *cells])
     footnote = (
-        "† The trials cannot separate it from another method: their 95% intervals overlap, or "
+        "† The trials cannot separate it from another method: Welch's test at 5% fails, or "
         "there was one trial. Where a central method wins, the best local one is beneath it."
     )
     return Table("The best method for each task", _header("Task", epsilons), table, footnote)
@@ -147,8 +151,8 @@ def spending_table(rows: Sequence[Row]) -> Table:
     epsilon = middle_epsilon(rows)
     rows = [row for row in with_trust(rows, "local", "central") if row["epsilon"] == epsilon]
     columns = {
-        "epsilon_edge": ("ε of an edge", "{:g}".format),
-        "epsilon_device": ("ε of a device", "{:g}".format),
+        "epsilon_edge": ("ε of an edge", "{:.4g}".format),
+        "epsilon_device": ("ε of a device", "{:.4g}".format),
     } | {name: cost for name, cost in COSTS.items() if name != "memory_bytes"}
     found = {name: cost_curves(rows, name, "epsilon") for name in columns}
     table = [

@@ -74,7 +74,7 @@ def test_a_trial_that_cannot_be_read_is_named(cli, comparison, text, cause):
 
 
 def test_an_interrupted_comparison_resumes_to_the_same_results(cli, tmp_path):
-    line = "compare --nodes 2000 --methods rr --epsilon 1 --trials 30 --seed 1 --metrics none"
+    line = "compare --nodes 1000 --methods rr --epsilon 1 --trials 30 --seed 1 --metrics none"
     line += " --no-references --out"
     status, errors = interrupt(
         [*line.split(), tmp_path / "cut", "--workers", 2],

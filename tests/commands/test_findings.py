@@ -34,6 +34,21 @@ def test_an_interval_is_students():
     assert Estimate.of([0.2]).margin is None
 
 
+def test_two_estimates_are_apart_when_welch_says_so():
+    rng, verdicts_seen = np.random.default_rng(0), set()
+    for _ in range(60):
+        one, other = rng.normal(0, 1, 3).tolist(), rng.normal(3, 2, 5).tolist()
+        apart = Estimate.of(one).is_apart_from(Estimate.of(other))
+        assert apart == (scipy.stats.ttest_ind(one, other, equal_var=False).pvalue < 0.05)
+        verdicts_seen.add(apart)
+    assert verdicts_seen == {True, False}
+
+
+def test_a_match_within_the_noise_says_so():
+    found = rows("overall", rr={1: [0.1, 0.3]}, tmf={1: [0.2, 0.4]})
+    assert verdicts.comparison_answer(found)[-1].endswith("the trials cannot separate the two.")
+
+
 def test_a_winner_is_marked_when_the_trials_cannot_tell():
     found = {"rr": {1: [0.1, 0.101], 2: [0.1, 0.3], 4: [0.1]}}
     found["dgg"] = {1: [0.5, 0.501], 2: [0.2, 0.4], 4: [0.9]}

@@ -29,14 +29,16 @@ PASSES = 4
 MOST_CENTRES = 512  # in a pass; any more are sampled
 MOST_COMMUNITIES = 64
 REFINEMENTS = 12
-_BYTES_A_ONE = 100
-_CELLS_AT_ONCE = 1 << 19
+_BYTES_A_ONE = 150
+_BYTES_A_NODE = 4 * MOST_CENTRES + 40 * MOST_COMMUNITIES
+_DENSE = 0.05  # above this share of ones, a dense product is faster
+_CELLS_AT_ONCE = 1 << 17
 
 
 def memory(nodes: int, epsilon: int) -> float:
     bits, for_bits = pair_count(nodes), epsilon - 2 * degree_epsilon(nodes, epsilon)
     spurious = bits * float(flip_chance(for_bits))
-    return bits_memory(bits, for_bits) + _BYTES_A_ONE * spurious + 40 * MOST_COMMUNITIES * nodes
+    return bits_memory(bits, for_bits) + _BYTES_A_ONE * spurious + _BYTES_A_NODE * nodes
 
 
 def degree_epsilon(nodes: int, epsilon: int) -> int:
@@ -61,7 +63,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
 
 
 def _entropy(*chances: Floats) -> Floats:
-    return np.sum([entr(chance) for chance in chances], axis=0)
+    return np.sum([entr(np.maximum(chance, 0)) for chance in chances], axis=0)
 
 
 def _gathered(matrix: sp.csr_array, degrees: Floats, rng: np.random.Generator) -> Ints:
@@ -85,21 +87,20 @@ def _gathered(matrix: sp.csr_array, degrees: Floats, rng: np.random.Generator) -
 
 def _most_informative(closed: sp.csr_array, members: Ints, centres: Ints) -> Ints:
     """For each member, the centre within two hops that tells most about it, if beyond chance."""
-    nodes, of_centres, chosen = closed.shape[0], closed[centres].T.tocsr(), members.copy()
+    nodes, of_centres, chosen = closed.shape[0], closed[centres].T.toarray("C"), members.copy()
     share = np.diff(closed.indptr) / nodes
     alone = _entropy(share, 1 - share)
     for part in chunks(np.full(len(members), len(centres)), _CELLS_AT_ONCE):
-        shared = (closed[members[part]] @ of_centres).tocoo()
-        member, centre = members[part][shared.row], centres[shared.col]
-        both, one, other = shared.data.astype(float) / nodes, share[member], share[centre]
-        cells = np.maximum([both, one - both, other - both, 1 - one - other + both], 0)
-        information = np.zeros(shared.shape)
-        information[shared.coords] = np.where(
-            both > one * other, alone[member] + alone[centre] - _entropy(*cells), 0
-        )
+        rows = members[part]
+        lists = closed[rows].toarray() if share.mean() > _DENSE else closed[rows]
+        both, one, other = lists @ of_centres / nodes, share[rows, None], share[centres]
+        cells = (both, one - both, other - both, 1 - one - other + both)
+        information = alone[rows, None] + alone[centres] - _entropy(*cells)
+        # Only sharing more contacts than chance counts, which takes a path of two hops.
+        information[both <= one * other] = 0
         # Between independent nodes, 2n times the information is chi-squared.
         telling = nodes * information.max(1) > math.log(2 * len(centres))
-        chosen[part] = np.where(telling, centres[information.argmax(1)], members[part])
+        chosen[part] = np.where(telling, centres[information.argmax(1)], rows)
     return chosen
 
 

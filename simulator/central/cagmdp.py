@@ -39,7 +39,8 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None)
         drawn = synthetic_labels(labels, communities, share, coins.stream(5), rng)
         width = label_count(labels)
         kinds = communities * width + drawn + 1
-        true_bins = _bins(*(communities * width + labels + 1)[edges].T, width, count)
+        one, other = (communities * width + labels + 1)[edges].T
+        true_bins = _bins(one, other, width, count)
         bin_edges = noisy_bin_edges(
             edges, true_bins, 2 * count + 2, nodes, 2 * share, coins.stream(6)
         )
@@ -49,8 +50,7 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None)
     def seed(degrees: Floats, between: bool) -> Ints:
         liking = ((bins // 2 == count) == between).astype(float)
         if bin_edges is not None:
-            ends = np.bincount(kinds, degrees)
-            liking *= affinity(bins, bin_edges, np.outer(ends, ends))
+            liking *= affinity(bins, bin_edges, np.bincount(kinds, degrees))
         return mixed_chung_lu(degrees, kinds, liking, rng)
 
     inside = close_triangles(seed(inner, False), np.empty((0, 2), int), kinds, inner_triangles, rng)

@@ -13,6 +13,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -62,6 +63,9 @@ class Region:
         return [part for part in parts if part.cells]
 
 
+Counted: TypeAlias = tuple[Region, float]  # with its noisy count
+
+
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
     nodes, third = setting.nodes, setting.epsilon // 3
     degrees = add_noise(degrees_of(edges, nodes), third, coins.stream(0), sensitivity=2)
@@ -74,16 +78,17 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
     return Release(Guarantee(setting.loss), simple_edges(*order[placed].T))
 
 
-def _explore(root: Region, levels: int, epsilon: int, coins: Coins) -> list[tuple[Region, float]]:
+def _explore(root: Region, levels: int, epsilon: int, coins: Coins) -> list[Counted]:
     """The leaves and their noisy counts. Counts and splits get `epsilon` each."""
     growth = 2 ** (np.arange(levels + 1) / 3)
     budgets = (epsilon * growth / growth.sum()).astype(int).tolist()
     # A score can move either way, which doubles its cost.
     choice = ExponentialChoice(epsilon // levels // 2, _MOST_SCORE)
     total = add_noise(np.array([len(root.edges)]), budgets[0], coins.stream(0))
-    leaves, level = [], [(root, float(total[0]))]
+    leaves: list[Counted] = []
+    level = [(root, float(total[0]))]
     for depth, budget in enumerate(budgets[1:], 1):
-        parents = []
+        parents: list[Counted] = []
         for region, count in level:
             settled = count < 4 * UNIT / budget or count >= DENSE * region.cells
             (leaves if settled or region.cells < 2 else parents).append((region, count))
@@ -117,14 +122,14 @@ def _summing_to(total: float, noisy: list[int]) -> Floats:
     return norm_sub(np.array(noisy) + (total - sum(noisy)) / len(noisy))
 
 
-def _arrange(leaves: list[tuple[Region, float]], epsilon: int, coins: Coins) -> Ints:
+def _arrange(leaves: list[Counted], epsilon: int, coins: Coins) -> Ints:
     """Fill each leaf to its count on average, favouring true edges as `tmf` does."""
-    alike: dict[int, list[tuple[Region, float]]] = {}
+    alike: dict[int, list[Counted]] = {}
     for region, count in leaves:
         if count >= 0.5:
             step = round(_STEPS_AN_OCTAVE * math.log2(count / region.cells))
             alike.setdefault(step, []).append((region, count))
-    placed = [np.empty((0, 2), np.int64)]
+    placed: list[Ints] = [np.empty((0, 2), np.int64)]
     for step, group in alike.items():
         regions, counts = zip(*group, strict=True)
         placed.append(_fill(regions, round(sum(counts)), epsilon, coins.stream(step)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints
+from ldp_client.arrays import Floats, Ints
 from ldp_client.noise import Coins
 from ldp_server.graphs.closure import close_triangles, mixed_chung_lu
 from ldp_server.graphs.pairs import pair_count, pair_numbers
@@ -25,7 +25,9 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None)
     degrees = rng.permutation(degree_sequence(edges, everyone, share, coins.stream(0)))
     triangles = noisy_triangles(edges, nodes, share, coins.stream(1))
 
-    drawn, kinds, liking = None, everyone, np.ones((1, 1))
+    drawn = None
+    kinds: Ints = everyone
+    liking: Floats = np.ones((1, 1))
     if labels is not None:
         count = label_count(labels)
         drawn = synthetic_labels(labels, everyone, share, coins.stream(2), rng)
@@ -34,8 +36,7 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None)
         between = noisy_bin_edges(
             edges, true_bins, pair_count(count + 1), nodes, share, coins.stream(3)
         )
-        ends = np.bincount(kinds, degrees, count)
-        liking = affinity(bins, between, np.outer(ends, ends))
+        liking = affinity(bins, between, np.bincount(kinds, degrees, count))
 
     seed = mixed_chung_lu(degrees, kinds, liking, rng)
     synthetic = close_triangles(seed, seed[:0], kinds, triangles, rng)

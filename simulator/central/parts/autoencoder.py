@@ -25,10 +25,9 @@ from simulator.central.noise import add_noise
 from simulator.central.parts.gradients import OFFSET, SHARPNESS, noise_multiplier, noisy_pull
 
 WIDTH, HIDDEN = 8, 32
-STEPS = 40
+STEPS = 20
 NODE_RATE, LAYER_RATE = 0.3, 0.005
 PRIOR_DEVIATION = 0.75
-KL_WEIGHT = 0.05
 MOST_RANDOM_PAIRS = 1 << 16
 _CELLS_AT_ONCE = 1 << 21
 
@@ -62,7 +61,7 @@ class _Model:
         spread = self.means.square() + (2 * self.log_deviations).exp()
         divergence = (spread / (2 * PRIOR_DEVIATION**2) - self.log_deviations).sum()
         self._optimiser.zero_grad()
-        (loss + KL_WEIGHT * divergence).backward()
+        (loss + divergence).backward()
         self._optimiser.step()
 
     def _normal(self, deviation: float, *shape: int) -> torch.Tensor:
@@ -77,7 +76,8 @@ def learn_and_generate(
     setting: Setting, edges: Ints, coins: Coins, delta: float, adversary_weight: float
 ) -> Release:
     nodes, tenth, rng = setting.nodes, setting.epsilon // 10, setting.rng
-    degrees = possible_degrees(add_noise(degrees_of(edges, nodes), tenth, coins.stream(0), 2))
+    noisy = add_noise(degrees_of(edges, nodes), tenth, coins.stream(0), sensitivity=2)
+    degrees = possible_degrees(noisy.astype(float))
     count, weights = round(degrees.sum() / 2), (degrees + 0.5) / (degrees + 0.5).sum()
     multiplier = noise_multiplier((setting.epsilon - tenth) / UNIT, delta, STEPS)
 
@@ -117,14 +117,19 @@ def _loss_on_random_pairs(
 
 def _draw_edges(vectors: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """`count` pairs without replacement, by the decoder's odds times both ends' weights."""
-    nodes = len(vectors)
-    numbers, waits = np.empty(0, np.int64), np.empty(0)
+    nodes, single = len(vectors), weights.astype(np.float32)
+    numbers, waits, latest = np.empty(0, np.int64), np.empty(0), np.inf
+    # Each pair waits for an exponential time at its own rate, and the soonest are kept.
     for rows in np.array_split(np.arange(nodes), math.ceil(nodes**2 / _CELLS_AT_ONCE)):
-        rates = np.exp(SHARPNESS * vectors[rows] @ vectors.T) * weights[rows, None] * weights
-        later = np.flatnonzero(rows[:, None] < np.arange(nodes))
-        numbers = np.concatenate([numbers, rows[0] * nodes + later])
-        waits = np.concatenate([waits, rng.standard_exponential(len(later)) / rates.flat[later]])
-        if len(waits) > count:
-            soonest = np.argpartition(waits, count)[:count]
-            numbers, waits = numbers[soonest], waits[soonest]
-    return simple_edges(*np.divmod(numbers, nodes))
+        rest = slice(rows[0], None)
+        rates = np.exp(SHARPNESS * vectors[rows] @ vectors[rest].T) * single[rest]
+        times = rng.standard_exponential(rates.shape) / (rates * single[rows, None])
+        down, across = np.divmod(np.flatnonzero(times < latest), times.shape[1])
+        down, across = down[down < across], across[down < across]
+        numbers = np.append(numbers, rows[down] * nodes + rows[0] + across)
+        waits = np.append(waits, times[down, across])
+        if len(waits) > 2 * count:
+            soonest = np.argpartition(waits, count)
+            latest = waits[soonest[count]]
+            numbers, waits = numbers[soonest[:count]], waits[soonest[:count]]
+    return simple_edges(*np.divmod(numbers[np.argsort(waits)[:count]], nodes))

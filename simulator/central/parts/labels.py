@@ -48,7 +48,7 @@ def noisy_bin_edges(
     return norm_sub(add_noise(counts, epsilon, coins.stream(1), sensitivity=2 * most))
 
 
-def affinity(bins: Ints, bin_edges: Floats, chance: Floats) -> Floats:
-    """For each two kinds of node, their bin's edges over the weight that `chance` gives the bin."""
-    expected = np.bincount(bins.ravel(), chance.ravel(), len(bin_edges))
+def affinity(bins: Ints, bin_edges: Floats, ends: Floats | Ints) -> Floats:
+    """For each two kinds of node, their bin's edges over its weight under Chung-Lu on `ends`."""
+    expected = np.bincount(bins.ravel(), np.outer(ends, ends).ravel(), len(bin_edges))
     return ((bin_edges + 0.01) / np.maximum(expected, 1))[bins]

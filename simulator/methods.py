@@ -22,8 +22,8 @@ class Method:
     @property
     def lacks(self) -> str | None:
         """What this machine needs before it can run the method."""
-        if self.needs_learn and not importlib.util.find_spec("torch"):
-            return "PyTorch (the extra `learn`): install it with `pip install torch`"
+        if self.needs_learn and not all(map(importlib.util.find_spec, ["torch", "opacus"])):
+            return "PyTorch and Opacus (the extra `learn`): run `pip install torch opacus`"
         return None if importlib.util.find_spec(self._module) else f"the module {self._module}"
 
     @property

@@ -5,7 +5,7 @@ the upper triangle, half for its counts and half for its split points: an edge l
 of each level, and the levels share the budget. A third places the ones in the leaves, where an
 edge lies in one leaf and sways one cell.
 
-The paper's correlation parameter k divides epsilon by k, which protects any k edges together.
+The paper's correlation parameter k is `--group-size`: running at epsilon / k protects any k edges.
 """
 
 from __future__ import annotations

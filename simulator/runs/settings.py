@@ -7,9 +7,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
-from ldp_client.epsilon import millionths
+from ldp_client.epsilon import SMALLEST, millionths
 from ldp_client.errors import InputError
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+from simulator.central import CENTRAL_METHODS
 from simulator.fleets import TRANSPORTS
 from simulator.methods import find_method
 
@@ -60,6 +61,7 @@ class Settings(Options):
     clients_per_connection: int | None = None
     dropout: float = 0.0
     metrics: str = "structure"
+    group_size: int = 1
 
     def __post_init__(self) -> None:
         millionths(self.epsilon)
@@ -72,12 +74,22 @@ class Settings(Options):
             raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout}")
         if find_method(self.method).trust != "local" and self.dropout:
             raise InputError(f"{self.method} has no clients, so none can drop out")
+        check_whole("the group size", self.group_size, 1)
+        if self.group_size > 1:
+            self._check_group()
+
+    def _check_group(self) -> None:
+        if self.epsilon_edge < millionths(str(SMALLEST)):
+            raise InputError(f"epsilon over the group size must be at least {SMALLEST}")
+        if self.method in CENTRAL_METHODS and CENTRAL_METHODS[self.method].delta:
+            raise InputError(f"{self.method} cannot protect groups: its delta would grow with them")
 
     @property
     def epsilon_edge(self) -> int:
-        """What one edge may lose, in millionths."""
+        """What one edge may lose, in millionths. A group's edges share epsilon."""
         per_device = self.accounting == "device" and self.method in PROTOCOLS
-        return millionths(self.epsilon) * (PROTOCOLS[self.method].ends if per_device else 1)
+        ends = PROTOCOLS[self.method].ends if per_device else 1
+        return millionths(self.epsilon) * ends // self.group_size
 
 
 def check_whole(what: str, value: int | None, least: int) -> None:

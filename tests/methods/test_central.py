@@ -17,6 +17,8 @@ from simulator.central import CENTRAL_METHODS, tmf
 from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
 from simulator.central.parts.ladder import ladder_noise, most_shared
 from simulator.graph import Graph
+from simulator.runs.settings import Settings
+from simulator.runs.synthesis import synthesise
 from tests.methods.helpers import coins, graph_of, planted, release_of
 
 GRAPH, _ = planted([0.2, 0.45, 0.8], 40)
@@ -137,6 +139,23 @@ def test_the_ladder_starts_from_the_most_that_one_edge_can_change(nodes, density
     matrix = adjacency(graph.edges, nodes).toarray()
     assert most_shared(graph.edges, nodes) == np.triu(matrix @ matrix, 1).max()
     assert count_triangles(graph.edges, nodes) == np.trace(matrix @ matrix @ matrix) / 6
+
+
+def test_der_shares_epsilon_among_correlated_edges():
+    grouped = synthesise(GRAPH, Settings("der", 6, seed=0, group_size=3)).release
+    assert grouped.guarantee.epsilon == 2
+    assert np.array_equal(
+        grouped.edges, synthesise(GRAPH, Settings("der", 2, seed=0)).release.edges
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "cause"),
+    [("der", 0, "1 or more"), ("der", 2000, "at least 0.001"), ("dpgvae", 2, "delta|needs")],
+)
+def test_a_group_that_cannot_be_protected_is_refused(method, size, cause):
+    with pytest.raises(InputError, match=cause):
+        Settings(method, 1, group_size=size)
 
 
 def test_the_random_line_has_exactly_the_true_size():

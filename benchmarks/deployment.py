@@ -25,7 +25,7 @@ from ldp_client.exchange import grpc_link
 from ldp_client.exchange.attendance import Attendance, Offer, fetch_offer
 from ldp_client.exchange.rosters import decode_roster
 from ldp_client.exchange.submissions import MemberKeys
-from ldp_server.service.limits import raise_open_file_limit
+from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.storage.home import Home
 from ldp_server.storage.members import invites, write_invite
 from ldp_server.storage.progress import progress_of
@@ -172,7 +172,7 @@ def main() -> None:
     raise_open_file_limit()
     for name in options.loads:
         nodes, method, load = loads[name]
-        with deployed(nodes, method) as bench:
+        with deployed(nodes, method) as bench, rare_collections():
             print(f"{name} ({method}, {nodes:,} members): {asyncio.run(load(bench))}", flush=True)
 
 

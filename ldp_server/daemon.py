@@ -17,7 +17,7 @@ from grpc_reflection.v1alpha import reflection
 from ldp_client.exchange.broker import broker_options
 from ldp_client.exchange.link import SERVICE, split_address
 from ldp_server.service.grpc_service import serve_grpc
-from ldp_server.service.limits import raise_open_file_limit
+from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.service.monitoring import serve_metrics
 from ldp_server.service.mqtt_service import serve_mqtt
 from ldp_server.storage.aggregator import StoredAggregator
@@ -63,6 +63,7 @@ async def serving(home: Home, settings: Settings) -> AsyncIterator[StoredAggrega
     open_files = raise_open_file_limit()
     async with AsyncExitStack() as stack:
         stack.enter_context(home.serving())
+        stack.enter_context(rare_collections())
         await stack.enter_async_context(aggregator.running())
         if settings.metrics:
             stack.enter_context(serve_metrics(aggregator, settings.metrics))

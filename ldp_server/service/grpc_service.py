@@ -20,7 +20,7 @@ from ldp_server.service.limits import RateLimit
 Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
 CHUNK_BYTES = 1 << 20
-GRACE_SECONDS = 1.0  # for receipts in flight at shutdown
+GRACE_SECONDS = 1.0  # for calls in progress at shutdown
 _CONNECTIONS = 1 << 17
 _OPTIONS = [
     # Otherwise a second server would share the port, and take half of the devices.
@@ -34,6 +34,9 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_SECONDS * 1000 // 4),
     ("grpc.keepalive_time_ms", 5 * KEEPALIVE_SECONDS * 1000),
     ("grpc.max_connection_idle_ms", 5 * KEEPALIVE_SECONDS * 1000),
+    # Probing for bandwidth would cost each small report a ping, and drop a device slow to answer.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", CHUNK_BYTES),
     ("grpc.enable_channelz", 0),
 ]
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 BYTES_A_REQUEST = 64 << 10
@@ -24,6 +26,17 @@ class RateLimit:
         self._paid_until = max(self._paid_until, now) + cost
         if (early := self._paid_until - now - self.burst_seconds) > 0:
             await asyncio.sleep(early)
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    """By default, looking for garbage among thousands of connections takes a sixth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def raise_open_file_limit() -> int:

@@ -17,7 +17,7 @@ from ldp_client.exchange.link import Link
 from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.journal import Journal
-from ldp_server.service.limits import raise_open_file_limit
+from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.service.study import LiveStudy
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
@@ -51,7 +51,8 @@ def run_over(transport: Transport, fleet: Fleet) -> Cost:
             f"{connections:,} connections are more than the {possible:,} that the open-file limit "
             "allows; put more clients on each connection, or raise it with ulimit -n"
         )
-    return _complete(_run(transport, fleet, size))
+    with rare_collections():
+        return _complete(_run(transport, fleet, size))
 
 
 def _complete(study: Coroutine[Any, Any, Cost]) -> Cost:

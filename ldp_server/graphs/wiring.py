@@ -45,7 +45,10 @@ def complete(
         keys = np.insert(keys, places[unknown], new_keys[unknown])
         free -= degrees_of(new[unknown], len(degrees))
         placed += ends_between(new[unknown], classes, count)
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    ends = np.concatenate(
+        [[keys >> 32, keys & 0xFFFFFFFF], _settle(free, degrees, classes, rng)], 1
+    )
+    return simple_edges(*ends)
 
 
 def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Generator) -> Ints:
@@ -69,6 +72,18 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
     stranded, partners = stranded[places >= 0], mainland[places[places >= 0]]
     loose[stranded, 1], loose[partners, 1] = loose[partners, 1], loose[stranded, 1]
     return simple_edges(*np.concatenate([edges[~movable], loose]).T)
+
+
+def _settle(free: Ints, degrees: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
+    """Join half of the last stubs to classmates that are full, which keeps the edge count.
+
+    Matching them with each other would tie together classes that have no edges between them.
+    """
+    stubs = np.repeat(np.arange(len(free)), rng.binomial(free, 0.5))
+    order = np.argsort(classes, kind="stable")
+    bounds = offsets_of(np.bincount(classes, degrees).astype(np.int64))
+    places = rng.integers(bounds[classes[stubs]], bounds[classes[stubs] + 1])
+    return np.array([stubs, order[np.searchsorted(np.cumsum(degrees[order]), places, "right")]])
 
 
 def _match_stubs(

@@ -94,6 +94,25 @@ class BlockModel:
     def block_volumes(self, members: Flags | slice = slice(None)) -> Floats:
         return np.bincount(self.blocks[members], self.weights[members], self.count) + 1
 
+    def grouped(self, members: Flags, resolution: float) -> Ints:
+        """Each block's community, by Louvain on the edges expected among these and the hubs."""
+        volumes = self.block_volumes(members)
+        sizes = np.bincount(self.blocks[members], minlength=self.count)
+        between = np.tril(self.affinity * np.outer(volumes, volumes)) / (1 + np.eye(self.count))
+        edges = np.vstack([between, self.hub_chances * sizes])
+        return louvain(np.argwhere(edges), edges[edges > 0], len(edges), resolution)[: self.count]
+
+    def rescale(self, seen: Flags) -> None:
+        """Trade each block's weights against its affinities, to keep weights near degrees.
+
+        The reports on pairs fix only their product, so the two would otherwise drift apart.
+        """
+        blocks, (shape, rate) = self.blocks[seen], self.weight_priors[:, seen]
+        wanted = np.bincount(blocks, shape, self.count) + 1
+        scale = wanted / (np.bincount(blocks, rate * self.weights[seen], self.count) + 1)
+        self.weights[seen] *= scale[blocks]
+        self.affinity /= np.outer(scale, scale)
+
     def restart(self, members: Ints, blocks: Ints, count: int) -> None:
         """Put these members in new blocks, and forget what was known of the old ones."""
         self.blocks[:], self.likeliest[:] = 0, 0
@@ -137,9 +156,3 @@ class BlockModel:
         expected, counts = (x - trends @ (trends.T @ x) for x in (expected, answers.counts))
         hits = (expected * counts).sum(axis=1) / (answers.counts.var() + 0.01)
         self.foresight += hits.sum(), hits @ hits
-
-
-def group_blocks(mixing: Floats, resolution: float) -> Ints:
-    """Each block's community, from the numbers of edge ends between blocks."""
-    edges = np.triu(mixing) / (1 + np.eye(len(mixing)))
-    return louvain(np.argwhere(edges > 0), edges[edges > 0], len(mixing), resolution)

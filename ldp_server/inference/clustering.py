@@ -13,14 +13,15 @@ from ldp_server.inference.evidence import BitEvidence
 
 _DOUBT = 1.5  # standard deviations of the count that are put down to noise
 _SLOPE = 0.28
-_LIFT = 1.1
+_LIFT = 1.2
 
 
-def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints) -> Floats:
+def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: bool) -> Floats:
     """Scale the clustering of a draft's best-connected nodes to the measured triangles.
 
     Nothing measures triangles outside the core. In social graphs clustering rises as degree
-    falls, so it is carried down from the core along a fixed slope.
+    falls, so it is carried down from the core along a fixed slope, but only in a graph that has
+    shown communities or surplus triangles.
     """
     nodes = len(bits.cohorts)
     drafted = triangles_at(_among(edges, core, nodes), nodes).sum() / 3
@@ -32,7 +33,7 @@ def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints) -> Floats:
     degrees, clustering = degrees_of(edges, nodes), local_clustering(edges, nodes)
     top = core[: 2 * len(core) // 5]
     top = top[degrees[top] > 1]
-    if not len(top):
+    if not len(top) or not (communities or missing):
         return clustering
     level = min(clustering[top].mean() * shortfall * _LIFT, 0.95)
     below = np.median(degrees[top]) / np.maximum(degrees, 1)

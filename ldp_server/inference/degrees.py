@@ -6,8 +6,8 @@ the noise hides its shape, and follows the data where it does not.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -48,6 +48,16 @@ class DegreeEvidence:
     epsilon: float
     sightings: Sightings | None = None
 
+    def without_partial_sightings(self) -> DegreeEvidence:
+        """Those who gave no degree keep theirs, having nothing else."""
+        if not (seen := self.sightings):
+            return self
+        kept = (seen.share > 0.99) | ~self.reported
+        return replace(
+            self, sightings=Sightings(seen.found * kept, seen.variance, seen.share * kept)
+        )
+
+    @cached_property
     def windows(self) -> tuple[Ints, Ints]:
         """The least and greatest degree worth considering for each member."""
         reach = _TAIL / self.epsilon
@@ -63,8 +73,9 @@ class DegreeEvidence:
         top = len(self.noisy) - 1
         return np.clip(low, 0, top).astype(int), np.clip(np.ceil(high), 1, top).astype(int)
 
-    def likelihoods(self, members: Ints, low: Ints, high: Ints) -> sp.csr_array:
+    def likelihoods(self, members: Ints, highest: int) -> sp.csr_array:
         """A row for each member and a column for each degree."""
+        low, high = self.windows
         sizes = (high - low + 1)[members]
         degrees = Rows.of_sizes(ranges(low[members], sizes), sizes)
         degree, member = degrees.values, np.repeat(members, sizes)
@@ -74,7 +85,7 @@ class DegreeEvidence:
             miss = seen.found[member] - seen.share[member] * degree
             log -= (miss**2 / spread + np.log(spread)) / 2
         log -= np.repeat(np.maximum.reduceat(log, degrees.offsets[:-1]), sizes)
-        shape = len(members), high.max() + 1
+        shape = len(members), highest + 1
         return sp.csr_array((np.exp(log), degree, degrees.offsets), shape=shape)
 
 
@@ -86,44 +97,60 @@ class Degrees:
     variance: Floats
     draw: Ints
 
-    def sequence(self) -> Ints:
-        """Degrees with the spread of a draw and the order of the means, which err least."""
-        sequence = np.empty_like(self.draw)
-        sequence[np.argsort(self.mean, kind="stable")] = np.sort(self.draw)
+    def sequence(self, total: float, rng: np.random.Generator) -> Ints:
+        """Degrees with the spread of a draw and the order of the means, which err least.
+
+        They add up to about `total`, as the least certain of them give way.
+        """
+        draw = self.draw
+        for _ in range(3):
+            give = self.variance * (draw > 1)
+            shift = np.clip((total - draw.sum()) * give / (give.sum() + 1), -give, give)
+            moved = draw + np.floor(shift + rng.random(len(draw))).astype(np.int64)
+            draw = np.clip(moved, np.minimum(draw, 1), len(draw) - 1)
+        sequence = np.empty_like(draw)
+        sequence[np.argsort(self.mean, kind="stable")] = np.sort(draw)
         return sequence
 
 
 def estimate_degrees(evidence: DegreeEvidence, rng: np.random.Generator) -> Degrees:
-    low, high = evidence.windows()
-    prior = _fit_prior(evidence, low, high, rng)
-    means, variances, draws = zip(*_posteriors(evidence, low, high, prior, rng), strict=True)
-    return Degrees(np.concatenate(means), np.concatenate(variances), np.concatenate(draws))
+    """Sightings of part of a list help to rank members, but would warp the distribution: the
+    well connected favour each other, so a part is a biased sample. Only the means use them."""
+    unbiased = evidence.without_partial_sightings()
+    highest = max(evidence.windows[1].max(), unbiased.windows[1].max())
+    prior = _fit_prior(unbiased, int(highest), rng)
+    degrees = _posterior(unbiased, prior, rng)
+    if evidence.sightings:
+        return replace(degrees, mean=_posterior(evidence, prior, rng).mean)
+    return degrees
 
 
-def _posteriors(
-    evidence: DegreeEvidence, low: Ints, high: Ints, prior: Floats, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, Ints]]:
+def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator) -> Degrees:
+    low, high = evidence.windows
+    parts = []
     members, degrees = np.arange(len(low)), np.arange(len(prior))
     for part in chunks(high - low + 1, _ENTRIES_AT_ONCE):
-        posterior = evidence.likelihoods(members[part], low, high)
+        posterior = evidence.likelihoods(members[part], len(prior) - 1)
         posterior.data *= prior[posterior.indices]
         posterior.data /= np.repeat(posterior.sum(axis=1), np.diff(posterior.indptr))
         mean = posterior @ degrees
         # Each row sums to 1, so one running sum serves them all.
         luck = np.arange(len(mean)) + rng.uniform(1e-6, 1 - 1e-6, len(mean))
         draw = posterior.indices[np.searchsorted(np.cumsum(posterior.data), luck)]
-        yield mean, np.maximum(posterior @ degrees**2 - mean**2, 0), draw.astype(np.int64)
+        parts.append((mean, np.maximum(posterior @ degrees**2 - mean**2, 0), draw.astype(np.int64)))
+    return Degrees(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit_prior(evidence: DegreeEvidence, low: Ints, high: Ints, rng: np.random.Generator) -> Floats:
+def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator) -> Floats:
     """Maximise the marginal likelihood over a spline in log-degree (Efron's g-modelling)."""
+    low, high = evidence.windows
     # The largest degrees are rare and shape the tail, so a sample keeps them all.
     surplus = max((high - low + 1).sum() / (_ENTRIES_AT_ONCE / 2), 1)
     weights = np.where(high > np.quantile(high, 1 - 0.1 / surplus), 1, surplus)
     sample = np.flatnonzero(rng.random(len(low)) * weights < 1)
-    likelihoods, weights = evidence.likelihoods(sample, low, high), weights[sample]
+    likelihoods, weights = evidence.likelihoods(sample, highest), weights[sample]
 
-    basis, penalty, start = _prior_family(int(high.max()))
+    basis, penalty, start = _prior_family(highest)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         prior = softmax(basis @ parameters) + 1e-200

@@ -9,14 +9,13 @@ from ldp_server.graphs.louvain import louvain
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.pairs import likely_pairs
 
-_FIRST_BLOCKS = 20
+_FIRST_BLOCKS = 32
 _MOST_BLOCKS = 40
 _SPARE_BLOCKS = 3
 _SMALLEST_BLOCK = 5
-_RESOLUTION = 4.0
+_RESOLUTION = 8.0
 _ITERATIONS = 15
 _SWEEPS = 3
-_RECUTS = 1
 
 
 def discover_blocks(fit: Fit, members: Ints) -> None:
@@ -24,9 +23,8 @@ def discover_blocks(fit: Fit, members: Ints) -> None:
     count = int(np.clip(len(members) // _SMALLEST_BLOCK, 1, _FIRST_BLOCKS))
     model.restart(members, rng.integers(count, size=len(members)), count)
     fit.run(members, _ITERATIONS, _SWEEPS)
-    for _ in range(_RECUTS):
-        _recut(fit, members)
-        fit.run(members, _ITERATIONS, _SWEEPS)
+    _recut(fit, members)
+    fit.run(members, _ITERATIONS, _SWEEPS)
 
     # A block that is only noise keeps changing its members, so few of them are ever sure.
     blocks = model.likeliest[members]
@@ -45,6 +43,7 @@ def _recut(fit: Fit, members: Ints) -> None:
     pairs, chances = likely_pairs(
         fit.evidence.bits, model.weights, model.blocks, model.affinity, rng
     )
+    chances = chances**2  # false ones would otherwise hold a sparse block together
     floor = 0.2  # fainter pairs are sampled up to this weight, which keeps the graph sparse
     sample = rng.random(len(chances)) * floor < chances
     among = np.searchsorted(members, pairs[sample])

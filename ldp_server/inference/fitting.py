@@ -6,7 +6,7 @@ import numpy as np
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.inference import kernels
-from ldp_server.inference.blocks import BlockModel, group_blocks
+from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.count_tables import column_rungs, count_tables, member_rungs
 from ldp_server.inference.evidence import Evidence
 from ldp_server.inference.shrinkage import shrunk_affinity, shrunk_hub_chances
@@ -38,8 +38,7 @@ class Fit:
             self._draw_blocks(members, sweeps, beliefs)
             self.update_parameters(members)
 
-        volumes = model.block_volumes(self.seen)
-        model.communities = group_blocks(model.affinity * np.outer(volumes, volumes), _RESOLUTION)
+        model.communities = model.grouped(self.seen, _RESOLUTION)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
         together = beliefs @ (model.communities[:, None] == model.communities).astype(float)
         model.likeliest[members] = (together + beliefs / 1000).argmax(axis=1)
@@ -61,6 +60,7 @@ class Fit:
 
         mean, self.typical_affinity = shrunk_affinity(model, self.seen, *bit_blocks + count_blocks)
         model.affinity += _STEP * (np.minimum(mean, 5 * model.affinity) - model.affinity)
+        model.rescale(self.seen)
         signs, flip = self.evidence.hubs.signs[self.seen], self.evidence.bits.flip
         model.hub_chances = shrunk_hub_chances(signs, model.blocks[self.seen], model.count, flip)
 

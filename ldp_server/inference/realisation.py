@@ -20,8 +20,7 @@ from ldp_server.inference.summary import Summary
 # Three tiers of the core by rank, and two of the rest by degree.
 _CORE_CUTS = np.array([1 / 9, 2 / 5])
 _CORE_TIERS, _TIERS = 3, 5
-_IMPLAUSIBLE = -4.0  # log-odds below which a hub goes short rather than take the edge
-_HUB_SLOPE = 0.5
+_IMPLAUSIBLE = -5.0  # log-odds below which a hub goes short rather than take the edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
         hints = Hints(bits.neighbours, bits.weight, bits.cohorts, doubt)
         targets = findings.clustering
         if targets is None:
-            targets = clustering_targets(edges, bits, core)
+            targets = clustering_targets(edges, bits, core, len(summary.mixing) > 1)
         edges = raise_clustering(edges, classes, targets, rng, hints)
     return join_components(edges, summary.blocks, certain, rng)
 
@@ -73,7 +72,7 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
 def _hub_edges(summary: Summary, evidence: Evidence, rng: np.random.Generator) -> Ints:
     """Each hub takes as many members as its degree, by their posterior odds and by luck."""
     hubs, blocks, free = evidence.hubs.hubs, summary.blocks, summary.degrees.copy()
-    appeal = (free + 0.1) ** _HUB_SLOPE
+    appeal = free + 0.1
     appeal /= (np.bincount(blocks, appeal) / np.maximum(np.bincount(blocks), 1))[blocks]
     edges = [np.zeros((2, 0), np.int64)]
     for hub, chances, signs in zip(hubs, summary.hub_chances, evidence.hubs.signs.T, strict=True):

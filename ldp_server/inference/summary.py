@@ -6,18 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_server.graphs.wiring import balanced
-from ldp_server.inference.blocks import group_blocks
+from ldp_client.arrays import Floats, Ints
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.shrinkage import shrunk_hub_chances
 
 UNKNOWN = -1
-_FORESIGHT = 3.0  # standard deviations
+_FORESIGHT = 2.7  # standard deviations
 _FAINT_LINK = 0.03
 _FAINT_FOLLOWING = 0.2
-_UNSURE = 0.0
-_STAND_INS = 30
+_UNSURE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +38,14 @@ def summarise(fit: Fit, degrees: Ints) -> Summary:
 
     volumes = model.block_volumes()
     mixing = model.affinity * np.outer(volumes, volumes)
-    communities = group_blocks(mixing, 1.0)
+    communities = model.grouped(model.weights > 0, 1.0)
     together = communities[:, None] == communities
     inside = mixing[together].sum() / mixing.sum()
 
     # Noise cannot tell a faint link from none, and a few false ones shorten every path.
     typical = fit.typical_affinity * np.outer(volumes, volumes)
     links = (together @ typical @ together) / np.outer(together @ volumes, together @ volumes)
-    faint = links * volumes.sum() < min(_FAINT_LINK, _AVERAGE * (1 - inside))
+    faint = links * volumes.sum() < min(_FAINT_LINK, 0.7 * (1 - inside))
     mixing[faint & ~together] = 0
     following = (model.hub_chances * np.bincount(model.blocks, minlength=model.count)) @ together
     followed = following >= _FAINT_FOLLOWING * following.max(axis=1, keepdims=True)
@@ -57,13 +54,8 @@ def summarise(fit: Fit, degrees: Ints) -> Summary:
     blocks = model.likeliest.copy()
     blocks[hubs.hubs] = following.argmax(axis=1)
     unsure = (model.confidence < _UNSURE) & (model.weights > 0)
-    summary = Summary(
-        degrees, blocks, mixing, hub_chances, np.where(unsure, UNKNOWN, communities[blocks])
-    )
-    return _with_stand_ins(summary, unsure, inside, fit.rng)
-
-
-_AVERAGE = 0.7
+    known = np.where(unsure, UNKNOWN, communities[blocks])
+    return Summary(degrees, blocks, mixing, hub_chances, known)
 
 
 def _has_communities(fit: Fit) -> bool:
@@ -74,21 +66,3 @@ def _has_communities(fit: Fit) -> bool:
     pinned = model.memberships[by_bits & (model.confidence > 0.9)]
     beyond_largest = len(pinned) - np.bincount(pinned, minlength=1).max()
     return hits > _FORESIGHT * np.sqrt(variance) or beyond_largest > 0.2 * fit.seen.sum()
-
-
-def _with_stand_ins(
-    summary: Summary, unsure: Flags, inside: float, rng: np.random.Generator
-) -> Summary:
-    """Give the unsure small communities of their own, rather than blur the known ones."""
-    known, extra = len(summary.mixing), round(_STAND_INS * unsure.mean())
-    if not extra:
-        return summary
-    blocks = summary.blocks.copy()
-    blocks[unsure] = known + rng.integers(extra, size=unsure.sum())
-    volumes = np.bincount(blocks, summary.degrees, known + extra) + 1
-    mixing = np.outer(volumes, volumes) / volumes.sum() * (1 - inside) + np.diag(volumes * inside)
-    mixing[:known, :known] = balanced(summary.mixing, mixing[:known, :known].sum(axis=1))
-    sizes = np.bincount(summary.blocks[unsure], minlength=known)
-    chances = np.outer(summary.hub_chances @ sizes / sizes.sum(), np.ones(extra))
-    chances = np.hstack([summary.hub_chances, chances])
-    return Summary(summary.degrees, blocks, mixing, chances, summary.communities)

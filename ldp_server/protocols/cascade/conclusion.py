@@ -11,7 +11,12 @@ from ldp_server.inference.fitting import Fit
 from ldp_server.inference.realisation import Findings
 from ldp_server.inference.summary import summarise
 from ldp_server.protocols.cascade.opening import choose_hubs
-from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence, sightings
+from ldp_server.protocols.cascade.reading import (
+    degree_evidence,
+    edge_count,
+    pair_evidence,
+    sightings,
+)
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History, Setting
 
@@ -33,6 +38,6 @@ def conclude(
     fit = Fit(model, pair_evidence(history, schedule, epsilon, hubs), rng)
     fit.run(np.flatnonzero(model.weights > 0), _ITERATIONS)
 
-    summary = summarise(fit, degrees.sequence())
+    summary = summarise(fit, degrees.sequence(2 * edge_count(history, degrees), rng))
     core = np.flatnonzero(schedule.core & schedule.present)
     return Findings(summary, degrees.mean, fit.evidence, core[np.argsort(schedule.rank[core])])

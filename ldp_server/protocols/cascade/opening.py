@@ -14,8 +14,8 @@ from ldp_server.answers import Answers
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History, Setting
 
-_DEGREE_SHARE = 0.75
-_CORE_MARGIN = 1.5
+_DEGREE_SHARE = 0.65
+_CORE_MARGIN = 1.7
 _SMALLEST_CORE = 50
 _FALSE_ONES = 600_000  # what the aggregator will sift, unless the graph has more edges
 _HUB_LEVEL = 0.8

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints
@@ -9,7 +11,7 @@ from ldp_client.epsilon import UNIT
 from ldp_client.noise import QUIETEST, flip_chance
 from ldp_client.questions import Counts
 from ldp_server.answers import Answers
-from ldp_server.inference.degrees import DegreeEvidence, Sightings
+from ldp_server.inference.degrees import DegreeEvidence, Degrees, Sightings
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History
@@ -47,14 +49,41 @@ def sightings(history: History, degrees: Floats) -> Sightings:
         ones = np.bincount(np.concatenate(answers.ones()), minlength=nodes)
         pairs = _over_pairs(answers, np.ones(nodes))
         found += (ones - flip * pairs) / (1 - 2 * flip)
-        variance += pairs * flip * (1 - flip) / (1 - 2 * flip) ** 2
+        variance += pairs * _variance(answers)
         covered += _over_pairs(answers, degrees)
     for answers in counts:
-        decay, question = np.exp(-answers.epsilon), answers.question
+        question = answers.question
         found[answers.members] += answers.counts.sum(axis=1)
-        variance[answers.members] += answers.counts.shape[1] * 2 * decay / (1 - decay) ** 2
+        variance[answers.members] += answers.counts.shape[1] * _variance(answers)
         covered[answers.members] += degrees[question.scope].sum() / (1 + question.oriented)
-    return Sightings(found, variance, np.clip(covered / (degrees.sum() - degrees + 1e-9), 0, 1))
+    share = np.clip(covered / (degrees.sum() - degrees + 1e-9), 0, 1)
+    return Sightings(found, variance, share)
+
+
+def edge_count(history: History, degrees: Degrees) -> float:
+    """Weigh the degrees' count of edges against the sum of all later answers."""
+    everything = [answers for round_ in history[1:] for answers in round_]
+    if any(len(answers.members) < answers.question.asked.sum() for answers in everything):
+        return degrees.mean.sum() / 2  # some pairs were never reported
+    (ends, ends_variance), *parts = map(_total, everything)
+    if not parts:
+        return ends / 2
+    edges, variance = np.sum(parts, axis=0)
+    return (edges * ends_variance / 4 + ends / 2 * variance) / (ends_variance / 4 + variance)
+
+
+def _total(answers: Answers) -> tuple[float, float]:
+    """An unbiased count of the edges that the answers cover, and its variance."""
+    if isinstance(answers.question, Counts):
+        return answers.counts.sum(), answers.counts.size * _variance(answers)
+    (flip, _), pairs = answers.chances, answers.lengths.sum()
+    return (len(answers.ones()[0]) - flip * pairs) / (1 - 2 * flip), pairs * _variance(answers)
+
+
+def _variance(answers: Answers) -> float:
+    """Of the noise in one count, or in one debiased bit."""
+    decay = math.exp(-answers.epsilon)
+    return decay / (1 - decay) ** 2 * (2 if isinstance(answers.question, Counts) else 1)
 
 
 def _pair_answers(history: History) -> tuple[list[Answers], list[Answers]]:

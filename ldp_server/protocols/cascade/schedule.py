@@ -20,6 +20,7 @@ from ldp_server.inference.blocks import BlockModel
 
 _NEVER = 127
 _SURE = 0.6
+_ALWAYS_LISTED = 0.35
 _GROWTH = 1.25
 _MOST_WAVES = 10
 _LAST_CALLS = 2
@@ -75,7 +76,11 @@ class Schedule:
         while self.progress[1] <= _LAST_CALLS:
             self.progress[0] += 1
             wave, closing = self.progress[0], self.progress[1] == _LAST_CALLS
-            joining = self.latest & self.present & ((model.confidence >= _SURE) | closing)
+            joining = self.latest & self.present
+            if joining.any() and not closing:
+                # Even groups that are barely right give the next wave something to sharpen.
+                bar = min(_SURE, np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED))
+                joining &= model.confidence >= bar
             self.listed_in[joining] = wave
             self.latest = self._next_wave()
 

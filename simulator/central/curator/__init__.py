@@ -1,28 +1,77 @@
-"""cascade's study on most of the budget, and direct counts of what it estimates worst.
+"""The best that we can do with a curator: find structure, draft a graph, and correct the draft.
 
-docs/curator.md gives the privacy argument.
+    edge count   sizes the other steps, and chooses the next
+    findings     from cascade's own study or, where that would see little, from a census
+    triangles    show how far the draft's clustering is off
+
+The three add up to epsilon. docs/curator.md gives the privacy argument.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from ldp_client.arrays import Ints
+from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
+from ldp_server.graphs.chung_lu import round_randomly
+from ldp_server.graphs.pairs import pair_count
+from ldp_server.graphs.triangles import local_clustering
 from ldp_server.inference.realisation import realise
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
-from simulator.central.curator.clustering import measure_clustering
+from simulator.central.curator.census import take_census
+from simulator.central.curator.clustering import clustering_gaps
+from simulator.central.curator.drawing import draw
 from simulator.central.curator.investigation import investigate
+from simulator.central.noise import add_noise
+
+# Bits pay once epsilon reaches the first, or epsilon times the mean degree reaches the second.
+_CLEAR_EPSILON = 3
+_CLEAR_SIGNAL = 36
+# Epsilon times the nodes for an edge count good to 1%, and times the edges for clustering to 0.02.
+_EDGE_COUNT_NEED = 100
+_TRIANGLE_NEED = 2200
+_GAIN = 1.0
 
 
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
-    share = setting.epsilon // 20
-    findings = investigate(
-        replace(setting, epsilon=setting.epsilon - share), edges, coins.stream(0)
+    nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
+    for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
+    size = add_noise(np.array(len(edges)), for_size, coins.stream(0))
+    size = size.clip(1, pair_count(nodes))
+    for_triangles = int(np.clip(_TRIANGLE_NEED * UNIT // size, epsilon // 100, epsilon // 14))
+
+    rest, mean_degree = (
+        replace(setting, epsilon=epsilon - for_size - for_triangles),
+        2 * size / nodes,
     )
-    clustering = measure_clustering(edges, findings.summary.degrees, share, coins.stream(1))
-    synthetic = realise(replace(findings, clustering=clustering), setting.rng)
+    if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
+        findings = investigate(rest, edges, coins.stream(1))
+    else:
+        findings = take_census(rest, edges, mean_degree, coins.stream(1))
+
+    draft, summary = realise(findings, rng), findings.summary
+    gaps = clustering_gaps(edges, draft, nodes, for_triangles, coins.stream(2))
+    corrected = replace(
+        findings,
+        summary=replace(
+            summary, degrees=_rescaled(summary.degrees, len(draft), int(size), for_size, rng)
+        ),
+        clustering=local_clustering(draft, nodes) + _GAIN * gaps,
+    )
     return Release(
-        Guarantee(setting.loss), synthetic, findings.summary.communities, findings.degrees
+        Guarantee(setting.loss), draw(corrected, rng), summary.communities, findings.degrees
     )
+
+
+def _rescaled(
+    degrees: Ints, drafted: int, size: int, epsilon: int, rng: np.random.Generator
+) -> Ints:
+    """Degrees that make up for the edges a draft lacks, as far as noise does not explain it."""
+    lacking = size - drafted
+    lacking *= max(1 - 2 * (UNIT / epsilon) ** 2 / max(lacking**2, 1), 0)
+    scaled = round_randomly(degrees * (1 + lacking / max(drafted, 1)), rng)
+    return scaled.clip(degrees > 0, len(degrees) - 1)

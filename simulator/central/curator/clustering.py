@@ -22,21 +22,24 @@ _CAP = 2.0  # the load on an edge of a clique
 _BAND_RATIO = 4.0
 _MOST_BANDS = 4
 _VARIATION = 0.12  # how far a band's clustering is expected to lie from the mean
+_DOUBT = 1.5
 
 
-def measure_clustering(edges: Ints, estimates: Ints, epsilon: int, coins: Coins) -> Floats:
-    """The clustering to expect of nodes whose degrees are `estimates`, which must be public."""
-    bands = band_shares(estimates)
+def clustering_gaps(edges: Ints, draft: Ints, nodes: int, epsilon: int, coins: Coins) -> Floats:
+    """How much more clustered each node of a public `draft` should be: `epsilon`-private."""
+    degrees = degrees_of(draft, nodes)
+    bands = band_shares(degrees)
     bound = sensitivity(bands)
-    totals = add_noise(band_totals(edges, bands), epsilon, coins, bound)
-    noise = 2 * (bound * UNIT / epsilon) ** 2
+    gaps = add_noise(band_totals(edges, bands), epsilon, coins, bound) - band_totals(draft, bands)
 
-    room = np.maximum(estimates - 1, 0) @ bands[estimates] + 1e-3
-    mean = totals @ room / (room @ room)
+    noise = 2 * (bound * UNIT / epsilon) ** 2
+    room = np.maximum(degrees - 1, 0) @ bands[degrees] + 1e-3
+    mean = gaps @ room / (room @ room)
     trust = 1 / (1 + noise / (_VARIATION * room) ** 2)
-    # Without clear evidence of triangles, add none.
-    belief = max(1 - 2 * noise / (room @ room) / max(mean, 1e-9) ** 2, 0)
-    return bands[estimates] @ np.clip(belief * (mean + trust * (totals / room - mean)), 0, 1)
+    # A gap that noise explains is left alone, so a random graph is given no triangles.
+    signal = np.square(gaps, dtype=float).sum() + 1e-9
+    belief = max(1 - _DOUBT * len(gaps) * noise / signal, 0)
+    return bands[degrees] @ (belief * (mean + trust * (gaps / room - mean)))
 
 
 def band_shares(estimates: Ints) -> Floats:

@@ -1,0 +1,109 @@
+"""Findings from direct counts alone, for budgets at which single edges cannot be made out."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ldp_client.arrays import Floats, Ints
+from ldp_client.epsilon import UNIT
+from ldp_client.noise import Coins
+from ldp_server.graphs.edges import degrees_of
+from ldp_server.graphs.wiring import balanced, ends_between
+from ldp_server.inference.degrees import DegreeEvidence, estimate_degrees
+from ldp_server.inference.realisation import Findings
+from ldp_server.inference.summary import UNKNOWN, Summary
+from ldp_server.protocols.cascade.opening import choose_hubs
+from ldp_server.protocols.contract import Setting
+from simulator.central.curator.drawing import degree_tiers, findings_without_bits, hub_following
+from simulator.central.curator.procession import Procession
+from simulator.central.noise import add_noise
+
+_DEGREE_SHARE = 0.75
+_MOST_FOR_DEGREES = 0.35
+_TABLE_SHARE = 0.03
+_COMMUNITIES = 1.5
+_GROWTH = 0.0
+_MOST_COMMUNITIES = 32
+_DOUBT = 1.0
+
+
+def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins) -> Findings:
+    """`setting.epsilon`-private, if `mean_degree` is public.
+
+    Every edge pays for degrees. An edge of a hub spends the rest on one count of that hub's
+    following. Any other spends it on one placement and on one cell in each of two tables.
+    """
+    nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
+    signal = math.sqrt(setting.loss * mean_degree)
+    per_end = max(int(min(_DEGREE_SHARE / signal, _MOST_FOR_DEGREES) * epsilon / 2), 1)
+    rest, per_table = epsilon - 2 * per_end, int(_TABLE_SHARE * epsilon)
+
+    noisy = add_noise(degrees_of(edges, nodes), 2 * per_end, coins.stream(0), sensitivity=2)
+    estimates = estimate_degrees(DegreeEvidence(noisy, np.ones(nodes, bool), per_end / UNIT), rng)
+    degrees, ranking = (
+        estimates.sequence(mean_degree * nodes, rng),
+        np.lexsort([rng.random(nodes), -noisy]),
+    )
+    hubs, tiers = choose_hubs(estimates.mean, ranking, flip=0), degree_tiers(degrees)
+
+    count = int(
+        np.clip(round(_COMMUNITIES * signal * (1 + _GROWTH * setting.loss)), 2, _MOST_COMMUNITIES)
+    )
+    shape = count, int(tiers.max()) + 1
+    weights = estimates.mean + 1e-6
+    weights[hubs] = 1e-6
+    procession = Procession(ranking, weights, count, rest - 2 * per_table)
+    plain = edges[~np.isin(edges, hubs).any(axis=1)]
+    communities = procession.place(plain, coins.stream(1))
+    by_community = _noisy_ends(plain, communities, count, per_table, coins.stream(2))
+    by_tier = _noisy_ends(plain, tiers, shape[1], per_table, coins.stream(3))
+    blocks = np.ravel_multi_index((communities, tiers), shape)
+    following = _noisy_following(edges, hubs, blocks, shape, rest, coins.stream(4))
+
+    sizes = np.maximum(np.bincount(blocks, minlength=math.prod(shape)), 1)
+    hub_chances = np.minimum(following.reshape(len(hubs), len(sizes)) / sizes, 0.99)
+    communities[hubs] = following.sum(axis=2).argmax(axis=1)
+    blocks = np.ravel_multi_index((communities, tiers), shape)
+    free = np.maximum(degrees - np.rint(hub_chances.sum(axis=0)).astype(int)[blocks], 0)
+    free[hubs] = 0
+    volumes = np.bincount(blocks, free, len(sizes)).reshape(shape) + 1e-3
+
+    by_community, found = procession.unblur(by_community, per_table, communities, free, rng)
+    mixing = _joint_mixing(by_community, np.maximum(by_tier, UNIT / per_table), volumes)
+    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, UNKNOWN))
+    return findings_without_bits(summary, estimates.mean, hubs)
+
+
+def _noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, coins: Coins) -> Ints:
+    """`ends_between` public classes. An edge lies in one cell of the upper triangle."""
+    once = np.triu(ends_between(edges, classes, count)) // (1 + np.eye(count, dtype=int))
+    noisy = np.triu(add_noise(once, epsilon, coins))
+    return noisy + noisy.T
+
+
+def _noisy_following(
+    edges: Ints, hubs: Ints, blocks: Ints, shape: tuple[int, int], epsilon: int, coins: Coins
+) -> Floats:
+    """Each hub's contacts by community and tier, other hubs aside. An edge lies in one cell."""
+    exact = hub_following(edges, blocks, math.prod(shape), hubs)
+    noisy = add_noise(exact, epsilon, coins).reshape(-1, *shape)
+    # A few false links shorten every path, so a total that noise explains is dropped.
+    totals = np.maximum(noisy.sum(axis=2, keepdims=True), 1e-9)
+    totals = np.maximum(totals - _DOUBT * 4 * shape[1] * (UNIT / epsilon) ** 2 / totals, 0)
+    shares = np.maximum(noisy, 0.1)
+    return totals * shares / shares.sum(axis=2, keepdims=True)
+
+
+def _joint_mixing(by_community: Floats, by_tier: Floats, volumes: Floats) -> Floats:
+    """Ends between the tiers of communities, by proportional fitting to both tables."""
+    by_community = balanced(by_community, volumes.sum(axis=1))
+    by_tier = balanced(by_tier, volumes.sum(axis=0))
+    mixing = np.ones(volumes.shape * 2)
+    for _ in range(10):
+        flat = balanced(mixing.reshape(volumes.size, -1), volumes.ravel(), 3)
+        mixing = flat.reshape(mixing.shape)
+        mixing *= (by_tier / mixing.sum(axis=(0, 2)))[:, None, :]
+        mixing *= (by_community / mixing.sum(axis=(1, 3)))[:, None, :, None]
+    return mixing.reshape(volumes.size, -1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ldp_client.errors import InputError
 from simulator.experiments.grid import Experiment, Trial
 from simulator.runs.folder import Folder, write_json
 from simulator.runs.results import FORMAT_VERSION, NOTICE, Result, versions
+from simulator.runs.settings import Settings
 from simulator.runs.subject import Subject
 
 MANIFEST = "experiment.json"
@@ -66,7 +68,9 @@ class Journal:
 
 def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
     original = manifest["original"]
-    return manifest["settings"] | {"graph": original["hash"], "labels": original["labels_hash"]}
+    # A setting that is newer than the stored experiment had its default value.
+    settings = asdict(Settings()) | manifest["settings"]
+    return settings | {"graph": original["hash"], "labels": original["labels_hash"]}
 
 
 def _file_of(trial: Trial) -> Path:

@@ -49,6 +49,7 @@ def simulate(
     *,
     seed: int | None = None,
     accounting: str = Settings.accounting,
+    group_size: int = Settings.group_size,
     dropout: float = Settings.dropout,
     transport: str = "memory",
     clients_per_connection: int | None = None,
@@ -57,7 +58,15 @@ def simulate(
 ) -> Simulation:
     """Do what `ldp-sim run` does. The nodes are the public roster; a seeded run is not private."""
     settings = Settings(
-        method, epsilon, accounting, seed, transport, clients_per_connection, dropout, metrics
+        method,
+        epsilon,
+        accounting,
+        seed,
+        transport,
+        clients_per_connection,
+        dropout,
+        metrics,
+        group_size,
     )
     subject, nodes = _subject(graph, labels)
     synthesis.check_fits(settings, len(nodes), subject.labels)

@@ -28,7 +28,9 @@ _KINDS: dict[str, list[type]] = {
 _KEYS = {
     **dict.fromkeys(["graph", "format", "roster", "labels", "methods"], "text"),
     **dict.fromkeys(["preset", "accounting", "transport", "metrics"], "text"),
-    **dict.fromkeys(["nodes", "trials", "seed", "clients_per_connection"], "a whole number"),
+    **dict.fromkeys(
+        ["nodes", "trials", "seed", "clients_per_connection", "group_size"], "a whole number"
+    ),
     **dict.fromkeys(["epsilon", "dropout", "mean_degree"], "a number"),
     **dict.fromkeys(["header", "references"], "true or false"),
 }

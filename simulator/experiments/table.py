@@ -50,6 +50,7 @@ def _row(trial: Trial, outcome: Result | Failure, original: dict[str, Any]) -> R
         "trust": METHODS[settings.method].trust,
         "epsilon": None if trial.reference else settings.epsilon,
         "accounting": settings.accounting,
+        "group_size": settings.group_size,
         "dropout": settings.dropout,
         "trial": trial.number,
         "seed": settings.seed,

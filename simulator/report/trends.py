@@ -19,7 +19,9 @@ _NODES = "nodes, n"
 
 def against_epsilon(rows: Sequence[Row], name: str, original: float | None = None) -> Chart:
     """`original` is the true graph's own result, if this is a task that it can do too."""
-    axes = panel(f"ε for one {rows[0]['accounting']}", METRICS[name].title)
+    group = rows[0]["group_size"]
+    unit = f"any {group} edges" if group > 1 else f"one {rows[0]['accounting']}"
+    axes = panel(f"ε for {unit}", METRICS[name].title)
     levels = reference_levels(rows, name) | ({} if original is None else {"original": original})
     private = with_trust(rows, "local", "central")
     return _score_chart(axes, private, name, "epsilon", "{:g}".format, levels)

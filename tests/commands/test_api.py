@@ -46,6 +46,10 @@ def test_synthetic_labels_are_the_callers_own():
     assert {label for _, label in synthetic.nodes.data("label")} == {"Mr. Hi", "Officer"}
 
 
+def test_a_group_of_edges_shares_epsilon():
+    assert ldpgraph.synthesise(nx.path_graph(9), 6, "rr", group_size=3).graph["epsilon_edge"] == 2
+
+
 def test_it_agrees_with_the_command(cli, friends):
     cli("run --method ldpgen --seed 3 --transport memory --out out", friends)
     graph = ldpgraph.read_graph(friends)

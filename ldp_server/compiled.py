@@ -31,5 +31,5 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     hints = inspect.get_annotations(function, eval_str=True)
     del hints["return"]
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
-    options = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
-    return numba.njit([signature], **options)(function)
+    compile_ = numba.njit([signature], cache=True, fastmath=True, error_model="numpy", nogil=True)
+    return compile_(function)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Ints
+from ldp_client.arrays import Ints, Rows
 
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
@@ -24,3 +24,13 @@ def adjacency(edges: Ints, nodes: int) -> sp.csr_array:
     """The symmetric 0/1 matrix, with sorted rows."""
     ends = np.concatenate([edges[:, ::-1], edges])
     return sp.csr_array((np.ones(len(ends), np.float32), ends.T), shape=(nodes, nodes))
+
+
+def rows_of(matrix: sp.csr_array) -> Rows:
+    """Each node's neighbours, in the types that compiled loops take."""
+    return Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
+
+
+def edge_keys(edges: Ints) -> Ints:
+    """One number for each edge, which ascends with the edge array."""
+    return edges[:, 0].astype(np.int64) << 32 | edges[:, 1]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints, Rows, offsets_of
-from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+from ldp_server.graphs.edges import adjacency, degrees_of, rows_of, simple_edges
 from ldp_server.graphs.wiring_kernels import count_triangles, swap_toward_triangles
 
 _PASSES = 10
@@ -59,8 +59,7 @@ def raise_clustering(
     """Swap edges until, in each octave of degree, mean clustering reaches the mean target."""
     nodes = len(classes)
     hints = hints or Hints.none(nodes)
-    matrix = adjacency(edges, nodes)
-    lists = Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
+    lists = rows_of(adjacency(edges, nodes))
     degrees, owners = lists.sizes, lists.row_of_value
     octaves = np.ceil(np.log2(np.maximum(degrees, 1))).astype(int)
     sizes = np.maximum(np.bincount(octaves), 1)

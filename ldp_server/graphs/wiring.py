@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ldp_client.arrays import Floats, Ints, offsets_of
-from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+from ldp_client.arrays import Floats, Ints, offsets_of, ranges
+from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges
 
 _PASSES = 14
 
@@ -31,7 +31,7 @@ def complete(
 ) -> Ints:
     """Add random edges until nodes have their degrees and `ends_between` is near `mixing`."""
     count = len(mixing)
-    keys = np.sort(edges[:, 0] << 32 | edges[:, 1])
+    keys = np.sort(edge_keys(edges))
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
     placed = ends_between(edges, classes, count)
     for _ in range(_PASSES):
@@ -39,7 +39,7 @@ def complete(
             break
         lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
         new = simple_edges(*_match_stubs(free, classes, lacking, rng))
-        new_keys = new[:, 0] << 32 | new[:, 1]
+        new_keys = edge_keys(new)
         places = np.searchsorted(keys, new_keys)
         unknown = np.append(keys, -1)[places] != new_keys
         keys = np.insert(keys, places[unknown], new_keys[unknown])
@@ -57,7 +57,7 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
     Random wiring strands far more nodes than social graphs do. `fixed` edges are not moved.
     """
     components = connected_components(adjacency(edges, len(blocks)), directed=False)[1]
-    movable = ~np.isin(edges[:, 0] << 32 | edges[:, 1], fixed[:, 0] << 32 | fixed[:, 1])
+    movable = ~np.isin(edge_keys(edges), edge_keys(fixed))
     loose = rng.permuted(edges[movable][rng.permutation(movable.sum())], axis=1)
     loose = loose[np.argsort(blocks[loose[:, 1]], kind="stable")]
     homes = components[loose[:, 0]]
@@ -94,15 +94,16 @@ def _match_stubs(
     stubs = rng.permutation(np.repeat(np.arange(len(free)), free))
     stubs = stubs[np.argsort(classes[stubs].astype(np.int16), kind="stable")]
     supply = np.bincount(classes[stubs], minlength=count)
+    # Scaled without limit, a class whose own stubs cannot pair would force links to any other.
     wanted = np.triu(np.minimum(balanced(mixing, supply), 3 * mixing)) / (1 + np.eye(count))
     pairs = np.floor(wanted + rng.random(wanted.shape)).astype(np.int64).ravel()
     ends = np.array(np.divmod(rng.permutation(np.repeat(np.arange(count**2), pairs)), count))
     # The k-th end to want a class gets that class's k-th stub, if it has that many.
     order = np.argsort(ends.T.ravel().astype(np.int16), kind="stable")
     demand = np.bincount(ends.ravel(), minlength=count)
-    turn = np.empty(ends.size, np.int64)
-    turn[order] = np.arange(ends.size) - np.repeat(offsets_of(demand)[:-1], demand)
-    turn = turn.reshape(-1, 2).T
+    turns = np.empty(ends.size, np.int64)
+    turns[order] = ranges(np.zeros(count, np.int64), demand)
+    turn = turns.reshape(-1, 2).T
     served = (turn < supply[ends]).all(axis=0)
     first, second = stubs[(offsets_of(supply)[ends] + turn)[:, served]]
     return first, second

@@ -95,7 +95,7 @@ def swap_toward_triangles(
         for _ in range(min(degree, 32)):
             place = place + 1 if place + 1 < degree else 0
             if classes[neighbours[offsets[u] + place]] == classes[y]:
-                v = np.int64(neighbours[offsets[u] + place])
+                v = int(np.int64(neighbours[offsets[u] + place]))
                 break
         if v < 0 or u in (x, y) or v in (x, y):
             continue
@@ -110,6 +110,9 @@ def swap_toward_triangles(
             if doubt[cohorts[a], cohorts[b]] > 0:
                 hinted = _holds(hint_offsets, hints, a, b)
                 gain += sign * (trust if hinted else -doubt[cohorts[a], cohorts[b]])
+
+        if gain < -3 * trust:
+            continue  # all four bits are against it
 
         # beside[w] is 1 if only y has w as a neighbour and -1 if only v has. So it is the change
         # in u's triangles through w, and minus the change in x's.

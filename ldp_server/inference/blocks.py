@@ -89,10 +89,10 @@ class BlockModel:
         """The total weight, raised to a power, of each class in each block."""
         cells = classes * self.count + self.blocks
         totals = np.bincount(cells, self.weights**power, count * self.count)
-        return totals.reshape(count, self.count)
+        return totals.reshape(count, self.count).astype(float)
 
     def block_volumes(self, members: Flags | slice = slice(None)) -> Floats:
-        return np.bincount(self.blocks[members], self.weights[members], self.count) + 1
+        return np.bincount(self.blocks[members], self.weights[members], self.count) + 1.0
 
     def grouped(self, members: Flags, resolution: float) -> Ints:
         """Each block's community, by Louvain on the edges expected among these and the hubs."""

@@ -13,7 +13,7 @@ from ldp_server.inference.evidence import BitEvidence
 
 _DOUBT = 1.5  # standard deviations of the count that are put down to noise
 _SLOPE = 0.28
-_LIFT = 1.2
+_LIFT = 1.2  # a draft lacks the triangles that reach outside the core
 
 
 def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: bool) -> Floats:

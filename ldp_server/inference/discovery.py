@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints
+from ldp_client.arrays import Flags, Ints
 from ldp_server.graphs.louvain import louvain
+from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.pairs import likely_pairs
 
@@ -16,6 +17,8 @@ _SMALLEST_BLOCK = 5
 _RESOLUTION = 8.0
 _ITERATIONS = 15
 _SWEEPS = 3
+_SURE = 0.7
+_SURE_SHARE = 0.3
 
 
 def discover_blocks(fit: Fit, members: Ints) -> None:
@@ -26,12 +29,16 @@ def discover_blocks(fit: Fit, members: Ints) -> None:
     _recut(fit, members)
     fit.run(members, _ITERATIONS, _SWEEPS)
 
-    # A block that is only noise keeps changing its members, so few of them are ever sure.
-    blocks = model.likeliest[members]
-    sure = np.bincount(blocks, model.confidence[members] > 0.7, model.count)
-    real = sure >= np.maximum(0.3 * np.bincount(blocks, minlength=model.count), _SMALLEST_BLOCK)
-    model.keep(real, _SPARE_BLOCKS, members, rng)
+    model.keep(_real_blocks(model, members), _SPARE_BLOCKS, members, rng)
     fit.run(members, 2 * _ITERATIONS // 3, _SWEEPS)
+
+
+def _real_blocks(model: BlockModel, members: Ints) -> Flags:
+    """A block that is only noise keeps changing its members, so few of them are ever sure."""
+    blocks = model.likeliest[members]
+    sure = np.bincount(blocks, model.confidence[members] > _SURE, model.count)
+    sizes = np.bincount(blocks, minlength=model.count)
+    return sure >= np.maximum(_SURE_SHARE * sizes, _SMALLEST_BLOCK)
 
 
 def _recut(fit: Fit, members: Ints) -> None:

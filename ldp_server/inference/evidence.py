@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints, Rows, offsets_of, ranges
+from ldp_client.arrays import Flags, Floats, Ints, Rows, offsets_of, ranges
 from ldp_client.questions import refine
 from ldp_server.answers import Answers
-from ldp_server.graphs.edges import adjacency, simple_edges
+from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 
 _HIGHEST_COUNT = 2047  # bounds the tables, and a count this high has made its point
 
@@ -31,9 +32,7 @@ class BitEvidence:
     @classmethod
     @functools.lru_cache(maxsize=1)  # every wave needs the same bits again
     def of(cls, answers: tuple[Answers, ...], nodes: int, flip: float) -> BitEvidence:
-        cohorts, examples = np.zeros(nodes, np.int64), np.zeros(1, np.int64)
-        for answer in answers:
-            cohorts, examples = refine(cohorts, 2 * answer.answered + answer.question.scope)
+        cohorts, examples = _alike((2 * a.answered + a.question.scope for a in answers), nodes)
         coverage = np.zeros((len(examples), len(examples)))
         pairs = [np.zeros((2, 0), np.int64)]
         for answer in answers:
@@ -41,9 +40,11 @@ class BitEvidence:
             coverage += told / (2 if answer.question.oriented else 1)
             pairs.append(np.array(answer.ones()))
         ones = simple_edges(*np.concatenate(pairs, axis=1))
-        matrix = adjacency(ones, nodes)
-        neighbours = Rows(matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
-        return cls(flip, ones, neighbours, cohorts, coverage + coverage.T)
+        return cls(flip, ones, rows_of(adjacency(ones, nodes)), cohorts, coverage + coverage.T)
+
+    def covered(self, pairs: Ints) -> Flags:
+        """Which of these pairs are sure to have a bit."""
+        return self.coverage[self.cohorts[pairs[:, 0]], self.cohorts[pairs[:, 1]]] == 1
 
     @property
     def weight(self) -> float:
@@ -66,10 +67,9 @@ class CountEvidence:
 
     @classmethod
     def of(cls, answers: Sequence[Answers], nodes: int, epsilon: float) -> CountEvidence:
-        classes, examples = np.zeros(nodes, np.int64), np.zeros(1, np.int64)
+        classes, examples = _alike((a.question.groups + 1 for a in answers), nodes)
         sizes = np.zeros(nodes, np.int64)
         for answer in answers:
-            classes, examples = refine(classes, answer.question.groups + 1)
             sizes[answer.members] += answer.counts.shape[1]
         offsets = offsets_of(sizes)
         columns, values = np.empty((2, offsets[-1]), np.uint32)
@@ -100,17 +100,12 @@ class HubEvidence:
     def of(cls, answers: Sequence[Answers], hubs: Ints, nodes: int) -> HubEvidence:
         signs, columns = np.zeros((nodes, len(hubs)), np.int8), np.full(nodes, -1)
         columns[hubs] = np.arange(len(hubs))
+        everyone = np.arange(nodes)[:, None]
         for answer in answers:
-            distance = (hubs - answer.members[:, None]) % nodes
-            told = (distance > 0) & (distance <= answer.question.span(answer.members)[:, None])
-            signs[answer.members] -= told & answer.question.scope[hubs]
-            reporters, subjects = answer.ones()
-            to_hub = columns[subjects] >= 0
-            signs[reporters[to_hub], columns[subjects[to_hub]]] = 1
-            for hub in np.intersect1d(hubs, answer.members) if not answer.question.oriented else ():
-                signs[answer.question.scope & (columns < 0), columns[hub]] = -1
-                signs[subjects[(reporters == hub) & ~to_hub], columns[hub]] = 1
-        signs[hubs] += signs[hubs].T
+            signs[_covers(answer, everyone, hubs) | _covers(answer, hubs, everyone)] = -1
+            for member, other in itertools.permutations(answer.ones()):
+                to_hub = columns[other] >= 0
+                signs[member[to_hub], columns[other[to_hub]]] = 1
         return cls(hubs, signs)
 
 
@@ -119,3 +114,19 @@ class Evidence:
     bits: BitEvidence
     counts: CountEvidence
     hubs: HubEvidence
+
+
+def _covers(answer: Answers, reporters: Ints, subjects: Ints) -> Flags:
+    question, nodes = answer.question, len(answer.answered)
+    distance = (subjects - reporters) % nodes
+    within = (distance > 0) & (distance <= question.span(np.arange(nodes))[reporters])
+    return answer.answered[reporters] & question.scope[subjects] & within
+
+
+def _alike(labellings: Iterable[Ints], nodes: int) -> tuple[Ints, Ints]:
+    """The classes of members that every labelling treats alike, and one member of each."""
+    classes: Ints = np.zeros(nodes, np.int64)
+    examples = classes[:1]
+    for labels in labellings:
+        classes, examples = refine(classes, labels)
+    return classes, examples

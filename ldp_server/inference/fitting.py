@@ -24,7 +24,7 @@ class Fit:
         counts, bits = evidence.counts, evidence.bits
         rows = 1 << int(counts.values.max(initial=31)).bit_length()
         self.tables = count_tables(counts.epsilon, rows)
-        has_bits = bits.coverage.any(axis=1)[bits.cohorts]
+        has_bits = bits.coverage.sum(axis=1)[bits.cohorts] > 0
         self.seen = (has_bits | (counts.columns.sizes > 0)) & (model.weights > 0)
         self.typical_affinity = model.affinity
 
@@ -53,9 +53,10 @@ class Fit:
         shape, rate = model.weight_priors[:, members]
         model.weights[members] = (shape + found) / (rate + expected / model.weights[members])
 
-        sizes = np.bincount(model.blocks[members], minlength=model.count)
+        # The next members resemble these most, and everyone somewhat; no block dies out.
+        these = np.bincount(model.blocks[members], minlength=model.count)
         everyone = np.bincount(model.blocks[self.seen], minlength=model.count)
-        sizes = sizes + everyone / 5 + _EVEN_SHARES * (len(members) + 1) / model.count
+        sizes = these + everyone / 5 + _EVEN_SHARES * (len(members) + 1) / model.count
         model.shares = sizes / sizes.sum()
 
         mean, self.typical_affinity = shrunk_affinity(model, self.seen, *bit_blocks + count_blocks)

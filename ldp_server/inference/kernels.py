@@ -104,11 +104,8 @@ def sweep_blocks(
             end = min(start + batch, offsets[u + 1])
             product[:] = 1
             for at in range(start, end, 3):  # three at a time hides the loop's overhead
-                a, b, c = (
-                    neighbours[at],
-                    neighbours[min(at + 1, end - 1)],
-                    neighbours[min(at + 2, end - 1)],
-                )
+                a, b = neighbours[at], neighbours[min(at + 1, end - 1)]
+                c = neighbours[min(at + 2, end - 1)]
                 pull_a, pull_b = gain * weights[a], gain * weights[b] * (at + 1 < end)
                 pull_c = gain * weights[c] * (at + 2 < end)
                 of_a, of_b, of_c = np.uint32(blocks[a]), np.uint32(blocks[b]), np.uint32(blocks[c])

@@ -41,16 +41,14 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
     degrees = summary.degrees - degrees_of(hub_edges, nodes)
     degrees[hubs] = 0
 
-    tiers = _CORE_TIERS + (
-        degrees <= np.median(np.delete(degrees, core) if len(core) < nodes else 0)
-    )
-    tiers[core] = np.searchsorted(_CORE_CUTS * len(core), np.arange(len(core)))
-    classes = summary.blocks * _TIERS + tiers
+    tiers = _tiers(degrees, core)
+    classes: Ints = summary.blocks * _TIERS + tiers
     volumes = np.bincount(classes, degrees, len(summary.mixing) * _TIERS) + 1e-9
     mixing = _class_mixing(summary.mixing, volumes, tiers, bits)
 
     affinity = mixing / np.outer(volumes, volumes)
     pairs, chances = likely_pairs(bits, degrees.astype(float), classes, affinity, rng)
+    # Surer pairs go first, so that they still find free stubs.
     luck = rng.random(len(chances))
     drawn = np.flatnonzero(luck < chances)
     drawn = pairs[drawn[np.argsort(luck[drawn] / chances[drawn] - chances[drawn])]]
@@ -85,6 +83,13 @@ def _hub_edges(summary: Summary, evidence: Evidence, rng: np.random.Generator) -
         free[taken] -= 1
         edges.append(np.array([taken, np.full(len(taken), hub)]))
     return simple_edges(*np.concatenate(edges, axis=1))
+
+
+def _tiers(degrees: Ints, core: Ints) -> Ints:
+    rest = np.delete(degrees, core)
+    tiers = _CORE_TIERS + (degrees <= (np.median(rest) if len(rest) else 0))
+    tiers[core] = np.searchsorted(_CORE_CUTS * len(core), np.arange(len(core)))
+    return tiers
 
 
 def _class_mixing(block_mixing: Floats, volumes: Floats, tiers: Ints, bits: BitEvidence) -> Floats:

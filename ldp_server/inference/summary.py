@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_client.arrays import Flags, Floats, Ints
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.shrinkage import shrunk_hub_chances
 
 UNKNOWN = -1
 _FORESIGHT = 2.7  # standard deviations
-_FAINT_LINK = 0.03
-_FAINT_FOLLOWING = 0.2
-_UNSURE = 0.4
+_FAINT_LINK = 0.03  # of the edges that random mixing would give
+_FAINT_FOLLOWING = 0.2  # of the hub's following in its own community
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,37 +24,45 @@ class Summary:
     blocks: Ints
     mixing: Floats
     hub_chances: Floats
-    # Each member's community, or `UNKNOWN`.
+    # Each member's community. If none were found, all are in one.
     communities: Ints
 
 
 def summarise(fit: Fit, degrees: Ints) -> Summary:
     model, hubs = fit.model, fit.evidence.hubs
     if not _has_communities(fit):
-        blocks = np.zeros(len(degrees), np.int64)
-        chances = shrunk_hub_chances(hubs.signs, blocks, 1, fit.evidence.bits.flip)
-        return Summary(degrees, blocks, np.ones((1, 1)), chances, blocks + UNKNOWN)
+        together_in_one = np.zeros(len(degrees), np.int64)
+        chances = shrunk_hub_chances(hubs.signs, together_in_one, 1, fit.evidence.bits.flip)
+        return Summary(degrees, together_in_one, np.ones((1, 1)), chances, together_in_one)
 
     volumes = model.block_volumes()
     mixing = model.affinity * np.outer(volumes, volumes)
     communities = model.grouped(model.weights > 0, 1.0)
     together = communities[:, None] == communities
-    inside = mixing[together].sum() / mixing.sum()
+    faint = _faint_links(fit, together, outside=mixing[~together].sum() / mixing.sum())
+    mixing[faint] = 0
+    # An edge inside a community looks like one between two if either end is misplaced.
+    mixing[~together] *= np.average(model.confidence, weights=model.weights) ** 2
 
-    # Noise cannot tell a faint link from none, and a few false ones shorten every path.
-    typical = fit.typical_affinity * np.outer(volumes, volumes)
-    links = (together @ typical @ together) / np.outer(together @ volumes, together @ volumes)
-    faint = links * volumes.sum() < min(_FAINT_LINK, 0.7 * (1 - inside))
-    mixing[faint & ~together] = 0
     following = (model.hub_chances * np.bincount(model.blocks, minlength=model.count)) @ together
-    followed = following >= _FAINT_FOLLOWING * following.max(axis=1, keepdims=True)
-    hub_chances = np.where(followed | ~faint[following.argmax(axis=1)], model.hub_chances, 0)
-
+    homes = following.argmax(axis=1)
+    slight = following < _FAINT_FOLLOWING * following.max(axis=1, keepdims=True)
+    hub_chances = np.where(slight & faint[homes], 0, model.hub_chances)
     blocks = model.likeliest.copy()
-    blocks[hubs.hubs] = following.argmax(axis=1)
-    unsure = (model.confidence < _UNSURE) & (model.weights > 0)
-    known = np.where(unsure, UNKNOWN, communities[blocks])
-    return Summary(degrees, blocks, mixing, hub_chances, known)
+    blocks[hubs.hubs] = homes
+    return Summary(degrees, blocks, mixing, hub_chances, communities[blocks])
+
+
+def _faint_links(fit: Fit, together: Flags, outside: float) -> Flags:
+    """The pairs of blocks whose communities are taken to have no edges between them.
+
+    Noise cannot tell a faint link from none, and a few false ones shorten every path. Links
+    near the graph's average are kept, however faint that is.
+    """
+    volumes = fit.model.block_volumes()
+    ends = together @ (fit.typical_affinity * np.outer(volumes, volumes)) @ together
+    at_random = np.outer(together @ volumes, together @ volumes) / volumes.sum()
+    return ~together & (ends < at_random * min(_FAINT_LINK, 0.7 * outside))
 
 
 def _has_communities(fit: Fit) -> bool:

@@ -40,7 +40,7 @@ def times_covered(engine):
     return (covered + covered.T)[np.triu_indices(len(members), 1)]
 
 
-@pytest.mark.parametrize("epsilon", [0.5, 2, 6])
+@pytest.mark.parametrize("epsilon", [0.5, 2, 4])
 def test_every_pair_is_covered_exactly_once(epsilon):
     engine = finished_study("cascade", SOCIAL, epsilon)
     kinds = {type(question) for past in engine.rounds[2:] for question in past.plan.questions}
@@ -69,7 +69,7 @@ def test_a_random_graph_gains_no_structure(epsilon):
     errors = Evaluator(graph.edges, graph.nodes).evaluate(release.edges, epsilon).scores
     assert errors["clustering"] < 0.02
     assert errors["modularity"] < 0.03
-    assert (release.communities == -1).all()
+    assert not release.communities.any()
 
 
 def test_communities_and_degrees_are_released_too():

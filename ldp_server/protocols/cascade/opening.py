@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,21 +12,22 @@ from ldp_client.epsilon import UNIT
 from ldp_client.noise import flip_chance
 from ldp_client.questions import Bits, Counts, Question
 from ldp_server.answers import Answers
+from ldp_server.protocols import common
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History, Setting
 
-_DEGREE_SHARE = 0.65
-_CORE_MARGIN = 1.7
+_DEGREE_SHARE = 0.65  # over the root of epsilon times the mean degree
+_CORE_MARGIN = 1.7  # standard deviations
 _SMALLEST_CORE = 50
 _FALSE_ONES = 600_000  # what the aggregator will sift, unless the graph has more edges
-_HUB_LEVEL = 0.8
+_HUB_LEVEL = 0.8  # times the root of the degrees' sum, past which random wiring repeats edges
 _MOST_HUBS = 12
 
 
 def pilot_question(setting: Setting) -> Counts:
     """Just enough to know the mean degree to within about 3."""
     epsilon = min(UNIT // math.isqrt(setting.nodes), setting.epsilon // 50)
-    return _count_everyone(setting.nodes, epsilon, oriented=True)
+    return replace(common.degree_question(setting.nodes, epsilon), oriented=True)
 
 
 def degree_question(setting: Setting, pilot: Answers) -> Counts:
@@ -34,7 +36,7 @@ def degree_question(setting: Setting, pilot: Answers) -> Counts:
     error = math.sqrt(8 / replies) / pilot.epsilon
     mean_degree = max(2 * pilot.counts.sum() / replies, error + 2)
     share = min(_DEGREE_SHARE / math.sqrt(setting.loss * mean_degree), 0.4)
-    return _count_everyone(setting.nodes, max(int(share * setting.epsilon / 2), 1), oriented=False)
+    return common.degree_question(setting.nodes, max(int(share * setting.epsilon / 2), 1))
 
 
 def pair_epsilon(setting: Setting, history: History) -> int:
@@ -61,7 +63,7 @@ def first_schedule(
 
 def choose_hubs(degrees: Floats, ranking: Ints, flip: float) -> Ints:
     """Members with too many contacts for any block model, and enough to show above the noise."""
-    level = max(_HUB_LEVEL * math.sqrt(degrees.sum()), 3 * _row_noise(flip, len(degrees)))
+    level = np.maximum(_HUB_LEVEL * math.sqrt(degrees.sum()), 3 * _row_noise(flip, len(degrees)))
     top = ranking[:_MOST_HUBS]
     return np.sort(top[degrees[top] > level])
 
@@ -78,11 +80,6 @@ def bit_questions(schedule: Schedule, epsilon: int) -> list[Question]:
         for asked, scope in [(core, core), (hubs, hubs), (present, hubs), (witnesses, silent)]
         if asked.any() and scope.any()
     ]
-
-
-def _count_everyone(nodes: int, epsilon: int, oriented: bool) -> Counts:
-    everyone = np.ones(nodes, bool)
-    return Counts(epsilon=epsilon, asked=everyone, groups=np.zeros(nodes, int), oriented=oriented)
 
 
 def _row_noise(flip: float, length: Ints | int) -> Floats:

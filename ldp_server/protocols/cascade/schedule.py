@@ -20,10 +20,10 @@ from ldp_server.inference.blocks import BlockModel
 
 _NEVER = 127
 _SURE = 0.6
-_ALWAYS_LISTED = 0.35
-_GROWTH = 1.25
+_ALWAYS_LISTED = 0.35  # of a wave
+_GROWTH = 1.15  # of those asked so far, in one wave, unless that would take too many
 _MOST_WAVES = 10
-_LAST_CALLS = 2
+_LAST_CALLS = 2  # waves of all who are still unsure
 _RETRY_GROWTH = 2.0
 
 
@@ -79,7 +79,7 @@ class Schedule:
             joining = self.latest & self.present
             if joining.any() and not closing:
                 # Even groups that are barely right give the next wave something to sharpen.
-                bar = min(_SURE, np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED))
+                bar = min(_SURE, float(np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED)))
                 joining &= model.confidence >= bar
             self.listed_in[joining] = wave
             self.latest = self._next_wave()

@@ -33,6 +33,8 @@ from ldp_server.storage.verification import verify
 from simulator.fleets.network import answer_calls
 from simulator.fleets.population import Batch, Keys, Population
 
+Command = list[str | Path]
+
 COMMANDS = Path(sys.executable).parent
 # A child's peak memory starts from its parent's, so a small process does the measuring.
 MEASURE = """import resource, subprocess, sys
@@ -79,7 +81,7 @@ def deployed(nodes: int, method: str) -> Iterator[Bench]:
         population = Population.of(offer.study, edges, Keys.of(0))
         stored = home.store.resume(offer.terms.number)
         assert stored
-        command = [COMMANDS / "ldp-server", "serve", home.folder]
+        command: Command = [COMMANDS / "ldp-server", "serve", home.folder]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
             try:
                 while not progress_of(home.store, offer).rounds:
@@ -145,14 +147,15 @@ async def device(bench: Bench, client: Path) -> str:
     write_invite(invites(home.store.database, home.card, names[:1])[0], folder)
     (folder / "contacts").write_text("\n".join(names[1:201]))
     invite, state = folder / f"{names[0]}.invite", folder / "state"
-    enroll = [client, "enroll", state, "--invite", invite, "--budget", "2"]
+    enroll: Command = [client, "enroll", state, "--invite", invite, "--budget", "2"]
     subprocess.run(enroll, check=True, capture_output=True)
-    run = [client, "run", state, "--neighbours", folder / "contacts", "--study", "bench"]
+    run: Command = [sys.executable, "-c", MEASURE, client, "run", state, "--study", "bench"]
+    run += ["--neighbours", folder / "contacts"]
     [everyone] = bench.population.batches(terms.nodes)
     others = Batch(everyone.devices, np.where(np.arange(terms.nodes), everyone.leaves_at, 0))
     async with AsyncExitStack() as links:
         measured, _ = await asyncio.gather(
-            asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", MEASURE, *run]),
+            asyncio.to_thread(lambda: subprocess.check_output(run)),
             answer_calls(await bench.attend(links), others),
         )
     memory, cpu = map(float, measured.split())

@@ -44,7 +44,8 @@ class _Verbatim(CodecBase):
     def encode(self, message: bytes, message_type: Any) -> bytes:
         return message
 
-    decode = encode
+    def decode(self, data: bytes, message_type: Any) -> bytes:
+        return data
 
 
 @asynccontextmanager

@@ -18,15 +18,14 @@ from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.contract import Setting
 from simulator.central.curator.drawing import degree_tiers, findings_without_bits, hub_following
 from simulator.central.curator.procession import Procession
+from simulator.central.curator.rehearsal import unblur
 from simulator.central.noise import add_noise
 
-_DEGREE_SHARE = 0.75
+_DEGREE_SHARE = 1.0
 _MOST_FOR_DEGREES = 0.35
 _TABLE_SHARE = 0.03
-_COMMUNITIES = 1.5
-_GROWTH = 0.0
-_MOST_COMMUNITIES = 32
-_DOUBT = 1.0
+_COMMUNITIES = 1.1
+_FEWEST_COMMUNITIES = 3
 
 
 def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins) -> Findings:
@@ -48,9 +47,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     )
     hubs, tiers = choose_hubs(estimates.mean, ranking, flip=0), degree_tiers(degrees)
 
-    count = int(
-        np.clip(round(_COMMUNITIES * signal * (1 + _GROWTH * setting.loss)), 2, _MOST_COMMUNITIES)
-    )
+    count = max(round(_COMMUNITIES * signal), _FEWEST_COMMUNITIES)
     shape = count, int(tiers.max()) + 1
     weights = estimates.mean + 1e-6
     weights[hubs] = 1e-6
@@ -70,7 +67,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     free[hubs] = 0
     volumes = np.bincount(blocks, free, len(sizes)).reshape(shape) + 1e-3
 
-    by_community, found = procession.unblur(by_community, per_table, communities, free, rng)
+    by_community, found = unblur(procession, by_community, per_table, communities, free, rng)
     mixing = _joint_mixing(by_community, np.maximum(by_tier, UNIT / per_table), volumes)
     summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, UNKNOWN))
     return findings_without_bits(summary, estimates.mean, hubs)
@@ -89,9 +86,10 @@ def _noisy_following(
     """Each hub's contacts by community and tier, other hubs aside. An edge lies in one cell."""
     exact = hub_following(edges, blocks, math.prod(shape), hubs)
     noisy = add_noise(exact, epsilon, coins).reshape(-1, *shape)
+    variance = 2 * shape[1] * (UNIT / epsilon) ** 2
     # A few false links shorten every path, so a total that noise explains is dropped.
     totals = np.maximum(noisy.sum(axis=2, keepdims=True), 1e-9)
-    totals = np.maximum(totals - _DOUBT * 4 * shape[1] * (UNIT / epsilon) ** 2 / totals, 0)
+    totals = np.maximum(totals - 2 * variance / totals, 0)
     shares = np.maximum(noisy, 0.1)
     return totals * shares / shares.sum(axis=2, keepdims=True)
 

@@ -51,8 +51,8 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
     # Surer pairs go first, so that they still find free stubs.
     luck = rng.random(len(chances))
     drawn = np.flatnonzero(luck < chances)
-    drawn = pairs[drawn[np.argsort(luck[drawn] / chances[drawn] - chances[drawn])]]
-    edges = complete(drawn[take_while_free(drawn, degrees.copy())], degrees, classes, mixing, rng)
+    queue = pairs[drawn[np.argsort(luck[drawn] / chances[drawn] - chances[drawn])]]
+    edges = complete(queue[take_while_free(queue, degrees.copy())], degrees, classes, mixing, rng)
     edges = simple_edges(*np.concatenate([edges, hub_edges]).T)
 
     certain = np.concatenate([pairs[chances > 0.99], hub_edges])

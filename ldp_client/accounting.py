@@ -1,7 +1,8 @@
 """What a study's questions have cost each pair, in exact integers.
 
 Members that have been asked and listed alike form a class, so the work is per class and not
-per pair. Losses add over overlapping scopes and not over disjoint ones.
+per pair. Losses add over overlapping scopes and not over disjoint ones. In a study with a
+delta it is their squares that add, as in zero-concentrated privacy.
 """
 
 from __future__ import annotations
@@ -14,7 +15,9 @@ import numpy as np
 
 from ldp_client.arrays import Flags, Ints
 from ldp_client.errors import MalformedError
-from ldp_client.questions import Plan, Question, refine
+from ldp_client.gaussian import loss_of
+from ldp_client.noise import QUIETEST
+from ldp_client.questions import Counts, Plan, Question, refine
 
 MAX_CLASSES = 512  # a tally's tables grow with the square of this
 
@@ -27,13 +30,14 @@ class Tally:
     classes: Ints
     owned: Ints
     unowned: Ints
+    delta: int
     # Simulated devices start from one empty tally, so each plan is costed once for them all.
     _successors: WeakKeyDictionary[Plan, Tally] = field(default_factory=WeakKeyDictionary)
 
     @classmethod
-    def empty(cls, nodes: int) -> Tally:
+    def empty(cls, nodes: int, delta: int = 0) -> Tally:
         nothing = np.zeros((1, 1), np.int64)
-        return cls(np.zeros(nodes, np.int16), nothing, nothing)
+        return cls(np.zeros(nodes, np.int16), nothing, nothing, delta)
 
     def after(self, plan: Plan) -> Tally:
         if plan not in self._successors:
@@ -44,24 +48,32 @@ class Tally:
         return self._successors[plan]
 
     def _after_question(self, question: Question) -> Tally:
+        if isinstance(question, Counts) and question.gaussian and not self.delta:
+            raise MalformedError("the plan asks for Gaussian noise, but the study has no delta")
+        price = min(question.epsilon, QUIETEST) ** 2 if self.delta else question.epsilon
         classes, examples = refine(self.classes, 2 * question.asked + question.scope)
         if len(examples) > MAX_CLASSES:
             raise MalformedError(f"the study's scopes cut the roster into over {MAX_CLASSES} parts")
         before = np.ix_(self.classes[examples], self.classes[examples])
-        cost = np.outer(question.asked[examples], question.scope[examples]) * question.epsilon
+        cost = np.outer(question.asked[examples], question.scope[examples]) * price
         return Tally(
             classes.astype(np.int16),
             self.owned[before] + cost,
             self.unowned[before] + (0 if question.oriented else cost),
+            self.delta,
         )
 
     def device_loss(self, members: Ints | slice = slice(None)) -> int:
         """The most that any of these members has revealed about any one contact."""
-        return int((self.owned * self._has_pairs).max(1)[self.classes[members]].max(initial=0))
+        return self._loss((self.owned * self._has_pairs).max(1)[self.classes[members]])
 
     def edge_loss(self) -> int:
         """The most that both ends together have revealed about any one pair."""
-        return int(((self.owned + self.unowned.T) * self._has_pairs).max())
+        return self._loss((self.owned + self.unowned.T) * self._has_pairs)
+
+    def _loss(self, totals: Ints) -> int:
+        most = int(totals.max(initial=0))
+        return loss_of(most, self.delta) if self.delta else most
 
     @cached_property
     def _has_pairs(self) -> Flags:

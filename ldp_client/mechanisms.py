@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Ints, Rows
+from ldp_client.gaussian import deviation_at, discrete_gaussian
 from ldp_client.noise import Coins, scattered_ones, two_sided_geometric
 from ldp_client.questions import Bits, Counts, Question
 
@@ -15,7 +16,10 @@ def noisy_counts(question: Counts, members: Ints, contacts: Rows, coins: Coins) 
     width = len(question.group_sizes)
     cells = rows * width + question.groups[covered]
     counts = np.bincount(cells, minlength=len(members) * width).reshape(-1, width)
-    noise = two_sided_geometric(coins, question.epsilon, members, width)
+    if question.gaussian:
+        noise = discrete_gaussian(coins, deviation_at(question.epsilon), members, width)
+    else:
+        noise = two_sided_geometric(coins, question.epsilon, members, width)
     return np.clip(counts + noise, *question.bounds)
 
 

@@ -28,6 +28,7 @@ class Study:
     nodes: int
     epsilon_edge: int
     epsilon_device: int
+    delta: int = 0  # in parts of DELTA_UNIT; it goes with either epsilon
 
 
 def owned_span(members: Ints, nodes: int) -> Ints:
@@ -55,9 +56,11 @@ class Counts(_Question):
     """How many contacts are in each group? Answered with two-sided geometric noise.
 
     One contact moves one count by one, so the answer costs each covered pair `epsilon`.
+    Only a study with a delta may ask for `gaussian` noise, whose deviation is 1 / `epsilon`.
     """
 
     groups: Ints
+    gaussian: bool = False
 
     @cached_property
     def scope(self) -> Flags:

@@ -74,6 +74,7 @@ def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
         groups=(question.groups[examples].astype(int) + 1).tolist(),
         oriented=question.oriented,
         keep=question.keep if isinstance(question, Bits) else 0,
+        gaussian=isinstance(question, Counts) and question.gaussian,
     )
 
 
@@ -101,8 +102,15 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     epsilon, oriented = message.epsilon, message.oriented
     if message.kind == study_pb2.Question.KIND_COUNTS:
         _require(message.keep == 0, "thins a counts question")
-        return Counts(epsilon=epsilon, asked=asked, oriented=oriented, groups=groups)
+        return Counts(
+            epsilon=epsilon,
+            asked=asked,
+            oriented=oriented,
+            groups=groups,
+            gaussian=message.gaussian,
+        )
     _require(message.kind == study_pb2.Question.KIND_BITS, "has an unknown kind of question")
+    _require(not message.gaussian, "asks for bits with Gaussian noise")
     _require(groups.max() == 0 and 1 <= message.keep <= KEEP_ALL, "has a malformed bits question")
     return Bits(
         epsilon=epsilon, asked=asked, oriented=oriented, scope=groups == 0, keep=message.keep

@@ -21,7 +21,7 @@ class Plan(_message.Message):
     def __init__(self, study: _Optional[str] = ..., round: _Optional[int] = ..., nodes: _Optional[int] = ..., cells: _Optional[bytes] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep")
+    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Question.Kind]
@@ -36,13 +36,15 @@ class Question(_message.Message):
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     ORIENTED_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
+    GAUSSIAN_FIELD_NUMBER: _ClassVar[int]
     kind: Question.Kind
     epsilon: int
     asked: bytes
     groups: _containers.RepeatedScalarFieldContainer[int]
     oriented: bool
     keep: int
-    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ...) -> None: ...
+    gaussian: bool
+    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ...) -> None: ...
 
 class Reports(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")

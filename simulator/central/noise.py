@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 
 from ldp_client.arrays import Ints
 from ldp_client.errors import InputError
-from ldp_client.noise import WORD, Coins, decay, geometric, two_sided_geometric
+from ldp_client.gaussian import discrete_gaussian
+from ldp_client.noise import Coins, decay, two_sided_geometric
 
 _DRAWS_AT_ONCE = 1 << 16
+_DEVIATION_STEPS = 1 << 10
 _TOP_WEIGHT = 1 << 30
 
 
@@ -20,33 +23,22 @@ def add_noise(counts: Ints, epsilon: int, coins: Coins, sensitivity: int = 1) ->
     """`epsilon`-private counts, if one edge moves them by at most `sensitivity` in all."""
     if epsilon < sensitivity:
         raise InputError("epsilon is too small to share among this method's steps")
+    return _added(counts, functools.partial(two_sided_geometric, coins, epsilon // sensitivity))
+
+
+def add_gaussian_noise(counts: Ints, deviation: float, coins: Coins) -> Ints:
+    """Adds discrete Gaussian noise, which has the Renyi guarantee of the continuous kind."""
+    exact = Fraction(math.ceil(deviation * _DEVIATION_STEPS), _DEVIATION_STEPS)
+    return _added(counts, functools.partial(discrete_gaussian, coins, exact))
+
+
+def _added(counts: Ints, draw: Callable[[Ints, int], Ints]) -> Ints:
     noisy = np.array(counts, np.int64, order="C")
     flat = noisy.reshape(-1)
     for row, start in enumerate(range(0, len(flat), _DRAWS_AT_ONCE)):
         part = flat[start : start + _DRAWS_AT_ONCE]
-        part += two_sided_geometric(coins, epsilon // sensitivity, np.array([row]), len(part))[0]
+        part += draw(np.array([row]), len(part))[0]
     return noisy
-
-
-def add_gaussian_noise(counts: Ints, deviation: float, coins: Coins) -> Ints:
-    """Adds discrete Gaussian noise, by rejection (Canonne, Kamath and Steinke 2020).
-
-    It has the Renyi guarantee of the continuous kind. Only the chance of accepting a draw is a
-    float, and no count enters it.
-    """
-    scale = math.ceil(deviation)
-    one_side = geometric(Fraction(scale, scale + 1))
-    likeliest = deviation**2 * math.log1p(1 / scale)
-    noise, waiting = np.zeros(counts.size, np.int64), np.arange(counts.size)
-    for attempt in itertools.count():
-        address = np.full(len(waiting), attempt), waiting
-        up, down = (one_side.sample(coins.stream(side), *address) for side in (0, 1))
-        noise[waiting] = drawn = up - down
-        chances = np.exp(-np.square((np.abs(drawn) - likeliest) / deviation) / 2)
-        waiting = waiting[coins.stream(2).words(*address) >= chances * float(WORD)]
-        if not len(waiting):
-            break
-    return counts + noise.reshape(counts.shape)
 
 
 class ExponentialChoice:

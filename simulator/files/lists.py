@@ -32,7 +32,7 @@ def read_edge_list(data: bytes, header: bool | None = None, *, certain: bool = F
         raise InputError(f"the graph is empty: the file {cause}")
     layout = find_layout(sample, header)
     body = sample[layout.titles + bool(layout.header) :]
-    _check_comments(table, layout, body)
+    check_comments(table, layout, body)
     if not certain:
         _check_not_matrix(table, layout, body)
     names, pairs = read_plain(table, layout) or indexed(_ends(table, layout, certain))
@@ -98,7 +98,7 @@ def _check_width(line: int, width: int, layout: Layout) -> None:
         )
 
 
-def _check_comments(table: Table, layout: Layout, body: list[Row]) -> None:
+def check_comments(table: Table, layout: Layout, body: list[Row]) -> None:
     """Refuse to drop a line such as `#python,#rust` from a list of worded names."""
     numbered = bool(body) and all(is_number(row.cells[0]) for row in body)
     for line, cells in table.comments:

@@ -23,6 +23,8 @@ def run_answer(result: Result) -> list[str]:
             f"Privacy loss: ε = {result['epsilon_edge']:g}{delta} for {result['protects']}, "
             "if the curator, who sees every edge, is trusted."
         )
+    if (group := result["settings"]["group_size"]) > 1 and result["trust"] != "none":
+        answer.append(f"Any {group} edges together lose ε = {group * result['epsilon_edge']:g}.")
     return answer
 
 

@@ -16,7 +16,8 @@ from ldp_client.errors import InputError
 
 # All that the commands write. `--force` replaces these and nothing else in the folder.
 OURS = re.compile(
-    r"synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv|(result|experiment)\.json|report\.html"
+    r"(window-\d+/)?(synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv)"
+    r"|(result|experiment|windows)\.json|report\.html"
     r"|(results|references)\.csv|figures/ldp-[\w-]+\.(svg|pdf)|trials/[\w.+-]+-trial\d+\.json"
 )
 
@@ -37,7 +38,8 @@ class Folder:
         return cls(next(Path(name) for name in names if not os.path.lexists(name)))
 
     def results(self) -> list[Path]:
-        found = [path for glob in ("*", "figures/*", "trials/*") for path in self.path.glob(glob)]
+        globs = "*", "figures/*", "trials/*", "window-*/*"
+        found = [path for glob in globs for path in self.path.glob(glob)]
         return sorted(p for p in found if OURS.fullmatch(p.relative_to(self.path).as_posix()))
 
     def check_empty(self) -> None:

@@ -56,7 +56,8 @@ def load_subject(source: Source, seed: int | None) -> Subject:
         name = Path(source.graph).name.encode(errors="replace").decode()
         graph, notes = reading.graph, reading.notes()
     if source.roster is not None:
-        graph = _over_members(graph, source.roster)
+        members, places = places_in(source.roster, graph.names)
+        graph = Graph(members, simple_edges(*places[graph.edges].T))
     graph = in_roster_order(graph)
     labels = None if source.labels is None else read_labels(source.labels, graph.names)
     return Subject(name, graph, labels, notes)
@@ -68,20 +69,19 @@ def in_roster_order(graph: Graph) -> Graph:
     return Graph(names, simple_edges(*np.argsort(order)[graph.edges].T))
 
 
-def _over_members(graph: Graph, roster: Path) -> Graph:
-    """The same edges over the roster's members, who may include isolated ones."""
+def places_in(roster: Path, names: Sequence[str]) -> tuple[list[str], Ints]:
+    """The roster's members, who may include isolated ones, and each name's place among them."""
     try:
         members = list(dict.fromkeys(read_names(roster)))
     except OSError as error:
         raise InputError(f"{roster}: {error.strerror}") from None
     check_names(members)
     index = {name: number for number, name in enumerate(members)}
-    if strangers := [name for name in graph.names if name not in index]:
+    if strangers := [name for name in names if name not in index]:
         raise InputError(
             f"{roster} lacks {len(strangers):,} of the graph's nodes, such as {strangers[0]!r}"
         )
-    place = np.array([index[name] for name in graph.names])
-    return Graph(members, simple_edges(*place[graph.edges].T))
+    return members, np.array([index[name] for name in names], np.int64)
 
 
 def _hash(numbers: Ints, prefix: bytes = b"") -> str:

@@ -219,3 +219,9 @@ def test_one_edge_at_a_tiny_epsilon_still_gets_a_report(cli, method):
     line = f"run pair --method {method} --epsilon 0.01 --transport memory --seed 2 --draw --out out"
     assert cli(line).status == 0
     assert "Degree distribution" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_run_states_what_a_group_of_edges_loses(cli, friends):
+    said = cli(f"{QUICK} rr --epsilon 3 --group-size 2", friends).out
+    assert "ε = 1.5 for an edge" in said
+    assert "Any 2 edges together lose ε = 3." in said

@@ -1,0 +1,86 @@
+"""Make a synthetic graph for each window of time, under one budget.
+
+example:
+  ldp-sim windows messages.csv --roster names.txt --epsilon 6 \\
+      --boundaries 2024-01-01,2024-02-01,2024-03-01,2024-04-01 --out months
+
+Epsilon covers all that passed between a pair, in all the windows together. The roster and the
+boundaries are public: choose them without looking at the rows.
+"""
+
+from __future__ import annotations
+
+import argparse
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from ldp_client.epsilon import UNIT
+from ldp_server.protocols import find_protocol
+from simulator.cli import options
+from simulator.runs.folder import write_json
+from simulator.runs.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, times = parser.add_argument, options.list_of(str, "times")
+    add("events", type=Path, metavar="FILE", help="two names and a time on each line")
+    add("--roster", type=Path, required=True, metavar="FILE", help="the members, one a line")
+    add("--boundaries", type=times, required=True, metavar="LIST", help="ISO dates or numbers")
+    add("--time-column", type=int, metavar="N", help="counting from 1 (default: worked out)")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
+    add("--method", metavar="M", help=f"a local method (default: {Settings.method})")
+    add("--epsilon", type=float, metavar="E", help=f"in all (default: {Settings.epsilon:g})")
+    add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
+    add("--out", type=Path, metavar="DIR", help="(default: out, or else out-2, out-3...)")
+    add("--force", action="store_true", help="replace a result that is already in DIR")
+    parser.set_defaults(transport="memory")
+
+
+def execute(args: argparse.Namespace) -> int:
+    whole, folder = Settings.among(options.given(args)), options.folder_of(args)
+    find_protocol(whole.method)
+    if not args.force:
+        folder.check_empty()
+
+    from simulator.cli import display
+    from simulator.files.timed import read_events
+    from simulator.report.tables import SEEDED
+    from simulator.runs.shareable import write_release
+    from simulator.runs.synthesis import check_fits, synthesise
+    from simulator.runs.windows import Windows
+
+    windows = Windows(args.boundaries)
+    shares = windows.settings(whole)
+    graphs = windows.graphs(read_events(args.events, args.header, args.time_column), args.roster)
+    made: list[dict[str, Any]] = []
+    with display.progress() as stage, folder.staging() as scratch:
+        for graph, share, (start, end) in zip(
+            graphs, shares, pairwise(args.boundaries), strict=True
+        ):
+            name = f"window-{len(made) + 1:0{len(str(len(windows)))}}"
+            stage(f"Running {whole.method} on {name}", len(made), len(windows))
+            check_fits(share, graph.nodes)
+            release = synthesise(graph, share).release
+            (scratch / name).mkdir()
+            write_release(scratch / name, graph.names, release)
+            made.append({"folder": name, "start": start, "end": end, "edges": len(release.edges)})
+        record = {
+            "format_version": 1,
+            "method": whole.method,
+            "epsilon_pair": whole.epsilon,
+            "epsilon_window": shares[0].epsilon_edge / UNIT,
+            "private": whole.seed is None,
+            "windows": made,
+        }
+        write_json(scratch / "windows.json", record)
+        if args.force:
+            folder.clear()
+        folder.check_empty()
+    display.say(*("{folder}: {start} to {end}, {edges:,} edges".format_map(each) for each in made))
+    display.say(
+        f"Privacy loss: ε = {whole.epsilon:g} for a pair over all windows, "
+        f"{record['epsilon_window']:g} in each.",
+        f"Wrote {folder.path}. " + ("All of it may be shared." if whole.seed is None else SEEDED),
+    )
+    return 0

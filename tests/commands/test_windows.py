@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from ldp_client.errors import InputError
+from simulator.files.timed import read_events
+from tests.commands.helpers import files_in
+
+ROWS = [("ana", "ben", 10), ("cho", "ana", 19), ("ben", "ana", 20), ("dev", "eli", 40)]
+WINDOWS = "windows rows.txt --roster names.txt --method rr --out out"
+
+
+@pytest.fixture(autouse=True)
+def files(cli):
+    Path("names.txt").write_text("ana\nben\ncho\ndev\neli\nfay\n")
+    Path("rows.txt").write_text("".join(f"{u} {v} {time}\n" for u, v, time in ROWS))
+
+
+def edges_in(folder):
+    lines = Path("out", folder, "synthetic.edges").read_text().splitlines()
+    return sorted("-".join(sorted(line.split("\t"))) for line in lines)
+
+
+def test_each_window_has_its_own_rows_and_a_share_of_the_budget(cli):
+    assert cli(f"{WINDOWS} --boundaries 10,20,30,40 --epsilon 90 --seed 1").status == 0
+    record = json.loads(Path("out/windows.json").read_text())
+    assert (record["epsilon_pair"], record["epsilon_window"], record["private"]) == (90, 30, False)
+    graphs = [edges_in(window["folder"]) for window in record["windows"]]
+    assert graphs == [["ana-ben", "ana-cho"], ["ana-ben"], []]
+
+
+def test_windows_with_the_same_edges_get_different_noise(cli):
+    Path("rows.txt").write_text("ana ben 1\nana ben 2\n")
+    Path("names.txt").write_text("\n".join(["ana", "ben", *map(str, range(200))]))
+    cli(f"{WINDOWS} --method dgg --boundaries 1,2,3 --epsilon 1 --seed 2")
+    assert len({Path(f"out/window-{n}/degrees.tsv").read_text() for n in (1, 2)}) == 2
+
+
+def test_a_result_is_replaced_only_by_force_and_then_wholly(cli):
+    cli(f"{WINDOWS} --boundaries 10,20,30,40")
+    before = files_in("out")
+    assert "already holds" in cli(f"{WINDOWS} --boundaries 10,50").err
+    assert files_in("out") == before
+    cli(f"{WINDOWS} --boundaries 10,50 --force")
+    assert sorted(files_in("out")) == ["window-1/synthetic.edges", "windows.json"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--boundaries 10", "give 2 to"),
+        ("--boundaries 20,10", "must rise"),
+        ("--boundaries 10,soon", "not a time"),
+        ("--boundaries 2024-01-01,2024-02-01", "within the boundaries"),
+        ("--boundaries 10,20,30 --epsilon 0.001", "each of 2 windows"),
+        ("--boundaries 10,20 --time-column 2", "holds names"),
+    ],
+)
+def test_bad_windows_are_refused(cli, options, cause):
+    finished = cli(f"{WINDOWS} {options}")
+    assert (finished.status, cause in finished.err, Path("out").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("# messages\na b 86400\n", None),
+        ("\ufeffDate,From,To,Words\r\n1970-01-02 00:00,a,b,7\r\n", None),
+        ("a\tb\t1970-01-02T01:00+01:00\n", None),
+        ("% konect\na b 1 86400\n", 4),
+    ],
+)
+def test_times_read_the_same_however_they_were_saved(text, column):
+    Path("saved").write_bytes(text.encode())
+    events = read_events(Path("saved"), time_column=column)
+    assert (events.names, events.times.tolist()) == (["a", "b"], [86400])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1 2\n", "no times"),
+        ("1 2 1 86400\n", "--time-column"),
+        ("1 2 5\n1 3\n", "line 2 needs"),
+        ("1,2,5\n1,3,03/04/2024\n", "line 2: '03/04/2024' is not a time"),
+    ],
+)
+def test_rows_without_a_clear_time_are_refused(text, cause):
+    Path("saved").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_events(Path("saved"))

@@ -7,7 +7,6 @@ following in each, and clustering by degree. It is handed no list of edges.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,15 +16,17 @@ from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.graphs.wiring import ends_between
+from ldp_server.inference.realisation import realise
 from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.curator.drawing import (
+    add_triangles,
     degree_tiers,
-    draw,
     findings_without_bits,
     hub_following,
+    resized,
 )
 
 _MOST_COMMUNITIES = 40  # smaller ones are wired as one
@@ -43,5 +44,6 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
 
     summary = Summary(degrees, blocks, mixing.astype(float), hub_chances, communities)
     findings = findings_without_bits(summary, degrees.astype(float), hubs)
-    findings = replace(findings, clustering=local_clustering(edges, setting.nodes))
-    return Release(Guarantee(math.inf), draw(findings, setting.rng), communities, findings.degrees)
+    draft = resized(realise(findings, setting.rng), len(edges), degrees, setting.rng)
+    synthetic = add_triangles(draft, findings, local_clustering(edges, setting.nodes), setting.rng)
+    return Release(Guarantee(math.inf), synthetic, communities, findings.degrees)

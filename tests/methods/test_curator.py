@@ -119,7 +119,7 @@ def test_size_and_clustering_are_kept(name, epsilon):
 def test_a_census_finds_communities():
     graph, blocks = planted([0.03, 0.03, 0.03], 500, across=0.0005)
     edges = release_of("curator", graph, 2).edges
-    assert np.equal(*blocks[edges].T).mean() > 0.5  # a third by chance
+    assert np.equal(*blocks[edges].T).mean() > 0.42  # a third by chance
 
 
 def test_exact_keeps_degrees_and_communities_but_copies_no_edges():

@@ -16,7 +16,6 @@ import numpy as np
 from ldp_client.arrays import Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
-from ldp_server.graphs.chung_lu import round_randomly
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.inference.realisation import realise
@@ -24,7 +23,7 @@ from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.curator.census import take_census
 from simulator.central.curator.clustering import clustering_gaps
-from simulator.central.curator.drawing import draw
+from simulator.central.curator.drawing import add_triangles, resized
 from simulator.central.curator.investigation import investigate
 from simulator.central.noise import add_noise
 
@@ -34,7 +33,7 @@ _CLEAR_SIGNAL = 36
 # Epsilon times the nodes for an edge count good to 1%, and times the edges for clustering to 0.02.
 _EDGE_COUNT_NEED = 100
 _TRIANGLE_NEED = 2200
-_GAIN = 1.0
+_EXCESS = 0.01  # swaps only add triangles, so a draft with this much too many is drawn again
 
 
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
@@ -55,23 +54,14 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
 
     draft, summary = realise(findings, rng), findings.summary
     gaps = clustering_gaps(edges, draft, nodes, for_triangles, coins.stream(2))
-    corrected = replace(
-        findings,
-        summary=replace(
-            summary, degrees=_rescaled(summary.degrees, len(draft), int(size), for_size, rng)
-        ),
-        clustering=local_clustering(draft, nodes) + _GAIN * gaps,
-    )
-    return Release(
-        Guarantee(setting.loss), draw(corrected, rng), summary.communities, findings.degrees
-    )
+    targets = local_clustering(draft, nodes) + gaps
+    if gaps.mean() < -_EXCESS:
+        draft = realise(replace(findings, clustering=targets), rng)
+    elif gaps.any():
+        draft = add_triangles(draft, findings, targets, rng)
 
-
-def _rescaled(
-    degrees: Ints, drafted: int, size: int, epsilon: int, rng: np.random.Generator
-) -> Ints:
-    """Degrees that make up for the edges a draft lacks, as far as noise does not explain it."""
-    lacking = size - drafted
-    lacking *= max(1 - 2 * (UNIT / epsilon) ** 2 / max(lacking**2, 1), 0)
-    scaled = round_randomly(degrees * (1 + lacking / max(drafted, 1)), rng)
-    return scaled.clip(degrees > 0, len(degrees) - 1)
+    # As far as noise explains the difference from the edge count, the draft's size stands.
+    lacking = int(size) - len(draft)
+    lacking = round(lacking * max(1 - 2 * (UNIT / for_size) ** 2 / max(lacking**2, 1), 0))
+    synthetic = resized(draft, len(draft) + lacking, summary.degrees, rng)
+    return Release(Guarantee(setting.loss), synthetic, summary.communities, findings.degrees)

@@ -1,18 +1,20 @@
-"""Hand counts to cascade's generator, where there are no bits on single pairs."""
+"""Hand counts to cascade's generator, and correct what it drafts."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints
-from ldp_server.graphs.triangles import raise_clustering
+from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+from ldp_server.graphs.triangles import Hints, raise_clustering
 from ldp_server.graphs.wiring import ends_between, join_components
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
-from ldp_server.inference.realisation import Findings, realise
+from ldp_server.inference.realisation import Findings
 from ldp_server.inference.summary import Summary
 
 _TIER_CUTS = np.array([0.3, 0.6, 0.85])  # shares of the ends of edges, by rising degree
-_FURTHER_RAISES = 2
+_RAISES = 3
+_TOP_UPS = 8
 
 
 def degree_tiers(degrees: Ints) -> Ints:
@@ -43,12 +45,34 @@ def findings_without_bits(summary: Summary, degrees: Floats, hubs: Ints) -> Find
     return Findings(summary, degrees, evidence, np.zeros(0, np.int64), np.zeros(nodes))
 
 
-def draw(findings: Findings, rng: np.random.Generator) -> Ints:
-    """`realise`, which without bits to start from takes longer to reach its clustering."""
-    edges, summary = realise(findings, rng), findings.summary
-    if len(findings.core) or findings.clustering is None:
-        return edges
+def add_triangles(
+    edges: Ints, findings: Findings, targets: Floats, rng: np.random.Generator
+) -> Ints:
+    """Swap a draft's edges toward these clusterings, keeping its mixing and what bits show."""
+    summary, bits = findings.summary, findings.evidence.bits
     classes = hubs_apart(summary.blocks, len(summary.mixing), findings.evidence.hubs.hubs)
-    for _ in range(_FURTHER_RAISES):
-        edges = raise_clustering(edges, classes, findings.clustering, rng)
-    return join_components(edges, summary.blocks, edges[:0], rng)
+    classes = classes * (len(_TIER_CUTS) + 1) + degree_tiers(summary.degrees)
+    hints = Hints(bits.neighbours, bits.weight, bits.cohorts, bits.weight * (bits.coverage == 1))
+    for _ in range(_RAISES):
+        edges = raise_clustering(edges, classes, targets, rng, hints)
+    return join_components(edges, summary.blocks, bits.ones, rng)
+
+
+def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> Ints:
+    """About `size` edges. New ones close triangles, from nodes short of `degrees` first, and
+    lost ones join busy nodes, so that paths keep their lengths."""
+    nodes = len(degrees)
+    if size < len(edges):
+        busy = degrees_of(edges, nodes)[edges].min(axis=1) - 0.999
+        dropped = rng.choice(len(edges), len(edges) - size, replace=False, p=busy / busy.sum())
+        return np.delete(edges, dropped, axis=0)
+    for _ in range(_TOP_UPS):
+        if not 0 < len(edges) < size:
+            break
+        matrix, present = adjacency(edges, nodes), degrees_of(edges, nodes)
+        need = np.maximum(degrees - present, 0) * (present > 0) + present * 0.01
+        ends = starts = rng.choice(nodes, size - len(edges), p=need / need.sum())
+        for _ in range(2):
+            ends = matrix.indices[matrix.indptr[ends] + rng.integers(present[ends])]
+        edges = simple_edges(np.append(edges[:, 0], starts), np.append(edges[:, 1], ends))
+    return edges

@@ -37,7 +37,7 @@ def planted_graph(
     nodes: int, seed: int | None, mean_degree: float | None = None
 ) -> tuple[Graph, Ints]:
     """The same graph as `social_graph`, and each node's planted community."""
-    mean_degree = _usable_mean_degree(nodes, mean_degree)
+    mean_degree = usable_mean_degree(nodes, mean_degree)
     rng = np.random.default_rng(seed)
     community = _communities(nodes, mean_degree, rng)
     edges = _wire(community, mean_degree, rng)
@@ -47,7 +47,7 @@ def planted_graph(
     return Graph(list(map(str, range(nodes))), simple_edges(*name[edges].T)), labels
 
 
-def _usable_mean_degree(nodes: int, asked: float | None) -> float:
+def usable_mean_degree(nodes: int, asked: float | None) -> float:
     if not 2 <= nodes <= MAX_EDGES:
         raise InputError(f"a generated graph needs from 2 to {MAX_EDGES:,} nodes, not {nodes:,}")
     if asked is None:

@@ -52,7 +52,9 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
 
 
-def add_study(group: argparse._ActionsContainer, transport: str) -> None:
+def add_study(
+    group: argparse._ActionsContainer, transport: str, share: Callable[[str], Any] = float
+) -> None:
     add = group.add_argument
     add(
         "--accounting",
@@ -63,7 +65,8 @@ def add_study(group: argparse._ActionsContainer, transport: str) -> None:
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
     add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
-    add("--dropout", type=float, metavar="SHARE", help="the share of clients that go silent")
+    add("--dropout", type=share, metavar="SHARE", help="the share of clients that go silent")
+    add("--liars", type=share, metavar="SHARE", help="the share that answer from an invented list")
     add(
         "--metrics",
         choices=CHOICES["metrics"],

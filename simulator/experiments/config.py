@@ -31,7 +31,7 @@ _KEYS = {
     **dict.fromkeys(
         ["nodes", "trials", "seed", "clients_per_connection", "group_size"], "a whole number"
     ),
-    **dict.fromkeys(["epsilon", "dropout", "mean_degree"], "a number"),
+    **dict.fromkeys(["epsilon", "dropout", "liars", "mean_degree"], "a number"),
     **dict.fromkeys(["header", "references"], "true or false"),
 }
 _LISTS = ("methods", "epsilon")

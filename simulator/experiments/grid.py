@@ -98,5 +98,7 @@ class Experiment:
     def _settings(self, method: str, epsilon: float, number: int) -> Settings:
         # Seeds count up, so `run --seed` repeats any one trial.
         seed = None if self.shared.seed is None else self.shared.seed + number - 1
-        dropout = self.shared.dropout if find_method(method).trust == "local" else 0.0
-        return replace(self.shared, method=method, epsilon=epsilon, seed=seed, dropout=dropout)
+        shared = self.shared
+        if find_method(method).trust != "local":
+            shared = replace(shared, dropout=0.0, liars=0.0)
+        return replace(shared, method=method, epsilon=epsilon, seed=seed)

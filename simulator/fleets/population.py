@@ -50,11 +50,18 @@ class Population:
 
     @classmethod
     def of(
-        cls, study: Study, edges: Ints, keys: Keys, dropout: float = 0.0, max_rounds: int = 1
+        cls,
+        study: Study,
+        edges: Ints,
+        keys: Keys,
+        dropout: float = 0.0,
+        max_rounds: int = 1,
+        liars: float = 0.0,
     ) -> Population:
         """A `dropout` share leaves for good: half before round 1 and half just after it.
 
-        In a study of one round they all leave before it.
+        In a study of one round they all leave before it. A share of `liars` follows the protocol,
+        but from a list in which every contact is swapped for a member drawn at random.
         """
         matrix = adjacency(edges, study.nodes)
         rng = np.random.default_rng(keys.seed("dropouts"))
@@ -62,6 +69,8 @@ class Population:
         leaves_at = np.full(study.nodes, NEVER)
         leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
         contacts = Rows(matrix.indices, matrix.indptr.astype(np.int64))
+        if liars:
+            contacts = _falsified(contacts, liars, np.random.default_rng(keys.seed("liars")))
         return cls(study, contacts, leaves_at, keys.key("noise"))
 
     def batches(self, size: int) -> list[Batch]:
@@ -80,6 +89,14 @@ class Population:
         contacts = self.contacts.take(members)
         devices = Devices(self.study, members, contacts, self.noise_key, self._empty_tally)
         return Batch(devices, self.leaves_at[members])
+
+
+def _falsified(contacts: Rows, share: float, rng: np.random.Generator) -> Rows:
+    nodes = len(contacts)
+    invented = (rng.permutation(nodes) < round(share * nodes)).repeat(contacts.sizes)
+    values = contacts.values.copy()
+    values[invented] = rng.integers(nodes, size=invented.sum())
+    return Rows(values, contacts.offsets)
 
 
 @dataclass(frozen=True, eq=False)

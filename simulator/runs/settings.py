@@ -62,6 +62,7 @@ class Settings(Options):
     dropout: float = 0.0
     metrics: str = "structure"
     group_size: int = 1
+    liars: float = 0.0
 
     def __post_init__(self) -> None:
         millionths(self.epsilon)
@@ -70,10 +71,11 @@ class Settings(Options):
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
         check_whole("the seed", self.seed, 0)
         check_whole("clients per connection", self.clients_per_connection, 1)
-        if not 0 <= self.dropout < 1:
-            raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout}")
-        if find_method(self.method).trust != "local" and self.dropout:
-            raise InputError(f"{self.method} has no clients, so none can drop out")
+        for name, act in [("dropout", "drop out"), ("liars", "lie")]:
+            if not 0 <= (share := getattr(self, name)) < 1:
+                raise InputError(f"{name} must be at least 0 and below 1, not {share}")
+            if find_method(self.method).trust != "local" and share:
+                raise InputError(f"{self.method} has no clients, so none can {act}")
         check_whole("the group size", self.group_size, 1)
         if self.group_size > 1:
             self._check_group()

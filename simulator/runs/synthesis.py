@@ -66,7 +66,9 @@ def _study(settings: Settings, nodes: int) -> Study:
 def _by_clients(graph: Graph, settings: Settings, keys: Keys, on_progress: OnProgress) -> Synthesis:
     protocol, study = PROTOCOLS[settings.method], _study(settings, graph.nodes)
     engine = Engine(study, protocol, keys.seed("aggregator"))
-    population = Population.of(study, graph.edges, keys, settings.dropout, protocol.max_rounds)
+    population = Population.of(
+        study, graph.edges, keys, settings.dropout, protocol.max_rounds, settings.liars
+    )
     cost = run_fleet(
         settings.transport,
         engine,

@@ -53,12 +53,14 @@ class LiveStudy:
         return self.engine.release is not None or self.failure is not None
 
     async def run(self) -> None:
-        """Return when the study is over. A failed step is kept in `failure`."""
+        """Return when the study is over. Any failure but lack of memory is kept in `failure`."""
         while not self.is_over:
             try:
                 if current := self.open_round():
                     await self._collect(current)
                 await self._step()
+            except MemoryError:
+                raise  # the budget is spent, and the same step may fit another time
             except Exception as error:
                 reason = str(error) or type(error).__name__
                 await self._record(self._journal.add_failure, self.engine, reason)

@@ -71,7 +71,7 @@ class StoredAggregator(Aggregator):
             charter, engine, failure = stored
             study = LiveStudy(charter, engine, StoredJournal(self._store, number), failure)
             self.studies[number] = study
-            task = asyncio.create_task(study.run())
+            task = asyncio.create_task(_run(study))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
@@ -86,3 +86,12 @@ class StoredAggregator(Aggregator):
             except LdpError as error:
                 logger.error("study not resumed", extra={"fields": {"reason": str(error)}})
             await asyncio.sleep(WATCH_SECONDS)
+
+
+async def _run(study: LiveStudy) -> None:
+    try:
+        await study.run()
+    except MemoryError:
+        reason = "out of memory; restart `ldp-server serve` to try again"
+        fields = {"study": study.engine.study.name, "reason": reason}
+        logger.error("study paused", extra={"fields": fields})

@@ -106,6 +106,28 @@ async def test_a_study_that_nobody_answers_fails_and_costs_nothing(deployment):
     assert device.ledger.balance().held == 0
 
 
+async def test_a_step_that_runs_out_of_memory_is_taken_again_after_a_restart(
+    deployment, monkeypatch, caplog
+):
+    def exhaust(engine):
+        raise MemoryError
+
+    deployment.start()
+    devices = [deployment.device(name) for name in NAMES]
+    with monkeypatch.context() as patch:
+        async with deployment.serving() as aggregator:
+            await opened(aggregator)
+            patch.setattr(Engine, "next_step", exhaust)
+            answering = asyncio.create_task(deployment.take_part(devices))
+            await until(lambda: "study paused" in caplog.text)
+    assert deployment.progress().state == "computing"
+    async with deployment.serving():
+        await answering
+        assert (await deployment.ended()).state == "done"
+    assert len(deployment.counted()) == 2 * len(NAMES)
+    assert [device.status()["spent"] for device in devices] == [1] * len(NAMES)
+
+
 async def test_a_bad_submission_is_refused_alone_and_a_repeat_counts_once(deployment):
     deployment.start(method="dgg")
     async with deployment.serving() as aggregator:

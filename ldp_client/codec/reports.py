@@ -27,14 +27,6 @@ class Reports:
     def take(self, rows: Ints | slice) -> Reports:
         return Reports(self.study, self.round, self.members[rows], self.data.take(rows))
 
-    def lone_sizes(self) -> Ints:
-        """The length of the message that each member would send if it reported alone."""
-        header = study_pb2.Reports(study=self.study, round=self.round).ByteSize()
-        sizes = self.data.sizes
-        field_tags_and_lengths = 5
-        lengths = varints.sizes(self.members) + 2 * varints.sizes(sizes)
-        return header + field_tags_and_lengths + lengths + sizes
-
 
 def encode_reports(reports: Reports) -> bytes:
     return study_pb2.Reports(

@@ -68,13 +68,6 @@ def test_bits_survive_the_wire_and_are_never_longer_than_packed(windows):
     assert (encoded.sizes <= np.minimum(np.ceil(lengths / 8), 2 * rows(ones).sizes)).all()
 
 
-def test_lone_sizes_are_those_of_real_messages():
-    members, data = np.array([0, 127, 128, 20_000]), [b"x" * size for size in (1, 127, 128, 20_000)]
-    reports = Reports("study", 200, members, Rows.of_bytes(data))
-    alone = [len(encode_reports(reports.take(slice(row, row + 1)))) for row in range(4)]
-    assert reports.lone_sizes().tolist() == alone
-
-
 def valid_plan():
     questions = counts([0, 1, 1, -1] * 10), bits(40, 3 * UNIT, asked=range(30), oriented=True)
     return encode_plan(Plan("s", 1, questions))

@@ -39,14 +39,12 @@ _EXCESS = 0.01  # swaps only add triangles, so a draft with this much too many i
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
     nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
     for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
-    size = add_noise(np.array(len(edges)), for_size, coins.stream(0))
-    size = size.clip(1, pair_count(nodes))
+    noisy_size = add_noise(np.array([len(edges)]), for_size, coins.stream(0))[0]
+    size = int(np.clip(noisy_size, 1, pair_count(nodes)))
     for_triangles = int(np.clip(_TRIANGLE_NEED * UNIT // size, epsilon // 100, epsilon // 14))
 
-    rest, mean_degree = (
-        replace(setting, epsilon=epsilon - for_size - for_triangles),
-        2 * size / nodes,
-    )
+    rest = replace(setting, epsilon=epsilon - for_size - for_triangles)
+    mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
         findings = investigate(rest, edges, coins.stream(1))
     else:
@@ -61,7 +59,7 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
         draft = add_triangles(draft, findings, targets, rng)
 
     # As far as noise explains the difference from the edge count, the draft's size stands.
-    lacking = int(size) - len(draft)
+    lacking = size - len(draft)
     lacking = round(lacking * max(1 - 2 * (UNIT / for_size) ** 2 / max(lacking**2, 1), 0))
     synthetic = resized(draft, len(draft) + lacking, summary.degrees, rng)
     return Release(Guarantee(setting.loss), synthetic, summary.communities, findings.degrees)

@@ -67,8 +67,8 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     free[hubs] = 0
     volumes = np.bincount(blocks, free, len(sizes)).reshape(shape) + 1e-3
 
-    by_community, found = unblur(procession, by_community, per_table, communities, free, rng)
-    mixing = _joint_mixing(by_community, np.maximum(by_tier, UNIT / per_table), volumes)
+    unblurred, found = unblur(procession, by_community, per_table, communities, free, rng)
+    mixing = _joint_mixing(unblurred, np.maximum(by_tier, UNIT / per_table), volumes)
     summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, UNKNOWN))
     return findings_without_bits(summary, estimates.mean, hubs)
 
@@ -98,7 +98,7 @@ def _joint_mixing(by_community: Floats, by_tier: Floats, volumes: Floats) -> Flo
     """Ends between the tiers of communities, by proportional fitting to both tables."""
     by_community = balanced(by_community, volumes.sum(axis=1))
     by_tier = balanced(by_tier, volumes.sum(axis=0))
-    mixing = np.ones(volumes.shape * 2)
+    mixing: Floats = np.ones(volumes.shape * 2)
     for _ in range(10):
         flat = balanced(mixing.reshape(volumes.size, -1), volumes.ravel(), 3)
         mixing = flat.reshape(mixing.shape)

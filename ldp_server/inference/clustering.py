@@ -13,7 +13,7 @@ from ldp_server.inference.evidence import BitEvidence
 
 _DOUBT = 1.5  # standard deviations of the count that are put down to noise
 _SLOPE = 0.28
-_LIFT = 1.2  # a draft lacks the triangles that reach outside the core
+_MOST_LIFT = 0.2  # a draft lacks the triangles that reach outside the core
 
 
 def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: bool) -> Floats:
@@ -24,7 +24,8 @@ def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: 
     shown communities or surplus triangles.
     """
     nodes = len(bits.cohorts)
-    drafted = triangles_at(_among(edges, core, nodes), nodes).sum() / 3
+    inside = _among(edges, core, nodes)
+    drafted = triangles_at(inside, nodes).sum() / 3
     measured, error = count_noisy_triangles(bits, core)
     missing = max(measured - drafted, 1e-9)
     missing *= max(1 - (_DOUBT * error / missing) ** 2, 0)
@@ -35,7 +36,8 @@ def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: 
     top = top[degrees[top] > 1]
     if not len(top) or not (communities or missing):
         return clustering
-    level = min(clustering[top].mean() * shortfall * _LIFT, 0.95)
+    lift = 1 + min(1 - len(inside) / len(edges), _MOST_LIFT)
+    level = min(clustering[top].mean() * shortfall * lift, 0.95)
     below = np.median(degrees[top]) / np.maximum(degrees, 1)
     return np.where(below > 1, 1 - (1 - level) ** (below**_SLOPE), clustering * shortfall)
 

@@ -48,6 +48,13 @@ class DegreeEvidence:
     epsilon: float
     sightings: Sightings | None = None
 
+    def rough_moments(self) -> tuple[float, float]:
+        """The mean and variance of the degrees, or as much as the noise could hide."""
+        noisy = self.noisy[self.reported] if self.reported.any() else np.zeros(1)
+        noise = 2 * np.exp(-self.epsilon) / np.expm1(-self.epsilon) ** 2
+        mean = np.clip(max(noisy.mean(), np.sqrt(noise / len(noisy))), 1, len(self.noisy))
+        return mean, max(noisy.var() - noise, noise / np.sqrt(len(noisy)), mean)
+
     def without_partial_sightings(self) -> DegreeEvidence:
         """Those who gave no degree keep theirs, having nothing else."""
         if not (seen := self.sightings):
@@ -150,7 +157,7 @@ def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator)
     sample = np.flatnonzero(rng.random(len(low)) * weights < 1)
     likelihoods, weights = evidence.likelihoods(sample, highest), weights[sample]
 
-    basis, penalty, start = _prior_family(highest)
+    basis, penalty, start = _prior_family(highest, *evidence.rough_moments())
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         prior = softmax(basis @ parameters) + 1e-200
@@ -164,7 +171,7 @@ def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator)
     return softmax(basis @ fit.x) + 1e-200
 
 
-def _prior_family(highest: int) -> tuple[Floats, Floats, Floats]:
+def _prior_family(highest: int, mean: float, variance: float) -> tuple[Floats, Floats, Floats]:
     """The basis of log-probabilities over degrees 0..highest, its penalty and its centre."""
     position = np.log(np.maximum(np.arange(highest + 1), 1))
     step = (position[-1] + 0.01) / (_SPLINES - 3)
@@ -176,5 +183,7 @@ def _prior_family(highest: int) -> tuple[Floats, Floats, Floats]:
     # is than degree 1: people seldom join a social graph to have no contacts.
     bends = np.diff(np.eye(_SPLINES, _SPLINES + 1), 3, axis=0)
     penalty = _STIFFNESS * bends.T @ bends + np.diag([1e-3] * _SPLINES + [15.0])
-    start = np.append(-1.5 * knots[2:-2], -4.0)
+    width = np.log1p(variance / mean**2)
+    log_normal = -((knots[2:-2] - np.log(mean) + width / 2) ** 2) / (2 * width) - knots[2:-2]
+    start = np.append(log_normal, -4.0)
     return basis, penalty, start

@@ -19,7 +19,7 @@ from ldp_server.answers import Answers
 from ldp_server.inference.blocks import BlockModel
 
 _NEVER = 127
-_SURE = 0.6
+_SURE = 0.7
 _ALWAYS_LISTED = 0.35  # of a wave
 _GROWTH = 1.15  # of those asked so far, in one wave, unless that would take too many
 _MOST_WAVES = 10

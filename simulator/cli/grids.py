@@ -5,21 +5,29 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ldp_client.errors import InputError
 from simulator.cli import options
 from simulator.experiments.grid import Experiment
 from simulator.runs.settings import check_whole
 
 if TYPE_CHECKING:
+    from simulator.experiments.cluster import Cluster
     from simulator.experiments.conduct import Outcomes
     from simulator.experiments.table import Row
     from simulator.report.page import Page
     from simulator.runs.subject import Subject
 
 
-def add_grid(parser: argparse.ArgumentParser, defaults: Mapping[str, Any], workers: str) -> None:
+def add_grid(
+    parser: argparse.ArgumentParser,
+    defaults: Mapping[str, Any],
+    workers: str,
+    share: Callable[[str], Any] = float,
+) -> None:
     def default(name: str) -> str:
         return f"(default: {','.join(map(str, defaults[name]))})"
 
@@ -29,7 +37,12 @@ def add_grid(parser: argparse.ArgumentParser, defaults: Mapping[str, Any], worke
     add("--epsilon", type=options.list_of(float, "numbers"), metavar="E,F", help=default("epsilon"))
     add("--trials", type=int, metavar="T", help=f"of each cell (default: {defaults['trials']})")
     add("--workers", type=int, metavar="W", help=f"trials run at once (default: {workers})")
-    options.add_study(group, defaults["transport"])
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="run them on a Dask cluster, which gets the true graph",
+    )
+    options.add_study(group, defaults["transport"], share)
 
 
 def usable_cores() -> int:
@@ -42,13 +55,19 @@ def run_grid(
     workers: int,
     page: Callable[[Mapping[str, Any], Outcomes, Subject], Page],
     summarise: Callable[[list[Row]], None],
+    subject: Subject | None = None,
 ) -> int:
-    """Run what is left of the experiment and write it up. The status is 1 if a trial failed."""
+    """Run what is left of the experiment and write it up. The status is 1 if a trial failed.
+
+    `subject` is its graph, if that has been read already.
+    """
     check_whole("--workers", workers, 1)
+    if args.scheduler is not None and args.workers is not None:
+        raise InputError("--workers counts this machine's processes: give it or --scheduler")
     folder = options.folder_of(args)
 
     from simulator.cli import display
-    from simulator.experiments.conduct import conduct, subject_at
+    from simulator.experiments.conduct import conduct, first_subject
     from simulator.experiments.journal import Journal
     from simulator.experiments.table import rows_of, write_tables
     from simulator.report.tables import graph_line
@@ -66,12 +85,13 @@ def run_grid(
             stage(f"{done:,} of {total:,} trials{failed}", done, total)
 
         stage("Reading the graph")
-        subject = subject_at(experiment, sizes[0])
+        subject = subject or first_subject(experiment)
         journal = Journal(folder, experiment, subject, args.force)
         kept = sum(journal.find(trial) is not None for trial in trials)
         stage(f"Starting {len(trials) - kept:,} trials")
         try:
-            outcomes = conduct(experiment, subject, journal, workers, on_trial)
+            with _workers(args.scheduler if kept < len(trials) else None, workers) as chosen:
+                outcomes = conduct(experiment, subject, journal, chosen, on_trial)
         except KeyboardInterrupt as stop:
             if any(succeeded):
                 stop.add_note(f"To resume, run it again with --out {folder.path} and no --force.")
@@ -80,7 +100,7 @@ def run_grid(
         if kept < len(trials) or journal.outdates("results.csv"):
             with folder.staging() as scratch:
                 write_tables(scratch, outcomes, subject.description)
-        redraw = args.figures or getattr(args, "draw", False)
+        redraw = any(getattr(args, name, None) for name in ("figures", "draw", "project"))
         if kept < len(trials) or journal.outdates("report.html") or redraw:
             from simulator.report.page import write_report
 
@@ -90,7 +110,7 @@ def run_grid(
                 )
 
     rows = rows_of(outcomes, subject.description)
-    if not experiment.sizes:
+    if experiment.source.graph or not experiment.sizes:
         display.say(graph_line(subject.description), *subject.notes)
     if kept:
         display.say(f"Resumed: {kept:,} of {len(trials):,} trials were already done.")
@@ -98,3 +118,9 @@ def run_grid(
     display.say(*warnings(rows), style="yellow")
     display.say("", f"results.csv and report.html are in {folder.path}. Neither is private.")
     return 0 if all(succeeded) else 1
+
+
+def _workers(scheduler: str | None, processes: int) -> AbstractContextManager[int | Cluster]:
+    from simulator.experiments.cluster import cluster_at
+
+    return nullcontext(processes) if scheduler is None else cluster_at(scheduler)

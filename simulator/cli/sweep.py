@@ -4,6 +4,8 @@ examples:
   ldp-sim sweep --out growth
   ldp-sim sweep --nodes 1000,10000,100000 --methods cascade,ldpgen --epsilon 2
   ldp-sim sweep --nodes 10000,100000,1000000 --mean-degree 10 --metrics none
+  ldp-sim sweep friends.csv --project 1000000
+  ldp-sim sweep --dropout 0,0.1,0.3 --liars 0,0.05,0.2
 
 Run it again with the same --out to resume it, or to retry trials that failed.
 """
@@ -11,12 +13,14 @@ Run it again with the same --out to resume it, or to retry trials that failed.
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ldp_client.errors import InputError
 from simulator.cli import grids, options
 from simulator.experiments.grid import Experiment
-from simulator.runs.settings import Settings
+from simulator.runs.settings import Settings, Source
 
 if TYPE_CHECKING:
     from simulator.experiments.conduct import Outcomes
@@ -32,37 +36,78 @@ DEFAULTS: dict[str, Any] = {
     "trials": 1,
     "transport": Settings.transport,
 }
+SAMPLE_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+MAX_PROJECTED_NODES = 10**10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the generated graphs").add_argument
+    counts, group = options.list_of(int, "whole numbers"), parser.add_argument_group("the graphs")
+    add, sizes = group.add_argument, ",".join(map(str, DEFAULTS["sizes"]))
+    add("graph", nargs="?", metavar="GRAPH", help=f"to take samples of: {options.GRAPH_HELP}")
     add(
         "--nodes",
         dest="sizes",
-        type=options.list_of(int, "whole numbers"),
+        type=counts,
         metavar="N,M",
-        help=f"(default: {','.join(map(str, DEFAULTS['sizes']))})",
+        help=f"(default: {sizes}, or an eighth, a quarter, half and all of GRAPH)",
     )
-    add("--mean-degree", type=float, metavar="D", help=f"(default: {DEFAULTS['mean_degree']:g})")
-    grids.add_grid(parser, DEFAULTS, "1, so that they do not disturb each other's times")
+    add(
+        "--mean-degree",
+        type=float,
+        metavar="D",
+        help=f"of the graphs generated if there is no GRAPH (default: {DEFAULTS['mean_degree']:g})",
+    )
+    options.add_reading(group)
+    add("--project", type=counts, metavar="N,M", help="project the costs to these larger sizes")
+    workers = "1, so that they do not disturb each other's times"
+    grids.add_grid(parser, DEFAULTS, workers, options.list_of(float, "shares"))
     options.add_output(parser, drawing=False)
 
 
 def execute(args: argparse.Namespace) -> int:
-    experiment = Experiment.of(DEFAULTS | options.given(args))
+    chosen, whole = DEFAULTS | options.given(args), None
+    if args.graph is not None:
+        if args.mean_degree is not None:
+            raise InputError("--mean-degree describes generated graphs: give it or a file")
+        del chosen["mean_degree"]
+        if args.sizes is None:
+            from simulator.runs.subject import load_subject
+
+            whole = load_subject(Source.among(chosen), None)
+            chosen["sizes"] = [max(2, round(whole.graph.nodes * share)) for share in SAMPLE_SHARES]
+    experiment, beyond = Experiment.of(chosen), sorted(set(args.project or []))
+    _check_projection(experiment.sizes, beyond)
     workers = 1 if args.workers is None else args.workers
-    return grids.run_grid(args, experiment, workers, _page, _summarise)
+    page, summarise = partial(_page, beyond), partial(_summarise, beyond)
+    return grids.run_grid(args, experiment, workers, page, summarise, whole)
 
 
-def _page(manifest: Mapping[str, Any], outcomes: Outcomes, first: Subject) -> Page:
+def _check_projection(sizes: Sequence[int], beyond: Sequence[int]) -> None:
+    if beyond and len(sizes) < 2:
+        raise InputError("--project needs two measured sizes or more, to fit a growth rate")
+    if not all(sizes[-1] < nodes <= MAX_PROJECTED_NODES for nodes in beyond):
+        raise InputError(
+            f"--project takes sizes above the largest measured one, {sizes[-1]:,}, "
+            f"and up to {MAX_PROJECTED_NODES:,}"
+        )
+
+
+def _page(
+    beyond: Sequence[int], manifest: Mapping[str, Any], outcomes: Outcomes, first: Subject
+) -> Page:
     from simulator.report.pages import sweep_page
 
-    return sweep_page(manifest, outcomes)
+    return sweep_page(manifest, outcomes, beyond)
 
 
-def _summarise(rows: list[Row]) -> None:
+def _summarise(beyond: Sequence[int], rows: list[Row]) -> None:
     from simulator.cli.display import show
-    from simulator.report import verdicts
+    from simulator.report import scaling, verdicts
 
     for epsilon in verdicts.epsilons_of(rows):
-        show(verdicts.growth_table(rows, epsilon))
+        part = [row for row in rows if row["epsilon"] == epsilon]
+        mild = scaling.mildest(part)
+        show(verdicts.growth_table(mild, epsilon))
+        show(scaling.projection_table(mild, beyond))
+        show(scaling.link_table(mild))
+        show(scaling.fault_table(part))

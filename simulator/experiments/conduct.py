@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,15 +12,17 @@ from typing import TypeAlias
 import psutil
 
 from ldp_client.errors import InputError
+from simulator.experiments.cluster import Cluster
 from simulator.experiments.grid import Experiment, Trial
 from simulator.experiments.journal import Journal
+from simulator.experiments.sampling import sample_of
 from simulator.experiments.workers import Failure, run_tasks
 from simulator.metrics import check_level
 from simulator.runs.results import Assessor, Result
 from simulator.runs.settings import Source
 from simulator.runs.subject import Subject, load_subject
 from simulator.runs.synthesis import check_fits, synthesise
-from simulator.social import MAX_EDGES
+from simulator.social import usable_mean_degree
 
 Outcomes: TypeAlias = dict[Trial, Result | Failure]
 
@@ -28,8 +30,11 @@ MEMORY_SAMPLE_SECONDS = 0.005
 WARM_UP_NODES = 200
 
 
-def subject_at(experiment: Experiment, size: int | None) -> Subject:
-    source = experiment.source if size is None else replace(experiment.source, nodes=size)
+def first_subject(experiment: Experiment) -> Subject:
+    """What identifies the experiment: its whole graph, or the smallest of its generated ones."""
+    source = experiment.source
+    if experiment.sizes and source.graph is None:
+        source = replace(source, nodes=experiment.sizes[0])
     return load_subject(source, experiment.shared.seed)
 
 
@@ -37,14 +42,14 @@ def conduct(
     experiment: Experiment,
     first: Subject,
     journal: Journal,
-    workers: int,
+    workers: int | Cluster,
     on_trial: Callable[[bool], None],
 ) -> Outcomes:
     """Every trial's outcome, in the grid's order.
 
-    `first` is the subject at the first size. `on_trial` hears whether each trial succeeded.
+    `first` is from `first_subject`. `on_trial` hears whether each trial succeeded.
     """
-    _check_hopeful(experiment, first.graph.nodes)
+    _check_hopeful(experiment, first)
     outcomes: Outcomes = {}
     for size in experiment.sizes or [None]:
         trials, nodes = experiment.trials_at(size), size or first.graph.nodes
@@ -54,11 +59,7 @@ def conduct(
                 done[trial] = known
                 on_trial(not isinstance(known, Failure))
         if to_do := [trial for trial in trials if trial not in done]:
-            subject = subject_at(experiment, size) if outcomes else first
-            work = partial(_run_trial, Assessor(subject, experiment.shared.metrics))
-            journal.begin()
-            # A process holds on to memory that it has freed, so a sweep starts one each time.
-            with closing(run_tasks(work, to_do, workers, fresh=size is not None)) as finished:
+            with closing(_run_trials(experiment, first, to_do, journal, workers)) as finished:
                 for trial, outcome in finished:
                     if not isinstance(outcome, Failure):
                         journal.keep(trial, outcome)
@@ -68,19 +69,52 @@ def conduct(
     return outcomes
 
 
-def _check_hopeful(experiment: Experiment, fewest_nodes: int) -> None:
+def _run_trials(
+    experiment: Experiment,
+    first: Subject,
+    trials: list[Trial],
+    journal: Journal,
+    workers: int | Cluster,
+) -> Generator[tuple[Trial, Result | Failure]]:
+    """Trials of one size. Their graph lives no longer than they do."""
+    size = trials[0].size
+    assessor = Assessor(_subject_at(experiment, first, size), experiment.shared.metrics)
+    journal.begin()
+    if isinstance(workers, Cluster):
+        return workers.run_tasks(partial(_run_first_trial, assessor), trials)
+    if size is None:
+        return run_tasks(partial(_run_trial, assessor), trials, workers)
+    # A process holds on to memory that it has freed, so a sweep starts one each time.
+    return run_tasks(partial(_run_first_trial, assessor), trials, workers, fresh=True)
+
+
+def _subject_at(experiment: Experiment, first: Subject, size: int | None) -> Subject:
+    if size is None or size == first.graph.nodes:
+        return first
+    if experiment.source.graph is None:
+        return load_subject(replace(experiment.source, nodes=size), experiment.shared.seed)
+    return sample_of(first, size, experiment.shared.seed)
+
+
+def _check_hopeful(experiment: Experiment, first: Subject) -> None:
     """Refuse an experiment in which no trial can run, or that would stop at its last size."""
+    if experiment.sizes:
+        _check_largest(experiment, first)
+    fewest_nodes = min(experiment.sizes, default=first.graph.nodes)
     asked = [trial for trial in experiment.trials_at(None) if not trial.reference]
     if all(_refusal(trial, fewest_nodes) for trial in asked):
         check_fits(asked[0].settings, fewest_nodes)
-    if experiment.sizes:
-        _check_largest(experiment)
 
 
-def _check_largest(sweep: Experiment) -> None:
+def _check_largest(sweep: Experiment, first: Subject) -> None:
     nodes = sweep.sizes[-1]
-    if nodes * (sweep.source.mean_degree or 1) / 2 > MAX_EDGES:
-        raise InputError(f"{nodes:,} nodes would make a graph of over {MAX_EDGES:,} edges")
+    if sweep.source.graph is None:
+        usable_mean_degree(nodes, sweep.source.mean_degree)
+    elif nodes > first.graph.nodes:
+        raise InputError(
+            f"{first.name} has {first.graph.nodes:,} nodes, too few for a sample of {nodes:,}; "
+            "--project estimates the costs at larger sizes"
+        )
     if sweep.shared.metrics != "none":
         check_level(sweep.shared.metrics, nodes)
 
@@ -93,16 +127,19 @@ def _refusal(trial: Trial, nodes: int) -> Failure | None:
     return None
 
 
+def _run_first_trial(assessor: Assessor, trial: Trial) -> Result:
+    """What a process loads and compiles for its first study must not count as the trial's cost."""
+    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, trial.settings)
+    return _run_trial(assessor, trial)
+
+
 def _run_trial(assessor: Assessor, trial: Trial) -> Result:
-    graph, settings = assessor.subject.graph, trial.settings
+    subject, settings = assessor.subject, trial.settings
+    study = partial(synthesise, subject.graph, settings, labels=subject.labels)
     if trial.size is None:
-        return assessor.assess(
-            settings, synthesise(graph, settings, labels=assessor.subject.labels)
-        )
-    # What a first study loads and compiles would otherwise flatten the growth of time and memory.
-    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, settings)
+        return assessor.assess(settings, study())
     with _resident_sizes() as sizes:
-        synthesis = synthesise(graph, settings)
+        synthesis = study()
     return assessor.assess(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
 
 

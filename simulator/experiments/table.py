@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from simulator.experiments.conduct import Outcomes
 from simulator.experiments.grid import Trial
+from simulator.experiments.links import link_figures
 from simulator.experiments.workers import Failure
 from simulator.methods import METHODS
 from simulator.runs.results import Result
@@ -29,7 +30,7 @@ _FIGURES = (
 
 
 def rows_of(outcomes: Outcomes, original: dict[str, Any]) -> list[Row]:
-    """`original` describes the subject; in a sweep, the first of them."""
+    """`original` describes the subject; in a sweep of generated graphs, the first of them."""
     return [_row(trial, outcome, original) for trial, outcome in outcomes.items()]
 
 
@@ -52,6 +53,7 @@ def _row(trial: Trial, outcome: Result | Failure, original: dict[str, Any]) -> R
         "accounting": settings.accounting,
         "group_size": settings.group_size,
         "dropout": settings.dropout,
+        "liars": settings.liars,
         "trial": trial.number,
         "seed": settings.seed,
     }
@@ -61,6 +63,7 @@ def _row(trial: Trial, outcome: Result | Failure, original: dict[str, Any]) -> R
         row
         | {"status": "ok", "error": None}
         | {name: outcome[name] for name in _FIGURES if name in outcome}
+        | link_figures(outcome)
         | outcome["metrics"]
         | {
             "original_edges": outcome["original"]["edges"],

@@ -25,6 +25,10 @@ Value = TypeVar("Value")
 class Failure:
     reason: str
 
+    @classmethod
+    def of_exit(cls, code: int | None) -> Failure:
+        return cls(f"its process ended with code {code}, perhaps for lack of memory")
+
 
 def run_tasks(
     work: Callable[[Task], Value], tasks: Iterable[Task], workers: int, *, fresh: bool = False
@@ -84,8 +88,7 @@ class _Worker:
             return self.pipe.recv()
         except (EOFError, OSError):
             self.process.join()
-            code = self.process.exitcode
-            return Failure(f"its process ended with code {code}, perhaps for lack of memory")
+            return Failure.of_exit(self.process.exitcode)
 
     def stop(self) -> None:
         self.process.terminate()
@@ -97,10 +100,10 @@ def _serve(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):  # the parent is gone
         work = pipe.recv()
         while True:
-            pipe.send(_attempt(work, pipe.recv()))
+            pipe.send(attempt(work, pipe.recv()))
 
 
-def _attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
+def attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
     try:
         return work(task)
     except LdpError as error:

@@ -102,14 +102,14 @@ def chart_of(axes: Axes, name: str, title: str, caption: str = "") -> Chart:
 
 
 def draw_curves(axes: Axes, curves: Mapping[str, Curve], form: Callable[[float], str]) -> None:
-    """Means and their intervals, on a logarithmic x axis marked at the values measured."""
+    """Means and their intervals, marked at the values measured; in log x, unless one is zero."""
     for method, curve in curves.items():
         style, means = LINES[method], [point.mean for point in curve.values()]
         axes.plot(list(curve), means, **style)
         margins = [point.margin or 0 for point in curve.values()]
         axes.errorbar(list(curve), means, margins, fmt="none", color=style["color"], alpha=0.5)
-    axes.set_xscale("log")
     marks = sorted({x for curve in curves.values() for x in curve})
+    axes.set_xscale("linear" if 0 in marks else "log")
     marks = marks[:: -(-len(marks) // 6) or 1]
     axes.set_xticks(marks, list(map(form, marks)))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -9,10 +9,11 @@ from typing import Any
 from ldp_client.arrays import Ints
 from simulator.experiments.conduct import Outcomes
 from simulator.experiments.findings import metrics_in, with_trust
-from simulator.experiments.table import rows_of
+from simulator.experiments.links import LINKS
+from simulator.experiments.table import Row, rows_of
 from simulator.experiments.workers import Failure
 from simulator.metrics import profile
-from simulator.report import likeness, summaries, trends, verdicts
+from simulator.report import likeness, scaling, summaries, trends, verdicts
 from simulator.report.charts import Chart
 from simulator.report.page import Page, Section
 from simulator.report.tables import graph_line, provenance
@@ -95,29 +96,65 @@ def comparison_page(
     )
 
 
-def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes) -> Page:
+def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes, beyond: Sequence[int]) -> Page:
+    """`beyond` holds the sizes to project to."""
     rows, settings = rows_of(outcomes, manifest["original"]), manifest["settings"]
-    text = (
-        f"{INTERVALS} Every point is measured, and none projected. Time and memory are those of "
-        "the clients and the aggregator together, without start-up and metrics."
-    )
     sections = []
     for epsilon in settings["epsilon"]:
-        part = [row for row in rows if row["epsilon"] == epsilon]
-        scores = [name for name in ("overall", "ari", "ndcg") if any(name in row for row in part)]
-        charts = [trends.cost_against_size(part, cost) for cost in verdicts.COSTS]
-        charts += [trends.score_against_size(part, name) for name in scores]
         suffix = f"-e{epsilon:g}".replace(".", "_")
-        charts = [replace(chart, name=chart.name + suffix) for chart in charts if chart]
-        table = verdicts.growth_table(rows, epsilon)
-        sections.append(Section(f"Growth at ε = {epsilon:g}", text, [table], charts))
+        for section in _sweep_sections([r for r in rows if r["epsilon"] == epsilon], beyond):
+            charts = [replace(chart, name=chart.name + suffix) for chart in section.drawn]
+            title = f"{section.title} at ε = {epsilon:g}"
+            sections.append(replace(section, title=title, charts=charts))
+    sampled = f"Samples of {manifest['original']['name']}"
+    graphs = sampled if settings["mean_degree"] is None else "Generated social graphs"
     return Page(
         "Cost and utility against size",
-        f"Generated social graphs of {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
-        verdicts.sweep_answer(rows),
+        f"{graphs}, with {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
+        verdicts.sweep_answer(scaling.mildest(rows)),
         verdicts.warnings(rows),
-        [*sections, Section("Settings", tables=[provenance(manifest)])],
+        [
+            *sections,
+            Section("The graphs", tables=[scaling.graphs_table(outcomes)]),
+            Section("Settings", tables=[provenance(manifest)]),
+        ],
     )
+
+
+def _sweep_sections(rows: Sequence[Row], beyond: Sequence[int]) -> list[Section]:
+    """For the rows of one epsilon."""
+    mild = scaling.mildest(rows)
+    scores = [name for name in scaling.SCORES if any(name in row for row in mild)]
+    text = (
+        f"{INTERVALS} Every point is measured. Time and memory are those of the clients and the "
+        "aggregator together, without start-up and metrics."
+    ) + " These are the trials with the fewest dropouts and liars." * (len(mild) < len(rows))
+    return [
+        Section(
+            "Growth",
+            text,
+            [
+                verdicts.growth_table(mild, rows[0]["epsilon"]),
+                scaling.projection_table(mild, beyond),
+            ],
+            [trends.cost_against_size(mild, cost, beyond) for cost in verdicts.COSTS]
+            + [trends.score_against_size(mild, name) for name in scores],
+        ),
+        Section(
+            "Links",
+            tables=[scaling.link_table(mild)],
+            charts=[trends.link_against_size(mild, column) for column in LINKS],
+        ),
+        Section(
+            "Dropouts and liars",
+            tables=[scaling.fault_table(rows)],
+            charts=[
+                trends.score_against_fault(rows, name, fault)
+                for fault in scaling.FAULTS
+                for name in scores
+            ],
+        ),
+    ]
 
 
 def _first_trials(outcomes: Outcomes, epsilon: float) -> list[Result]:

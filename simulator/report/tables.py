@@ -51,7 +51,7 @@ def provenance(record: Mapping[str, Any]) -> Table:
     """From a run's result or an experiment's manifest."""
     original = record["original"]
     facts = {name.replace("_", " "): value for name, value in record["settings"].items()}
-    if not facts.get("sizes"):
+    if not (facts.get("sizes") and facts.get("mean degree")):  # else it is one of many generated
         facts |= {"graph": graph_line(original), "graph hash": original["hash"]}
     facts |= {"reading": " ".join(original["notes"])}
     facts |= {"versions": [f"{name} {number}" for name, number in record["versions"].items()]}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from matplotlib.axes import Axes
 
 from simulator.experiments.findings import curves, reference_levels, with_trust
+from simulator.experiments.links import LINKS
 from simulator.experiments.table import Row
 from simulator.metrics import METRICS
-from simulator.report import charts
+from simulator.report import charts, scaling
 from simulator.report.charts import Chart, chart_of, panel
-from simulator.report.tables import size
+from simulator.report.tables import seconds, size
 from simulator.report.verdicts import COSTS, cost_curves, growth
 
 _NODES = "nodes, n"
@@ -29,6 +31,26 @@ def against_epsilon(rows: Sequence[Row], name: str, original: float | None = Non
 
 def score_against_size(rows: Sequence[Row], name: str) -> Chart:
     return _score_chart(panel(_NODES, METRICS[name].title), rows, name, "nodes", _count, {})
+
+
+def score_against_fault(rows: Sequence[Row], name: str, fault: str) -> Chart | None:
+    rows = [row for row in scaling.mildest(scaling.at_largest(rows), fault) if name in row]
+    if len({row[fault] for row in rows}) < 2:
+        return None
+    axes = panel(f"{scaling.FAULTS[fault].lower()}, share of clients", METRICS[name].title)
+    chart = _score_chart(axes, rows, name, fault, scaling.percent, {})
+    title = f"{chart.title} with {scaling.FAULTS[fault].lower()}"
+    return replace(chart, name=f"{name}-{fault}", title=title, caption="")
+
+
+def link_against_size(rows: Sequence[Row], column: str) -> Chart | None:
+    if not (found := curves(rows, column, "nodes")):
+        return None
+    axes = panel(_NODES, "modelled time")
+    charts.draw_curves(axes, found, _count)
+    charts.from_zero(axes)
+    axes.yaxis.set_major_formatter(lambda value, _: seconds(value))
+    return chart_of(axes, column, f"{LINKS[column].title}, modelled")
 
 
 def risk_against_epsilon(rows: Sequence[Row], name: str) -> Chart:
@@ -67,18 +89,31 @@ def bytes_against_error(rows: Sequence[Row], cost: str) -> Chart:
     return chart_of(axes, cost.replace("_mean", ""), title, caption)
 
 
-def cost_against_size(rows: Sequence[Row], cost: str) -> Chart | None:
+def cost_against_size(rows: Sequence[Row], cost: str, beyond: Sequence[int] = ()) -> Chart | None:
     title, form = COSTS[cost]
     if not (found := cost_curves(rows, cost, "nodes")):
         return None
     axes = panel(_NODES, title)
     charts.draw_curves(axes, found, _count)
+    if projected := scaling.projections(rows, cost, beyond):
+        _draw_projections(axes, projected)
     if cost != "rounds" and all(point.mean > 0 for c in found.values() for point in c.values()):
         charts.logarithmic(axes, "y", form)
     else:
         charts.from_zero(axes)
     fits = [f"{method} {rate}" for method, curve in found.items() if (rate := growth(curve, cost))]
     return chart_of(axes, cost, title, f"Fitted growth: {', '.join(fits)}." if fits else "")
+
+
+def _draw_projections(axes: Axes, projected: Mapping[str, Mapping[float, float]]) -> None:
+    for method, points in projected.items():
+        axes.plot(list(points), list(points.values()), ":", color=charts.LINES[method]["color"])
+    axes.plot([], [], ":", color=charts.INK, label="projected, not measured")
+    measured = max(min(points) for points in projected.values())
+    furthest = max(max(points) for points in projected.values())
+    axes.axvspan(measured, furthest, color="#f3f3f3", zorder=0)
+    axes.text(0.94, 0.03, "projected", transform=axes.transAxes, ha="right", style="italic")
+    charts.logarithmic(axes, "x", _count)
 
 
 def _score_chart(

@@ -41,10 +41,14 @@ def cost_curves(rows: Sequence[Row], cost: str, along: str) -> dict[str, finding
     return curves(with_trust(rows, "local") if cost in CLIENT_COSTS else rows, cost, along)
 
 
+def fitted_rate(curve: findings.Curve, column: str) -> float | None:
+    least = LEAST_FITTED_MEMORY if column == "memory_bytes" else 0
+    return findings.growth_rate({n: value for n, value in curve.items() if value.mean > least})
+
+
 def growth(curve: findings.Curve, column: str) -> str:
     """The fitted power of n, or nothing if there is too little to fit."""
-    least = LEAST_FITTED_MEMORY if column == "memory_bytes" else 0
-    rate = findings.growth_rate({n: value for n, value in curve.items() if value.mean > least})
+    rate = fitted_rate(curve, column)
     return "" if rate is None else f"n^{rate:z.2f}"
 
 
@@ -76,7 +80,7 @@ def comparison_answer(rows: Sequence[Row]) -> list[str]:
             doubt = ", though the trials cannot separate it from another" * winner.close
             answer.append(
                 f"At ε = {epsilon:g} the {rank} {trust} method is {winner.method}, "
-                f"with an overall error of {_with_margin(winner.estimate)}{doubt}."
+                f"with an overall error of {with_margin(winner.estimate)}{doubt}."
             )
     errors = curves(with_trust(rows, "local", "central"), "overall", "epsilon")
     for (local, central), needs in findings.matches(rows, "overall").items():
@@ -135,7 +139,7 @@ def match_table(rows: Sequence[Row]) -> Table:
 def overall_table(rows: Sequence[Row]) -> Table:
     epsilons = epsilons_of(rows)
     table: list[list[Cell | str]] = [
-        [Cell(method, trust), *(_with_margin(curve.get(epsilon)) for epsilon in epsilons)]
+        [Cell(method, trust), *(with_margin(curve.get(epsilon)) for epsilon in epsilons)]
         for trust in ("local", "central")
         for method, curve in curves(with_trust(rows, trust), "overall", "epsilon").items()
     ]
@@ -205,7 +209,7 @@ def _best_cell(best: Winner | None, local: Winner | None) -> Cell:
     return Cell(text, f"{local.method} {score(local.estimate.mean)}")
 
 
-def _with_margin(estimate: Estimate | None) -> str:
+def with_margin(estimate: Estimate | None) -> str:
     if estimate is None:
         return "-"
     return score(estimate.mean) + (

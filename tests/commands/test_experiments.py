@@ -164,7 +164,7 @@ def test_a_faulty_config_is_refused(cli, text, cause):
         ("compare --methods rr --trials 1000000", "limit"),
         ("compare --methods rr --workers 0", "--workers"),
         ("sweep --nodes 100,1", "node count"),
-        ("sweep --nodes 100,1000000000", "edges"),
+        ("sweep --nodes 100,50000000", "edges"),
         ("sweep --nodes 100,1000000 --metrics all", "task metrics"),
     ],
 )

@@ -58,7 +58,7 @@ def test_the_reports_lay_out_in_a_browser_with_no_network(
     body = re.search("<body>(.*)</body>", done.stdout.decode(), re.DOTALL)[1]
     measured = json.loads(html.unescape(body))
     assert b"CONSOLE" not in done.stderr  # where a blocked request or a faulty SVG would show
-    assert [len(page["widths"]) for page in measured[::2]] == [15, 8, 3]
+    assert [len(page["widths"]) for page in measured[::2]] == [15, 11, 3]
     for page in measured:
         assert min(page["widths"]) > 300
         assert (page["clipped"], page["overflow"], page["injected"]) == ([], 0, 0)

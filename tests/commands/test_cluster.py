@@ -1,0 +1,95 @@
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ldp_client.errors import LdpError
+from simulator.experiments import cluster
+from simulator.experiments.cluster import cluster_at
+from tests.commands.helpers import files_in, rows_in
+
+distributed = pytest.importorskip("distributed")
+
+COMPARE = "compare --nodes 300 --methods rr --epsilon 1 --trials 3 --seed 1 --metrics none"
+COMPARE += " --no-references"
+
+
+def local_cluster(workers):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=50,
+    )
+
+
+@pytest.fixture(scope="module")
+def dask():
+    with local_cluster(2) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def no_report(monkeypatch):
+    monkeypatch.setattr("simulator.report.page.write_report", lambda *arguments: None)
+
+
+def kill_a_busy_worker(dask):
+    workers = [psutil.Process(nanny.pid) for nanny in dask.workers.values()]
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        for worker in workers:
+            if any("isolation" in child.cmdline()[-1] for child in worker.children()):
+                worker.kill()
+                return worker
+        time.sleep(0.02)
+    return None
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, dask):
+    with ThreadPoolExecutor(1) as thread:
+        killed = thread.submit(kill_a_busy_worker, dask)
+        done = cli(f"{COMPARE} --scheduler {dask.scheduler_address} --out there")
+    assert not killed.result().is_running()
+    assert done.status == cli(f"{COMPARE} --workers 1 --out here").status == 0
+    here, there = (
+        [row | {"synthesis_cpu_seconds": None} for row in rows_in(Path(folder, "results.csv"))]
+        for folder in ("here", "there")
+    )
+    assert here == there
+    assert len({row["edges"] for row in there}) == 3
+
+
+def test_a_task_may_print_fail_or_kill_its_process(dask):
+    tasks = ["print('noise', flush=True)", "1 / 0", "__import__('os')._exit(9)"]
+    with cluster_at(dask.scheduler_address) as there:
+        outcomes = dict(there.run_tasks(eval, tasks))
+    prints, crashes, dies = map(outcomes.get, tasks)
+    assert prints is None
+    assert "ZeroDivisionError" in crashes.reason
+    assert "code 9" in dies.reason
+
+
+def test_a_worker_with_other_versions_is_refused(dask, monkeypatch):
+    monkeypatch.setitem(cluster.versions(), "numpy", "0.1")
+    with (
+        pytest.raises(LdpError, match=r"has numpy .*, not 0\.1"),
+        cluster_at(dask.scheduler_address),
+    ):
+        pass
+
+
+def test_a_cluster_that_cannot_work_replaces_nothing(cli, comparison, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+    before, line = files_in(comparison[0]), f"{COMPARE} --force --out {comparison[0]} --scheduler"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert "can be reached" in cli(line, f"tcp://127.0.0.1:{deaf.getsockname()[1]}").err
+    with local_cluster(0) as empty:
+        assert "no workers" in cli(line, empty.scheduler_address).err
+    assert files_in(comparison[0]) == before

@@ -42,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = commands.add(enroll, *state)
     command.add_argument("--invite", type=Path, required=True, metavar="FILE")
     command.add_argument("--budget", required=True, metavar="E", help="lifetime epsilon")
+    command.add_argument("--delta", metavar="D", help="lifetime delta (default: allow none)")
 
     command = _add_route(commands.add(preview, *state), timeout=60)
     command.add_argument("--study", required=True, metavar="NAME")
@@ -64,14 +65,16 @@ def enroll(options: Namespace) -> None:
     """Accept an invite and set the lifetime budget."""
     from ldp_client.device.api import Device
 
-    with Device.enroll(options.path, options.invite, options.budget) as device:
+    with Device.enroll(options.path, options.invite, options.budget, options.delta) as device:
         _print_status(device)
 
 
 def preview(options: Namespace) -> None:
     """Show what a study would cost, without joining it."""
+    from ldp_client.device.terms import describe
+
     with _device(options) as device:
-        print(_wait(device.preview(options.study), options).describe())
+        print(describe(_wait(device.preview(options.study), options)))
         print(f"  budget:  {device.ledger.balance().left_for(options.study) / UNIT:g} available")
 
 
@@ -167,6 +170,8 @@ def _print_status(device: Device) -> None:
     balance = device.ledger.balance()
     print(f"{device.invite.member!r} at {device.invite.card.address}")
     print(f"budget {balance.budget / UNIT:g}, spent {balance.spent / UNIT:g}")
+    if balance.delta:
+        print("delta {delta:g}, spent {delta_spent:g}".format_map(device.status()))
     for study in balance.accounts:
         print(_summary(device, study))
     print(MEANING)

@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ldp_client.commands import Commands, add_checkpoint_option
-from ldp_client.epsilon import millionths
+from ldp_client.epsilon import delta_units, millionths
 from ldp_client.errors import InputError, LdpError
 from ldp_client.files import read_names
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+from ldp_server.queries import BY_METHOD, QUERIES, add_query_options, find_query
 
 if TYPE_CHECKING:
+    from ldp_client.exchange.attendance import Offer
     from ldp_server.storage.home import Home
+    from ldp_server.storage.progress import Progress
 
 EXAMPLES = """examples:
   ldp-server init home --roster names.txt --address study.example.org:7443
   ldp-server invite home --out invites
   ldp-server serve home --listen 0.0.0.0:7443
   ldp-server start home --study friends --epsilon 2
-  ldp-server export home --study friends --out friends.edges --wait"""
+  ldp-server export home --study friends --out friends.edges --wait
+  ldp-server query home --study size --ask edges --epsilon 0.5 --wait"""
 _SECONDS = {"s": 1, "m": 60, "": 60, "h": 3600, "d": 86_400}
 
 
@@ -44,13 +50,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--broker", metavar="URL", help="default: the broker in invites, if any")
     command.add_argument("--metrics", metavar="HOST:PORT", help="serve Prometheus metrics here")
 
-    command = commands.add(start, *folder)
-    command.add_argument("--study", required=True, metavar="NAME")
+    command = _add_study(commands.add(start, *folder))
     command.add_argument("--method", default=DEFAULT_PROTOCOL, help=", ".join(PROTOCOLS))
     command.add_argument("--epsilon", required=True, metavar="E", help="the whole loss for an edge")
-    command.add_argument(
-        "--deadline", default="10", help="for each round: minutes, or 90s, 2h, 1d (default: 10)"
-    )
+
+    command = _add_study(commands.add(query, *folder))
+    command.add_argument("--ask", metavar="STATISTIC", help=", ".join(QUERIES))
+    command.add_argument("--epsilon", metavar="E", help="the whole loss for an edge")
+    command.add_argument("--wait", action="store_true", help="wait for the answer")
+    add_query_options(command)
 
     commands.add(status, *folder).add_argument("--json", action="store_true")
 
@@ -105,10 +113,23 @@ def start(options: Namespace) -> None:
     """Begin a study of the present members."""
     epsilon, seconds = millionths(options.epsilon), _seconds(options.deadline)
     with _home(options) as home:
-        print(home.store.start(options.study, options.method, epsilon, seconds).describe())
-        print(f"A round closes when all have answered, or after {seconds:g} s.")
-        if not home.is_served():
-            print("The study will open when `ldp-server serve` runs.")
+        offer = home.store.start(options.study, options.method, epsilon, seconds)
+        print(_announcement(home, offer, seconds))
+
+
+def query(options: Namespace) -> None:
+    """Ask the present members for one statistic. Without --ask, print an earlier query's answer."""
+    from ldp_server.storage.progress import answer_of
+
+    is_new = options.ask or options.epsilon or options.group or delta_units(options.delta)
+    with _home(options) as home:
+        offer = _start_query(home, options) if is_new else _offer(home, options.study)
+        if offer.terms.method not in BY_METHOD:
+            raise InputError(f"study {options.study!r} makes a graph; use `ldp-server export`")
+        if options.wait or not is_new:
+            _finished(home, offer, options.wait)
+            answer = answer_of(home.store, offer)
+            print(json.dumps(answer.as_json()) if options.json else answer.describe())
 
 
 def status(options: Namespace) -> None:
@@ -139,16 +160,9 @@ def export(options: Namespace) -> None:
     from ldp_server.storage import progress
 
     with _home(options) as home:
-        if not (offer := home.store.offer(options.study)):
-            raise InputError(f"there is no study called {options.study!r}")
-        while (now := progress.progress_of(home.store, offer)).state != progress.Stage.DONE:
-            if now.state == progress.Stage.FAILED:
-                raise LdpError(now.describe())
-            if now.state == progress.Stage.COLLECTING and not options.wait:
-                raise LdpError(f"{now.describe()}; export later, or pass --wait")
-            if not (options.wait or home.is_served()):
-                raise LdpError(f"{now.describe()}, but `ldp-server serve` is not running")
-            time.sleep(0.1)
+        if (offer := _offer(home, options.study)).terms.method in BY_METHOD:
+            raise InputError(f"study {options.study!r} makes no graph; use `ldp-server query`")
+        now = _finished(home, offer, options.wait)
         progress.export(home.store, offer, options.out, options.force)
     print(f"{now.describe()}\nWrote {options.out}")
 
@@ -193,6 +207,57 @@ def _home(options: Namespace) -> Home:
     from ldp_server.storage.home import Home
 
     return Home(options.path)
+
+
+def _offer(home: Home, study: str) -> Offer:
+    if not (offer := home.store.offer(study)):
+        raise InputError(f"there is no study called {study!r}")
+    return offer
+
+
+def _start_query(home: Home, options: Namespace) -> Offer:
+    from ldp_server.queries.groups import opening_state, read_groups
+
+    if not (options.ask and options.epsilon):
+        raise InputError("a new query needs both --ask and --epsilon")
+    chosen, seconds = find_query(options.ask), _seconds(options.deadline)
+    epsilon, delta = millionths(options.epsilon), delta_units(options.delta)
+    opening = partial(opening_state, chosen, read_groups(options.group))
+    offer = home.store.start(options.study, chosen.name, epsilon, seconds, delta, opening)
+    print(_announcement(home, offer, seconds), file=sys.stderr)
+    return offer
+
+
+def _announcement(home: Home, offer: Offer, seconds: float) -> str:
+    from ldp_client.device.terms import describe
+
+    text = f"{describe(offer)}\nA round closes when all have answered, or after {seconds:g} s."
+    return (
+        text if home.is_served() else f"{text}\nThe study will open when `ldp-server serve` runs."
+    )
+
+
+def _finished(home: Home, offer: Offer, wait: bool) -> Progress:
+    """A step that is running is always waited for; reports, only if `wait`."""
+    from ldp_server.storage.progress import Stage, progress_of
+
+    while (now := progress_of(home.store, offer)).state != Stage.DONE:
+        if now.state == Stage.FAILED:
+            raise LdpError(now.describe())
+        if now.state == Stage.COLLECTING and not wait:
+            raise LdpError(f"{now.describe()}; try later, or pass --wait")
+        if not (wait or home.is_served()):
+            raise LdpError(f"{now.describe()}, but `ldp-server serve` is not running")
+        time.sleep(0.1)
+    return now
+
+
+def _add_study(command: ArgumentParser) -> ArgumentParser:
+    command.add_argument("--study", required=True, metavar="NAME")
+    command.add_argument(
+        "--deadline", default="10", help="for each round: minutes, or 90s, 2h, 1d (default: 10)"
+    )
+    return command
 
 
 def _add_route(command: ArgumentParser, address: str | None) -> ArgumentParser:

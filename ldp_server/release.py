@@ -7,6 +7,9 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from ldp_client.arrays import Floats, Ints
 
 
@@ -33,3 +36,5 @@ class Release:
     communities: Ints | None = None
     degrees: Floats | None = None
     labels: Ints | None = None  # synthetic, and numbered as the true ones are: -1 for none
+    # A query releases this table and no edges. `ldp_server.queries.answer` reads it.
+    statistics: NDArray[np.void] | None = None

@@ -23,6 +23,7 @@ from ldp_client.codec.reports import Reports
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import BudgetError, InputError, MalformedError
 from ldp_client.exchange.submissions import Verdict
+from ldp_client.gaussian import epsilon_within, loss_of
 from ldp_client.questions import Plan, Study
 from ldp_server.answers import Answers, check_reports, gather_answers
 from ldp_server.protocols.contract import Protocol, Setting, State
@@ -37,17 +38,23 @@ class Step:
     outcome: bytes | Release
 
 
-def design_study(name: str, protocol: Protocol, nodes: int, epsilon_edge: int) -> Study:
+def design_study(
+    name: str, protocol: Protocol, nodes: int, epsilon_edge: int, delta: int = 0
+) -> Study:
     """The study's public terms, or a refusal if it cannot be run."""
     if nodes < 2:
         raise InputError(f"a study needs at least 2 members, and this one has {nodes}")
+    protocol.check_delta(delta)
     needed, installed = protocol.memory(nodes, epsilon_edge), psutil.virtual_memory().total
     if needed > installed / 2:
         raise InputError(
             f"{protocol.name} would need about {needed / 2**30:,.0f} GiB for {nodes:,} nodes, over "
             f"half of this machine's {installed / 2**30:.0f} GiB; cascade grows only with the edges"
         )
-    return Study(name, protocol.name, nodes, epsilon_edge, epsilon_edge // protocol.ends)
+    epsilon_device = epsilon_edge // protocol.ends
+    if delta:
+        epsilon_device = loss_of(epsilon_within(epsilon_edge, delta, protocol.ends) ** 2, delta)
+    return Study(name, protocol.name, nodes, epsilon_edge, epsilon_device, delta)
 
 
 class Round:
@@ -98,7 +105,7 @@ class Engine:
         self.study, self.protocol, self.seed = study, protocol, seed
         self.rounds: list[Round] = []
         self.state: State = {}
-        self.tally = Tally.empty(study.nodes)
+        self.tally = Tally.empty(study.nodes, study.delta)
         self.release: Release | None = None
 
     def round_of(self, reports: Reports) -> Round:
@@ -123,7 +130,7 @@ class Engine:
         """Run the protocol on the sealed rounds. Slow, and changes nothing."""
         number = len(self.rounds) + 1
         rng = np.random.default_rng([number, self.seed])
-        setting = Setting(self.study.nodes, self.study.epsilon_edge, rng)
+        setting = Setting(self.study.nodes, self.study.epsilon_edge, rng, self.study.delta)
         history = [past.answers for past in self.rounds]
         self.protocol.module  # noqa: B018 (its libraries must be loaded to be limited)
         # One thread adds floats in one order, so a seed gives one graph on any number of cores.

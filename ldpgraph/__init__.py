@@ -7,11 +7,14 @@
 True
 """
 
-from ldp_client.errors import InputError, LdpError
+from ldp_client.errors import BudgetError, InputError, LdpError
 from ldpgraph.graphs import read_graph, social_graph
+from ldpgraph.queries import Analyst
 from ldpgraph.studies import Simulation, evaluate, methods, simulate, synthesise
 
 __all__ = [
+    "Analyst",
+    "BudgetError",
     "InputError",
     "LdpError",
     "Simulation",

@@ -68,7 +68,7 @@ def simulate(
         metrics,
         group_size,
     )
-    subject, nodes = _subject(graph, labels)
+    subject, nodes = subject_of(graph, labels)
     synthesis.check_fits(settings, len(nodes), subject.labels)
     assessor = Assessor(subject, metrics)
     outcome = synthesis.synthesise(subject.graph, settings, labels=subject.labels)
@@ -85,7 +85,7 @@ def evaluate(
     labels: Mapping[Hashable, Hashable] | None = None,
 ) -> dict[str, float]:
     """Score any graph against the original. Nodes that it lacks count as isolated."""
-    subject, nodes = _subject(original, labels)
+    subject, nodes = subject_of(original, labels)
     index = {node: number for number, node in enumerate(nodes)}
     if strangers := [node for node in synthetic if node not in index]:
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
@@ -100,7 +100,7 @@ def methods() -> list[dict[str, Any]]:
     return [method.as_json() for method in METHODS.values()]
 
 
-def _subject(
+def subject_of(
     graph: nx.Graph, labels: Mapping[Hashable, Hashable] | None
 ) -> tuple[Subject, list[Hashable]]:
     """The subject, and the caller's own node objects in roster order."""

@@ -18,7 +18,8 @@ from typing import Self
 
 from ldp_client.device.ledger import Ledger, Standing
 from ldp_client.device.participation import Participation
-from ldp_client.epsilon import UNIT, millionths
+from ldp_client.device.terms import describe
+from ldp_client.epsilon import DELTA_UNIT, UNIT, delta_units, millionths
 from ldp_client.errors import InputError
 from ldp_client.exchange.attendance import Offer, fetch_offer
 from ldp_client.exchange.history import witness
@@ -70,21 +71,29 @@ class Device:
 
     @classmethod
     def enroll(
-        cls, state: str | PathLike[str], invite: str | PathLike[str], budget: float | str
+        cls,
+        state: str | PathLike[str],
+        invite: str | PathLike[str],
+        budget: float | str,
+        delta: float | str | None = None,
     ) -> Self:
-        """Enrolling again can renew the invite or lower the budget, and keeps what is spent."""
+        """Enrolling again can renew the invite or lower the budget, and keeps what is spent.
+
+        A device takes part in no study with a delta unless it first enrols with one.
+        """
+        allowed = None if delta is None else delta_units(delta)
         state, limit, new = Path(state), millionths(budget, "the budget"), Invite.read(Path(invite))
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (state / _INVITE).exists():
             with suppress(FileExistsError):
-                Ledger.create(state / _LEDGER, limit)
+                Ledger.create(state / _LEDGER, limit, allowed or 0)
             with suppress(FileExistsError):
                 write_atomically(state / _INVITE, new.encode(), replace=False)
         with cls(state) as device:
             old = device.invite
             if (old.member, old.card.public_key) != (new.member, new.card.public_key):
                 raise InputError(f"{state} is enrolled as another member or at another aggregator")
-            device.ledger.lower_budget(limit)
+            device.ledger.lower_budget(limit, allowed)
         if new != old:
             write_atomically(state / _INVITE, new.encode())
         return cls(state)
@@ -96,9 +105,13 @@ class Device:
         self.ledger.close()
 
     def status(self) -> dict[str, float]:
-        """Both figures bound what this device's reports reveal about any one contact."""
+        """The figures bound what this device's reports reveal about any one contact."""
         balance = self.ledger.balance()
-        return {"budget": balance.budget / UNIT, "spent": balance.spent / UNIT}
+        status = {"budget": balance.budget / UNIT, "spent": balance.spent / UNIT}
+        if balance.delta:
+            spent = sum(account.delta for account in balance.accounts.values() if account.spent)
+            status |= {"delta": balance.delta / DELTA_UNIT, "delta_spent": spent / DELTA_UNIT}
+        return status
 
     async def preview(self, study: str) -> Offer:
         """The study's terms. Nothing is reserved or spent."""
@@ -144,7 +157,7 @@ class Device:
             if time.monotonic() > give_up:
                 raise InputError(f"the aggregator has no study called {study!r}")
             await asyncio.sleep(0.5)
-        logger.info("%s", offer.describe())
+        logger.info("%s", describe(offer))
         return offer
 
     async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:

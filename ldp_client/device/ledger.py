@@ -16,11 +16,13 @@ from pathlib import Path
 
 from ldp_client.codec.plans import decode_plan
 from ldp_client.database import Database, Schema, StoreError
+from ldp_client.device.terms import study_of
 from ldp_client.devices import Devices
-from ldp_client.epsilon import UNIT
+from ldp_client.epsilon import DELTA_UNIT, UNIT
 from ldp_client.errors import BudgetError, MalformedError
 from ldp_client.exchange.attendance import Call, Offer
 from ldp_client.exchange.history import HistoryError
+from ldp_client.questions import Study
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
 
 # With a rollback journal every commit is in the one file, so losing another file loses none.
@@ -29,10 +31,12 @@ SCHEMA = Schema(
     version=1,
     journal_mode="DELETE",
     tables="""
-    CREATE TABLE budget (millionths INTEGER NOT NULL, checksum TEXT NOT NULL);
+    CREATE TABLE budget (
+        millionths INTEGER NOT NULL, delta INTEGER NOT NULL, checksum TEXT NOT NULL
+    );
     CREATE TABLE accounts (
         study TEXT PRIMARY KEY, signed_terms BLOB NOT NULL, declared INTEGER NOT NULL,
-        spent INTEGER NOT NULL, standing TEXT NOT NULL
+        spent INTEGER NOT NULL, standing TEXT NOT NULL, delta INTEGER NOT NULL
     );
     CREATE TABLE entries (
         study TEXT, round INTEGER, digest BLOB NOT NULL, plan BLOB NOT NULL,
@@ -58,6 +62,7 @@ class Account:
     declared: int
     spent: int
     standing: str
+    delta: int
 
     @property
     def held(self) -> int:
@@ -68,6 +73,7 @@ class Account:
 class Balance:
     budget: int
     accounts: dict[str, Account]
+    delta: int
 
     @property
     def spent(self) -> int:
@@ -81,8 +87,17 @@ class Balance:
     def left_for(self, study: str) -> int:
         return self.budget - sum(a.held for a in self.accounts.values() if a.study != study)
 
-    def require(self, offer: Offer) -> None:
-        study, cost = offer.terms.study, offer.terms.epsilon_device
+    def delta_held(self, but_for: str | None = None) -> int:
+        return sum(a.delta for a in self.accounts.values() if a.held and a.study != but_for)
+
+    def require(self, terms: Study) -> None:
+        study, cost = terms.name, terms.epsilon_device
+        if terms.delta > (left := self.delta - self.delta_held(but_for=study)):
+            allowed = f"only {left / DELTA_UNIT:g} is left" if self.delta else "none was allowed"
+            raise BudgetError(
+                f"study {study!r} needs a delta of {terms.delta / DELTA_UNIT:g}, but {allowed}; "
+                "a device's delta is set when it first enrols"
+            )
         if cost > (left := self.left_for(study)):
             raise BudgetError(
                 f"study {study!r} costs up to {cost / UNIT:g}, but only {left / UNIT:g} of the "
@@ -105,9 +120,9 @@ class Ledger:
         self._path, self._database = path, Database(path, SCHEMA)
 
     @staticmethod
-    def create(path: Path, budget: int) -> None:
-        checksum = _checksum(Balance(budget, {}), [])
-        SCHEMA.create(path, f"INSERT INTO budget VALUES ({budget:d}, '{checksum}')")
+    def create(path: Path, budget: int, delta: int) -> None:
+        checksum = _checksum(Balance(budget, {}, delta), [])
+        SCHEMA.create(path, f"INSERT INTO budget VALUES ({budget:d}, {delta:d}, '{checksum}')")
 
     def close(self) -> None:
         self._database.close()
@@ -125,14 +140,21 @@ class Ledger:
             rows = tables.execute("SELECT records, head FROM entries WHERE head IS NOT NULL")
             return [Checkpoint(records=records, head=head) for records, head in rows]
 
-    def lower_budget(self, budget: int) -> None:
+    def lower_budget(self, budget: int, delta: int | None) -> None:
         with self._checked(write=True) as (tables, balance):
             if not balance.held <= budget <= balance.budget:
                 raise BudgetError(
                     f"this device is enrolled with a lifetime budget of {balance.budget / UNIT:g}, "
                     f"which can never rise, nor fall below the {balance.held / UNIT:g} in use"
                 )
-            tables.execute("UPDATE budget SET millionths = ?", [budget])
+            delta = balance.delta if delta is None else delta
+            if not balance.delta_held() <= delta <= balance.delta:
+                raise BudgetError(
+                    "this device is enrolled with a lifetime delta of "
+                    f"{balance.delta / DELTA_UNIT:g}, which can never rise, nor fall below what "
+                    "is in use"
+                )
+            tables.execute("UPDATE budget SET millionths = ?, delta = ?", [budget, delta])
 
     def join(self, offer: Offer) -> None:
         study = offer.terms.study
@@ -141,10 +163,10 @@ class Ledger:
             if known and known.signed_terms != offer.signed:
                 raise MalformedError(f"the terms of study {study!r} have changed")
             if not known or known.standing == Standing.LEFT:
-                balance.require(offer)
+                balance.require(study_of(offer))
                 amounts = offer.terms.epsilon_device, known.spent if known else 0
-                row = study, offer.signed, *amounts, Standing.JOINED
-                tables.execute("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?)", row)
+                row = study, offer.signed, *amounts, Standing.JOINED, offer.terms.delta
+                tables.execute("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def close_account(self, study: str, standing: Standing) -> None:
         """Free what the study reserved and did not spend."""
@@ -167,6 +189,8 @@ class Ledger:
                 raise BudgetError(f"this device is no longer in study {study!r}")
             report = device.answer(call.plan).data.values.tobytes()
             spent = device.tally.device_loss(device.members)
+            if device.study.delta:  # Its bound holds for the declared total, not for a running one.
+                spent = device.study.epsilon_device
             tables.execute("UPDATE accounts SET spent = ? WHERE study = ?", [spent, study])
             row = study, number, _digest(call.encoded, report), call.encoded, report
             tables.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)", row)
@@ -209,13 +233,13 @@ def _digest(plan: bytes, report: bytes) -> bytes:
 
 
 def _audit(tables: sqlite3.Connection) -> tuple[Balance, str]:
-    (budget,) = tables.execute("SELECT max(millionths) FROM budget").fetchone()
+    budget, delta = tables.execute("SELECT max(millionths), max(delta) FROM budget").fetchone()
     accounts = tables.execute("SELECT * FROM accounts ORDER BY study")
-    balance = Balance(budget, {row[0]: Account(*row) for row in accounts})
+    balance = Balance(budget, {row[0]: Account(*row) for row in accounts}, delta)
     entries = tables.execute("SELECT study, round, digest FROM entries ORDER BY study, round")
     return balance, _checksum(balance, entries.fetchall())
 
 
 def _checksum(balance: Balance, entries: list[tuple[object, ...]]) -> str:
-    content = [balance.budget, *map(astuple, balance.accounts.values()), *entries]
+    content = [balance.budget, balance.delta, *map(astuple, balance.accounts.values()), *entries]
     return hashlib.sha256(ascii(content).encode()).hexdigest()

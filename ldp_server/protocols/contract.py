@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ldp_client.epsilon import UNIT
+from ldp_client.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,6 +32,7 @@ class Setting:
     nodes: int
     epsilon: int
     rng: np.random.Generator
+    delta: int = 0
 
     @property
     def loss(self) -> float:
@@ -52,6 +54,8 @@ class Protocol:
     max_rounds: int
     # 2 if both ends of a pair report on it alike, so that each pays half of the edge's loss.
     ends: int
+    # Whether it can use a delta. If so, each end answers about a pair once.
+    takes_delta: bool = False
 
     @cached_property
     def module(self) -> ModuleType:
@@ -59,6 +63,10 @@ class Protocol:
 
     def step(self, setting: Setting, state: State, history: History) -> Outcome:
         return self.module.step(setting, state, history)
+
+    def check_delta(self, delta: int) -> None:
+        if delta and not self.takes_delta:
+            raise InputError(f"the {self.name} has no use for a delta; edges and groups take one")
 
     def memory(self, nodes: int, epsilon: int) -> float:
         return self.module.memory(nodes, epsilon) if hasattr(self.module, "memory") else 0

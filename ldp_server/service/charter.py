@@ -25,6 +25,7 @@ def terms_of(study: Study, number: int, max_rounds: int, roster: bytes) -> Terms
         max_rounds=max_rounds,
         roster_digest=digest(roster),
         roster_bytes=len(roster),
+        delta=study.delta,
     )
 
 

@@ -117,7 +117,10 @@ class LiveStudy:
         await self._persist(self._seal)
         self._log("round closed", missing=current.waiting)
         if current.waiting > absent and not any(past.batches for past in self.engine.rounds):
-            raise LdpError("no member reported before the deadline")
+            raise LdpError(
+                "no member reported before the deadline: the devices are offline, or refused "
+                "because their budgets do not cover the study"
+            )
 
     async def _seal(self) -> None:
         async with self.intake.lock:

@@ -13,6 +13,9 @@ from ldp_client.exchange.rosters import decode_roster
 from ldp_client.exchange.signing import digest
 from ldp_client.files import write_atomically
 from ldp_client.wire.exchange_pb2 import Record
+from ldp_server.queries import BY_METHOD
+from ldp_server.queries.answer import Answer
+from ldp_server.release import Release
 from ldp_server.storage.arrays import decode_release
 from ldp_server.storage.store import Store
 
@@ -51,7 +54,8 @@ class Progress:
         if self.state == Stage.DONE:
             reported = sum(past.reported for past in self.rounds)
             asked = sum(past.asked for past in self.rounds)
-            return f"{text}, {self.edges:,} edges from {reported:,} of {asked:,} reports"
+            made = "answered" if self.method in BY_METHOD else f"{self.edges:,} edges"
+            return f"{text}, {made} from {reported:,} of {asked:,} reports"
         return f"{text}, {self.failure}" if self.failure else text
 
 
@@ -85,13 +89,23 @@ def progress_of(store: Store, offer: Offer) -> Progress:
     return Progress(terms.study, terms.method, terms.nodes, *losses, state, rounds, edges, failure)
 
 
+def answer_of(store: Store, offer: Offer) -> Answer:
+    """What a finished query found."""
+    [only] = (progress := progress_of(store, offer)).rounds
+    return Answer.of(_release(store, offer)[1], progress.epsilon_device, only.asked, only.reported)
+
+
+def _release(store: Store, offer: Offer) -> tuple[Record, Release]:
+    with store.log() as log:
+        [(record, data)] = log.events(offer.terms.number, Record.KIND_RELEASE)
+    return record, decode_release(data)
+
+
 def export(store: Store, offer: Offer, path: Path, overwrite: bool = False) -> None:
     """Write a finished study's graph, two tab-separated names a line, and log that it was done."""
-    terms = offer.terms
-    with store.log() as log:
-        [(record, data)] = log.events(terms.number, Record.KIND_RELEASE)
+    terms, (record, release) = offer.terms, _release(store, offer)
     names = decode_roster(store.roster(terms.roster_digest), terms.nodes)
-    ends = (map(names.__getitem__, end.tolist()) for end in decode_release(data).edges.T)
+    ends = (map(names.__getitem__, end.tolist()) for end in release.edges.T)
     text = "".join(map("{}\t{}\n".format, *ends)).encode()
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")

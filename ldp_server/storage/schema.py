@@ -14,7 +14,7 @@ SCHEMA = Schema(
         number INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, seed BLOB NOT NULL,
         round_seconds REAL NOT NULL, member_keys BLOB NOT NULL
     );
-    -- The protocol's state as of each study's last plan.
+    -- The protocol's state as of each study's last plan, or its start.
     CREATE TABLE states (study INTEGER PRIMARY KEY, state BLOB NOT NULL);
     -- kind, study, round and count repeat what the signed record says, for queries.
     CREATE TABLE log (

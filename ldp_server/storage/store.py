@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from ldp_client.codec.plans import decode_plan
 from ldp_client.codec.reports import Reports, decode_reports, encode_reports
 from ldp_client.database import Database, StoreError
+from ldp_client.device.terms import study_of
 from ldp_client.errors import InputError, LdpError
 from ldp_client.exchange.attendance import Offer
 from ldp_client.exchange.rosters import encode_roster
@@ -20,6 +21,8 @@ from ldp_client.exchange.signing import digest, sign
 from ldp_client.exchange.submissions import MemberKeys, untagged
 from ldp_client.wire.exchange_pb2 import Checkpoint, Record
 from ldp_server.protocols import find_protocol
+from ldp_server.protocols.contract import Protocol, State
+from ldp_server.queries import BY_METHOD
 from ldp_server.release import Release
 from ldp_server.roster import roster_order
 from ldp_server.rounds import Engine, Step, design_study
@@ -45,16 +48,28 @@ class Store:
         with self.database.transaction(write) as tables:
             yield Log(tables, self.signer)
 
-    def start(self, name: str, method: str, epsilon_edge: int, round_seconds: float) -> Offer:
-        """Begin a study of the present members. A running server takes it up by itself."""
+    def start(
+        self,
+        name: str,
+        method: str,
+        epsilon_edge: int,
+        round_seconds: float,
+        delta: int = 0,
+        opening: Callable[[list[str]], State] = lambda roster: {},
+    ) -> Offer:
+        """Begin a study of the present members. A running server takes it up by itself.
+
+        `opening` gives the protocol's first state, from the names in roster order.
+        """
         if not (0 < len(name) <= MAX_STUDY_NAME and name.isprintable()):
             raise InputError(f"a study's name needs 1 to {MAX_STUDY_NAME} printable characters")
         with self.database.transaction() as tables:
             members = tables.execute("SELECT name, key FROM members").fetchall()
-        protocol = find_protocol(method)
-        study = design_study(name, protocol, len(members), epsilon_edge)
+        protocol = _protocol(method)
+        study = design_study(name, protocol, len(members), epsilon_edge, delta)
         members = [members[place] for place in roster_order([name for name, _ in members])]
-        roster = encode_roster([name for name, _ in members])
+        names = [name for name, _ in members]
+        roster, state = encode_roster(names), encode_state(opening(names))
         keys = b"".join([key for _, key in members])
         with self.log(write=True) as log:
             if _number_of(log, name) is not None:
@@ -64,7 +79,10 @@ class Store:
             log.tables.execute("INSERT INTO studies VALUES (?, ?, ?, ?, ?)", row)
             log.tables.execute("REPLACE INTO rosters VALUES (?, ?)", [digest(roster), roster])
             signed = sign(self.signer, terms_of(study, number, protocol.max_rounds, roster))
-            log.append(Record(kind=Record.KIND_TERMS, study=number, count=study.nodes), signed)
+            record = Record(kind=Record.KIND_TERMS, study=number, count=study.nodes)
+            record.state_digest = digest(state)
+            log.tables.execute("INSERT INTO states VALUES (?, ?)", [number, state])
+            log.append(record, signed)
         return Offer(signed, self.public_key)
 
     def offer(self, name: str) -> Offer | None:
@@ -102,9 +120,13 @@ class Store:
             if not (row := log.tables.execute(query, [number]).fetchone()):
                 return None
             offer, keys = self.offer_in(log, number), MemberKeys(log.blob(MEMBER_KEYS, number))
-            engine = Engine(offer.study, find_protocol(offer.study.method), int.from_bytes(row[0]))
+            engine = Engine(study_of(offer), _protocol(offer.terms.method), int.from_bytes(row[0]))
             failure = _replay(log, number, engine)
         return Charter(offer.terms, self.signer, keys, row[1]), engine, failure
+
+
+def _protocol(method: str) -> Protocol:
+    return BY_METHOD.get(method) or find_protocol(method)
 
 
 def _number_of(log: Log, name: str) -> int | None:
@@ -116,6 +138,8 @@ def _replay(log: Log, number: int, engine: Engine) -> Exception | None:
     state_digest = None
     for record, data in log.events(number, *Record.Kind.values()):
         match record.kind:
+            case Record.KIND_TERMS:
+                state_digest = record.state_digest
             case Record.KIND_PLAN:
                 engine.publish(Step({}, data))
                 state_digest = record.state_digest

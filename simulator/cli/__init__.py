@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 from ldp_client.errors import LdpError
 
-COMMANDS = ("run", "compare", "sweep", "windows", "inspect", "methods", "audit")
+COMMANDS = ("run", "compare", "sweep", "query", "windows", "inspect", "methods", "audit")
 EXAMPLES = """examples:
   ldp-sim run
   ldp-sim run friends.csv --epsilon 2 --out out

@@ -41,7 +41,7 @@ def add_reading(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_source(parser: argparse.ArgumentParser) -> None:
+def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
     group = parser.add_argument_group("the true graph")
     add = group.add_argument
     add("graph", nargs="?", metavar="GRAPH", help=GRAPH_HELP)
@@ -49,7 +49,8 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     add("--mean-degree", type=float, metavar="D", help="of the generated graph (default: up to 40)")
     add_reading(group)
     add("--roster", type=Path, metavar="FILE", help="the members, one a line (default: the nodes)")
-    add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
+    if labels:
+        add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
 
 
 def add_study(

@@ -1,0 +1,122 @@
+"""Triangles, and the share of two-edge paths (wedges) that they close, from a bit for each pair.
+
+Once each bit is rescaled to have the true bit as its mean, products of distinct pairs' bits are
+unbiased (Imola, Murakami and Chaudhuri 2021). Only pairs of members who both reported are used.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ldp_client.arrays import Floats
+from ldp_client.errors import InputError
+from ldp_client.questions import Bits
+from ldp_server.answers import Answers
+from ldp_server.graphs.pairs import pair_count
+from ldp_server.protocols.common import bits_memory, everyone
+from ldp_server.protocols.contract import History, Outcome, Setting, State
+from ldp_server.queries.answer import Estimate, release_of
+from ldp_server.queries.totals import UNKNOWN, Total, sampling_error
+
+MAX_NODES = 10_000
+_ROWS_AT_ONCE = 128
+_STEPS = 2000
+
+
+def memory(nodes: int, epsilon: int) -> float:
+    if nodes > MAX_NODES:
+        raise InputError(
+            f"the triangles query takes at most {MAX_NODES:,} members, not {nodes:,}: its time "
+            "grows with their cube"
+        )
+    return 8 * nodes**2 + bits_memory(pair_count(nodes), epsilon)
+
+
+def step(setting: Setting, state: State, history: History) -> Outcome:
+    if not history:
+        members = everyone(setting.nodes)
+        return state, [Bits(epsilon=setting.epsilon, asked=members, scope=members, oriented=True)]
+    answers, triples = history[0][0], math.comb(setting.nodes, 3)
+    triangles, clustering = UNKNOWN, Estimate("clustering", 0.0, 0.0, 1.0)
+    if len(answers.members) >= 3:
+        census = _Census(answers)
+        triangles = census.triangles() * (triples / math.comb(census.size, 3))
+        clustering = census.clustering()
+    return state, release_of([triangles.estimate("triangles", triples), clustering], setting)
+
+
+class _Census:
+    """Triangles and wedges among those who reported. Each pair of figures is in that order."""
+
+    def __init__(self, answers: Answers) -> None:
+        for_stranger, for_contact = answers.chances
+        self.noise = for_stranger * (1 - for_stranger) / (for_contact - for_stranger) ** 2
+        self.size, self.share = len(answers.members), float(answers.answered.mean())
+        links = _unbiased_links(answers)
+        degrees, shared = links.sum(1, dtype=float), links @ links.T
+        np.fill_diagonal(shared, 0)
+        self.edges = float(np.clip(degrees.sum() / 2, 0, pair_count(self.size)))
+        # What each member is part of, and the products of what each pair's link would add.
+        self.at_member, self.slopes = np.zeros((2, self.size)), np.zeros((2, 2))
+        for start in range(0, self.size, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            own, closing = links[rows].astype(float), shared[rows].astype(float)
+            opening = degrees[rows, None] + degrees - 2 * own
+            np.fill_diagonal(opening[:, start:], 0)
+            centred = (degrees[rows] ** 2 - np.square(own).sum(1)) / 2
+            self.at_member[:, rows] = (own * closing).sum(1) / 2, centred + closing.sum(1)
+            self.slopes += [
+                [np.vdot(a, b) / 2 for a in (closing, opening)] for b in (closing, opening)
+            ]
+        self.counts = self.at_member.sum(1) / 3
+
+    def triangles(self) -> Total:
+        noise = Total(self.counts[0], self._noise_variance(np.array([[1.0], [0.0]]))[0])
+        return noise + sampling_error(self.at_member[0], 0, self.share)
+
+    def clustering(self) -> Estimate:
+        """Fieller's interval: each ratio r at which 3 triangles - r wedges could be 0."""
+        triangles, wedges = self.counts
+        value = float(np.clip(3 * triangles / wedges, 0, 1)) if wedges > 0.5 else 0.0
+        ratios = np.append(np.linspace(0, 1, _STEPS + 1) ** 2, value)
+        weights = np.stack([np.full(len(ratios), 3.0), -ratios])
+        sampling = (1 - self.share) * self.size * np.cov(self.at_member)
+        variances = self._noise_variance(weights) + _quadratic(sampling, weights)
+        at_value = sampling_error(weights[:, -1] @ self.at_member, 0, self.share)
+        deviations = replace(at_value, variance=variances[-1]).deviations
+        possible = ratios[np.square(self.counts @ weights) <= deviations**2 * variances + 1e-6]
+        if not len(possible):
+            return Estimate("clustering", value, 0.0, 1.0)
+        # One step of the grid further each way.
+        low = max(math.sqrt(possible.min()) - 1 / _STEPS, 0.0) ** 2
+        high = min(math.sqrt(possible.max()) + 1 / _STEPS, 1.0) ** 2
+        return Estimate("clustering", value, min(low, value), max(high, value))
+
+    def _noise_variance(self, weights: Floats) -> Floats:
+        """Of each column's weighted sum of the two counts: terms with 1, 2 and 3 noisy factors."""
+        (closed, opened), strangers = weights, pair_count(self.size) - self.edges
+        third = self.noise**3 * math.comb(self.size, 3) * closed**2
+        second = self.edges * (closed + opened) ** 2 + strangers * opened**2
+        second *= self.noise**2 * (self.size - 2)
+        # The slopes are noisy themselves, which counts the other terms two and three times.
+        first = self.noise * _quadratic(self.slopes, weights) - 2 * second - 3 * third
+        return np.maximum(first, 0) + second + third
+
+
+def _unbiased_links(answers: Answers) -> Floats:
+    for_stranger, for_contact = answers.chances
+    zero, one = (np.array([0, 1]) - for_stranger) / (for_contact - for_stranger)
+    answered, place = answers.answered, np.cumsum(answers.answered) - 1
+    links = np.full((len(answers.members),) * 2, zero, np.float32)
+    for reporters, subjects in answers.ones_in_parts():
+        first, second = place[reporters[answered[subjects]]], place[subjects[answered[subjects]]]
+        links[first, second] = links[second, first] = one
+    np.fill_diagonal(links, 0)
+    return links
+
+
+def _quadratic(matrix: Floats, columns: Floats) -> Floats:
+    return (columns * (matrix @ columns)).sum(0)

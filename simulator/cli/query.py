@@ -1,0 +1,65 @@
+"""Ask simulated devices for statistics, with confidence intervals.
+
+examples:
+  ldp-sim query friends.csv --ask edges --epsilon 1
+  ldp-sim query friends.csv --ask edges,degrees,triangles --epsilon 1 --budget 2
+  ldp-sim query friends.csv --ask groups --group staff.txt --group students.txt
+
+Each statistic costs epsilon. The answers are private, unless seeded.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+
+from ldp_client.epsilon import LARGEST, LARGEST_DELTA, UNIT, delta_units
+from ldp_client.errors import InputError
+from ldp_server.queries import QUERIES, add_query_options, find_query
+from simulator.cli import options
+from simulator.runs.settings import CHOICES, Settings, Source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source(parser, labels=False)
+    group = parser.add_argument_group("the queries")
+    add, names = group.add_argument, options.list_of(str, "statistics")
+    add("--ask", type=names, required=True, metavar="LIST", help=f"any of {', '.join(QUERIES)}")
+    add("--epsilon", type=float, metavar="E", help=f"for each (default: {Settings.epsilon:g})")
+    add_query_options(group)
+    add("--budget", type=float, metavar="E", help="each device's lifetime epsilon (default: ample)")
+    add("--dropout", type=float, metavar="SHARE", help="the share of clients that stay silent")
+    add("--seed", type=int, metavar="S", help="makes the answers repeatable, and so not private")
+    add("--transport", choices=CHOICES["transport"], default="memory", help="(default: memory)")
+
+
+def execute(args: argparse.Namespace) -> int:
+    source, settings = Source.among(options.given(args)), Settings.among(options.given(args))
+    delta = delta_units(args.delta)
+    for statistic in args.ask:
+        find_query(statistic).check_delta(delta)
+    if bool(args.group) != ("groups" in args.ask):
+        raise InputError("--ask groups and --group FILE go together")
+
+    from ldp_server.queries.groups import read_groups
+    from simulator.cli.display import say
+    from simulator.report.tables import SEEDED
+    from simulator.runs.interview import Interview
+    from simulator.runs.subject import load_subject
+
+    groups, graph = read_groups(args.group), load_subject(source, settings.seed).graph
+    budget = float(LARGEST) if args.budget is None else args.budget
+    interview = Interview(graph, settings, budget, float(LARGEST_DELTA))
+    if settings.seed is not None:
+        print(SEEDED, file=sys.stderr)
+    for statistic in args.ask:
+        given = groups if statistic == "groups" else {}
+        answer = interview.ask(statistic, settings.epsilon, args.delta, given)
+        if args.json:
+            print(json.dumps(answer.as_json() | {"private": settings.seed is None}), flush=True)
+        else:
+            say(*answer.describe().splitlines(), "")
+    if not args.json:
+        say(f"Each device has spent {interview.balance.spent / UNIT:g}.")
+    return 0

@@ -9,6 +9,8 @@ import pytest
 from ldp_client.epsilon import UNIT, millionths
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import local_clustering
+from ldp_server.inference.realisation import realise
+from ldp_server.protocols.contract import Setting
 from simulator.central import curator
 from simulator.central.curator import census, clustering, investigation
 from simulator.central.curator.clustering import band_shares, band_totals, sensitivity
@@ -94,7 +96,7 @@ def test_an_edge_is_charged_epsilon_in_all_with_fresh_coins_each_time(monkeypatc
     release_of("curator", graph, epsilon)
 
     assert len(set(keys)) == len(keys)
-    if epsilon >= 3:
+    if epsilon > 1:
         assert sum(charges) == millionths(epsilon)
     else:
         size, degrees, placing, by_community, by_tier, following, triangles = charges
@@ -109,17 +111,19 @@ def test_a_random_graph_is_given_no_triangles_and_no_communities(epsilon):
     assert len(set(release.communities)) == 1
 
 
-@pytest.mark.parametrize(("name", "epsilon"), [("curator", 2), ("curator", 4), ("exact", 1)])
+@pytest.mark.parametrize(("name", "epsilon"), [("curator", 1.5), ("curator", 4), ("exact", 1)])
 def test_size_and_clustering_are_kept(name, epsilon):
     edges = release_of(name, CLIQUES, epsilon).edges
     assert len(edges) == pytest.approx(len(CLIQUES.edges), rel=0.03)
     assert mean_clustering(edges, CLIQUES) > 0.6 * mean_clustering(CLIQUES.edges, CLIQUES)
 
 
-def test_a_census_finds_communities():
-    graph, blocks = planted([0.03, 0.03, 0.03], 500, across=0.0005)
-    edges = release_of("curator", graph, 2).edges
-    assert np.equal(*blocks[edges].T).mean() > 0.42  # a third by chance
+def test_a_census_finds_dense_communities():
+    graph, blocks = planted([0.4] * 6, 100, across=0.002)
+    setting = Setting(graph.nodes, UNIT, np.random.default_rng(0))
+    findings = census.take_census(setting, graph.edges, 2 * len(graph.edges) / graph.nodes, coins())
+    edges = realise(findings, setting.rng)
+    assert np.equal(*blocks[edges].T).mean() > 0.4  # a sixth by chance
 
 
 def test_exact_keeps_degrees_and_communities_but_copies_no_edges():

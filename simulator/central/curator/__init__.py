@@ -28,8 +28,8 @@ from simulator.central.curator.investigation import investigate
 from simulator.central.noise import add_noise
 
 # Bits pay once epsilon reaches the first, or epsilon times the mean degree reaches the second.
-_CLEAR_EPSILON = 3
-_CLEAR_SIGNAL = 36
+_CLEAR_EPSILON = 1.75
+_CLEAR_SIGNAL = 25
 # Epsilon times the nodes for an edge count good to 1%, and times the edges for clustering to 0.02.
 _EDGE_COUNT_NEED = 100
 _TRIANGLE_NEED = 2200

@@ -25,7 +25,7 @@ _DEGREE_SHARE = 1.0
 _MOST_FOR_DEGREES = 0.35
 _TABLE_SHARE = 0.03
 _COMMUNITIES = 1.1
-_FEWEST_COMMUNITIES = 3
+_FEWEST_COMMUNITIES = 5  # fewer could not hold the modularity of a sparse social graph
 
 
 def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins) -> Findings:

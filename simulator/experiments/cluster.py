@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -59,6 +60,8 @@ def cluster_at(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'ldpgraph[cluster]'") from None
+    # Dask logs a traceback for a lost scheduler, which is reported here in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

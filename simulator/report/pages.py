@@ -110,7 +110,7 @@ def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes, beyond: Sequence
     graphs = sampled if settings["mean_degree"] is None else "Generated social graphs"
     return Page(
         "Cost and utility against size",
-        f"{graphs}, with {', '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
+        f"{graphs}, with {' / '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
         verdicts.sweep_answer(scaling.mildest(rows)),
         verdicts.warnings(rows),
         [

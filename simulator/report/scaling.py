@@ -60,8 +60,9 @@ def projection_table(rows: Sequence[Row], sizes: Sequence[int]) -> Table:
             for method in dict.fromkeys(row["method"] for row in rows)
             for nodes in sizes
         ],
-        "The fitted growth, carried on from the largest measured size. It knows nothing of a "
-        "method's caps, or of costs that show only at scale. A dash means too little to fit.",
+        "The fitted growth, carried on from the largest measured size. Fixed costs at small sizes "
+        "make it too low, and a method's caps too high: trust it less the further it reaches. "
+        "A dash means too little to fit.",
     )
 
 
@@ -86,7 +87,8 @@ def link_table(rows: Sequence[Row]) -> Table:
         ["Method", "Exchanges", *(link.title for link in LINKS.values())],
         table,
         "Measured bytes over an assumed rate, plus one round trip for each exchange. It leaves out "
-        f"the roster, framing, lost packets and waiting for other clients. In Mbit/s: {assumed}.",
+        "the roster, framing, lost packets and waiting for other clients. "
+        f"Assumed Mbit/s and round trips: {assumed}.",
     )
 
 

@@ -135,4 +135,4 @@ def _score_chart(
 
 def _count(nodes: float) -> str:
     scale, unit = (1e6, "M") if nodes >= 1e6 else (1e3, "k") if nodes >= 1e3 else (1, "")
-    return f"{nodes / scale:g}{unit}"
+    return f"{float(f'{nodes / scale:.3g}'):g}{unit}"

@@ -1,8 +1,8 @@
 """Make a synthetic graph for each window of time, under one budget.
 
-example:
-  ldp-sim windows messages.csv --roster names.txt --epsilon 6 \\
-      --boundaries 2024-01-01,2024-02-01,2024-03-01,2024-04-01 --out months
+examples:
+  ldp-sim windows mail.csv --roster names.txt --boundaries 2024-01-01,2024-07-01,2025-01-01
+  ldp-sim windows calls.txt --roster names.txt --boundaries 0,100,200,300 --epsilon 6
 
 Epsilon covers all that passed between a pair, in all the windows together. The roster and the
 boundaries are public: choose them without looking at the rows.

@@ -18,6 +18,8 @@ from ldp_server.rounds import Engine
 from ldp_server.service.journal import Journal
 
 _REPORTS_AT_ONCE = 1 << 15  # bounds the pause of the event loop
+# Most of a commit's cost is fixed, so after a small group the next is given time to fill.
+_SMALL_GROUP, _GATHER_SECONDS = 256, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ class Intake:
                 except Exception as error:
                     for arrival in group:
                         arrival.settle(error)
+            if sum(len(arrival.tagged) for arrival in [*group, *self._queue]) < _SMALL_GROUP:
+                await asyncio.sleep(_GATHER_SECONDS)
 
     def _next_group(self) -> list[_Arrival]:
         """A member's second report waits, to be judged against its first."""

@@ -74,7 +74,14 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
     aggregator.studies[charter.terms.number] = study
     async with transport(aggregator) as endpoint, AsyncExitStack() as links:
         started, others = time.process_time(), traffic_to(endpoint.port)
-        gate = asyncio.Semaphore(_CONNECTING_AT_ONCE)
+        batches = population.batches(batch_size)
+        gate, arrived = asyncio.Semaphore(_CONNECTING_AT_ONCE), asyncio.Semaphore(0)
+
+        async def conduct() -> None:
+            """A plan that reaches everyone at once is answered faster than one that trickles."""
+            for _ in batches:
+                await arrived.acquire()
+            await study.run()
 
         async def attend(batch: Batch) -> None:
             async with gate:
@@ -83,10 +90,11 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
                 offer = await fetch_offer(link, key, engine.study.name)
             if offer is None:
                 raise LdpError(f"the aggregator has no study {engine.study.name!r}")
+            arrived.release()
             with suppress(StudyFailedError):
                 await answer_calls(Attendance(link, offer, charter.member_keys), batch)
 
-        await _all([study.run(), *map(attend, population.batches(batch_size))])
+        await _all([conduct(), *map(attend, batches)])
         cpu_seconds = time.process_time() - started
         traffic = [both for port, both in traffic_to(endpoint.port).items() if port not in others]
     if study.failure:

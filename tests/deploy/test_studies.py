@@ -26,6 +26,7 @@ from ldp_client.wire.exchange_pb2 import Receipt, Wanted
 from ldp_server import daemon
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.rounds import Engine, Step, design_study
+from ldp_server.service import intake
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
 from ldp_server.service.journal import Journal
@@ -126,6 +127,22 @@ async def test_a_step_that_runs_out_of_memory_is_taken_again_after_a_restart(
         assert (await deployment.ended()).state == "done"
     assert len(deployment.counted()) == 2 * len(NAMES)
     assert [device.status()["spent"] for device in devices] == [1] * len(NAMES)
+
+
+async def test_reports_that_trickle_in_share_a_commit(deployment, monkeypatch):
+    monkeypatch.setattr(intake, "_GATHER_SECONDS", 1.0)
+    deployment.start(method="dgg")
+    async with deployment.serving() as aggregator:
+        live = await opened(aggregator)
+        first, *others = [deployment.submission(live, name) for name in NAMES]
+        await receipt_for(deployment, aggregator, first)
+        sent = []
+        for submission in others:
+            sent.append(asyncio.create_task(receipt_for(deployment, aggregator, submission)))
+            await asyncio.sleep(0.01)
+        receipts = await asyncio.gather(*sent)
+    assert len({receipt.checkpoint.records for receipt in receipts}) == 1
+    assert len(deployment.counted()) == len(NAMES)
 
 
 async def test_a_bad_submission_is_refused_alone_and_a_repeat_counts_once(deployment):

@@ -136,7 +136,7 @@ def rivals(bench: Bench) -> Iterator[str]:
 
 
 def unseen(bench: Bench) -> Iterator[str]:
-    """overall error and ARI at epsilon 2, on graphs that no constant was chosen for"""
+    """overall error and ARI at epsilon 2, on four other graphs"""
     for name in "cora", "github", "brightkite", "enron":
         methods = ["cascade", "ldpgen", "dgg", "dprr"]
         scores = [bench.median(name, 2, method) for method in methods]

@@ -14,11 +14,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ldp_client.errors import InputError
 from simulator.cli import options
+from simulator.methods import METHODS
 from simulator.runs.folder import Folder, write_json
 from simulator.runs.settings import Settings, Source
 
@@ -34,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", metavar="M", help=f"see `ldp-sim methods` (default: {Settings.method})")
     add("--epsilon", type=float, metavar="E", help=f"privacy loss (default: {Settings.epsilon:g})")
     options.add_study(study, Settings.transport)
+    add(
+        "--scheduler", metavar="ADDRESS", help="run clients on a Dask cluster, which gets the graph"
+    )
     options.add_output(parser)
 
 
@@ -41,6 +46,8 @@ def execute(args: argparse.Namespace) -> int:
     source, settings = Source.among(options.given(args)), Settings.among(options.given(args))
     if settings.metrics == "none" and (args.figures or args.draw):
         raise InputError("--figures and --draw need a report, and --metrics none makes none")
+    if args.scheduler is not None:
+        _check_shardable(settings)
     folder = options.folder_of(args)
     if not args.force:
         folder.check_empty()
@@ -53,6 +60,16 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
+def _check_shardable(settings: Settings) -> None:
+    if METHODS[settings.method].trust != "local":
+        raise InputError(f"{settings.method} has no clients for --scheduler to run")
+    if settings.transport != "grpc" or settings.clients_per_connection:
+        raise InputError(
+            "with --scheduler, clients report over gRPC in batches of its own choosing: "
+            "leave out --transport and --clients-per-connection"
+        )
+
+
 def _run(
     args: argparse.Namespace,
     source: Source,
@@ -62,6 +79,7 @@ def _run(
 ) -> tuple[Result, list[str]]:
     import numpy as np
 
+    from simulator.experiments.cluster import cluster_at
     from simulator.runs.results import Assessor
     from simulator.runs.shareable import write_release
     from simulator.runs.subject import load_subject
@@ -84,7 +102,8 @@ def _run(
     stage("Measuring the original")
     assessor = Assessor(subject, settings.metrics)
     stage(f"Running {settings.method}")
-    synthesis = synthesise(subject.graph, settings, on_progress, subject.labels)
+    with nullcontext() if args.scheduler is None else cluster_at(args.scheduler) as cluster:
+        synthesis = synthesise(subject.graph, settings, on_progress, subject.labels, cluster)
     stage("Measuring the synthetic graph")
     result = assessor.assess(settings, synthesis)
     stage("Writing the results")

@@ -5,18 +5,17 @@ from __future__ import annotations
 import logging
 import pickle
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ldp_client.errors import InputError, LdpError
 from simulator.experiments.isolation import run_isolated
 from simulator.experiments.workers import Failure, Task, Value
-from simulator.runs.results import versions
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 PATIENCE_SECONDS = 20  # for the scheduler to answer, and again for its first worker
 
@@ -29,28 +28,63 @@ class Cluster:
         self, work: Callable[[Task], Value], tasks: Iterable[Task]
     ) -> Generator[tuple[Task, Value | Failure]]:
         """Each task with its outcome, as they finish. Each gets a process of its own."""
-        from distributed import KilledWorker, as_completed
+        from distributed import as_completed
 
-        # Scattered data dies with the worker that holds it. The scheduler can run a task again.
+        sent = self._submit(bytes, pickle.dumps(work))
+        waiting = {self._submit(run_isolated, sent, pickle.dumps(task)): task for task in tasks}
+        for future in as_completed(waiting, loop=self.client.loop):
+            yield waiting.pop(future), outcome_of(future)
+
+    def start_together(
+        self, work: Callable[[Task], Any], tasks: Sequence[Task], places: Sequence[str]
+    ) -> list[Future[Any]]:
+        """Start tasks that wait for one another, each in its place for as long as that lives."""
+        sent = self._submit(bytes, pickle.dumps(work))
+        return [
+            self._submit(
+                _run_unqueued, sent, pickle.dumps(task), workers=place, allow_other_workers=True
+            )
+            for task, place in zip(tasks, places, strict=False)
+        ]
+
+    def places(self) -> list[str]:
+        """Each worker's address, once for each of its threads."""
+        if not (threads := self.client.nthreads()):
+            raise LdpError("the cluster has lost all of its workers")
+        return [worker for worker, count in threads.items() for _ in range(count)]
+
+    @property
+    def own_host(self) -> str:
+        """This machine's address on the network that leads to the scheduler."""
+        if (stream := self.client.scheduler_comm) is None or stream.comm is None:
+            raise LdpError("the cluster's scheduler has gone")
+        address = stream.comm.local_address
+        return address.partition("://")[2].rpartition(":")[0]
+
+    def _submit(self, call: Callable[..., Any], *arguments: Any, **placing: Any) -> Future[Any]:
+        # Data travels in tasks, which the scheduler keeps. Scattered data dies with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            sent = self.client.submit(bytes, pickle.dumps(work), pure=False)
-        waiting = {
-            self.client.submit(run_isolated, sent, pickle.dumps(task), pure=False): task
-            for task in tasks
-        }
-        for future in as_completed(waiting, loop=self.client.loop):
-            task = waiting.pop(future)
-            try:
-                outcome = future.result()
-            except KilledWorker:
-                outcome = Failure("every worker that took it died, perhaps for lack of memory")
-            except Exception as error:
-                raise LdpError(
-                    f"the cluster stopped working ({type(error).__name__}); finished trials are "
-                    "kept, so run this again with the same --out and no --force"
-                ) from error
-            yield task, outcome
+            return self.client.submit(call, *arguments, pure=False, **placing)
+
+
+def outcome_of(future: Future[Any]) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        return Failure("every worker that took it died, perhaps for lack of memory")
+    except Exception as error:
+        raise LdpError(f"the cluster stopped working ({type(error).__name__})") from error
+
+
+def _run_unqueued(work: bytes, task: bytes) -> Any:
+    """Frees its thread's slot, or a dead worker's task could queue behind one that awaits it."""
+    from distributed import secede
+
+    secede()
+    return run_isolated(work, task)
 
 
 @contextmanager
@@ -73,6 +107,8 @@ def cluster_at(address: str) -> Iterator[Cluster]:
 
 def _check_workers(client: Client) -> None:
     """Other versions could give other results from the same seed."""
+    from simulator.runs.results import versions
+
     try:
         client.wait_for_workers(1, PATIENCE_SECONDS)
     except TimeoutError:

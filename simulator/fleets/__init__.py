@@ -9,6 +9,7 @@ from ldp_client.errors import InputError
 
 if TYPE_CHECKING:
     from ldp_server.rounds import Engine
+    from simulator.experiments.cluster import Cluster
     from simulator.fleets.cost import Cost
     from simulator.fleets.population import Population
 
@@ -22,8 +23,12 @@ def run_fleet(
     names: Sequence[str],
     clients_per_connection: int | None = None,
     on_progress: Callable[[Engine], None] = lambda engine: None,
+    cluster: Cluster | None = None,
 ) -> Cost:
-    """Run the study until `engine.release` is set. `names` are in roster order."""
+    """Run the study until `engine.release` is set. `names` are in roster order.
+
+    With `cluster`, the clients run on its workers and report over gRPC.
+    """
     from simulator.fleets.fleet import Fleet
 
     if transport not in TRANSPORTS:
@@ -32,6 +37,10 @@ def run_fleet(
         raise InputError(f"a connection needs at least 1 client, not {clients_per_connection}")
     engine.protocol.module  # noqa: B018 (loading it is start-up, and is not metered)
     fleet = Fleet.of(engine, population, names, clients_per_connection, on_progress)
+    if cluster is not None:
+        from simulator.fleets import over_cluster
+
+        return over_cluster.run(cluster, fleet)
     if transport == "memory":
         from simulator.fleets.memory import run
     elif transport == "grpc":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,12 +41,16 @@ class Keys:
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Row `u` of `contacts` is member `u`'s list. It goes silent in round `leaves_at[u]`."""
+    """Row `u` of `contacts` is member `u`'s list. It goes silent in round `leaves_at[u]`.
+
+    In a shard, rows count from the member `first`.
+    """
 
     study: Study
     contacts: Rows
     leaves_at: Ints
     noise_key: bytes
+    first: int = 0
 
     @classmethod
     def of(
@@ -74,8 +78,22 @@ class Population:
         return cls(study, contacts, leaves_at, keys.key("noise"))
 
     def batches(self, size: int) -> list[Batch]:
-        members = np.arange(self.study.nodes)
-        return [self._batch(members[start : start + size]) for start in members[::size]]
+        rows = np.arange(len(self.contacts))
+        return [self._batch(rows[start : start + size]) for start in rows[::size]]
+
+    def shards(self, most: int) -> list[Population]:
+        """Equal runs of members, each holding only its own lists."""
+        size = -(-self.study.nodes // most)
+        runs = [slice(first, first + size) for first in range(0, self.study.nodes, size)]
+        return [
+            replace(
+                self,
+                contacts=self.contacts.take(run),
+                leaves_at=self.leaves_at[run],
+                first=run.start,
+            )
+            for run in runs
+        ]
 
     def absent_from(self, plan: Plan) -> int:
         """How many of those asked will not report: a fleet need not wait out a real deadline."""
@@ -85,10 +103,10 @@ class Population:
     def _empty_tally(self) -> Tally:
         return Tally.empty(self.study.nodes)
 
-    def _batch(self, members: Ints) -> Batch:
-        contacts = self.contacts.take(members)
+    def _batch(self, rows: Ints) -> Batch:
+        members, contacts = self.first + rows, self.contacts.take(rows)
         devices = Devices(self.study, members, contacts, self.noise_key, self._empty_tally)
-        return Batch(devices, self.leaves_at[members])
+        return Batch(devices, self.leaves_at[rows])
 
 
 def _falsified(contacts: Rows, share: float, rng: np.random.Generator) -> Rows:

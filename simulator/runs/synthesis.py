@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -25,6 +25,9 @@ from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
 from simulator.methods import METHODS
 from simulator.runs.settings import Settings
+
+if TYPE_CHECKING:
+    from simulator.experiments.cluster import Cluster
 
 OnProgress: TypeAlias = Callable[[Engine], None]
 
@@ -50,12 +53,13 @@ def synthesise(
     settings: Settings,
     on_progress: OnProgress = lambda engine: None,
     labels: Ints | None = None,
+    cluster: Cluster | None = None,
 ) -> Synthesis:
     """`graph` must be in roster order. Only a method whose guarantee covers `labels` sees them."""
     METHODS[settings.method].load()
     keys = Keys.of(settings.seed)
     if settings.method in PROTOCOLS:
-        return _by_clients(graph, settings, keys, on_progress)
+        return _by_clients(graph, settings, keys, on_progress, cluster)
     return _by_curator(graph, settings, keys, labels)
 
 
@@ -63,7 +67,9 @@ def _study(settings: Settings, nodes: int) -> Study:
     return design_study("simulation", PROTOCOLS[settings.method], nodes, settings.epsilon_edge)
 
 
-def _by_clients(graph: Graph, settings: Settings, keys: Keys, on_progress: OnProgress) -> Synthesis:
+def _by_clients(
+    graph: Graph, settings: Settings, keys: Keys, on_progress: OnProgress, cluster: Cluster | None
+) -> Synthesis:
     protocol, study = PROTOCOLS[settings.method], _study(settings, graph.nodes)
     engine = Engine(study, protocol, keys.seed("aggregator"))
     population = Population.of(
@@ -76,6 +82,7 @@ def _by_clients(graph: Graph, settings: Settings, keys: Keys, on_progress: OnPro
         graph.names,
         clients_per_connection=settings.clients_per_connection,
         on_progress=on_progress,
+        cluster=cluster,
     )
     assert engine.release is not None
     costs = cost.as_json()

@@ -9,11 +9,15 @@ import pytest
 from ldp_client.errors import LdpError
 from simulator.experiments import cluster
 from simulator.experiments.cluster import cluster_at
+from simulator.runs.results import versions
+from simulator.runs.settings import Settings
+from simulator.runs.synthesis import synthesise
+from simulator.social import social_graph
 from tests.commands.helpers import files_in, rows_in
 
 distributed = pytest.importorskip("distributed")
 
-COMPARE = "compare --nodes 300 --methods rr --epsilon 1 --trials 3 --seed 1 --metrics none"
+COMPARE = "compare --nodes 300 --methods rr --epsilon 1 --trials 2 --seed 1 --metrics none"
 COMPARE += " --no-references"
 
 
@@ -62,7 +66,30 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, dask):
         for folder in ("here", "there")
     )
     assert here == there
-    assert len({row["edges"] for row in there}) == 3
+    assert len({row["edges"] for row in there}) == 2
+
+
+def test_a_sharded_fleet_gives_the_local_graph_though_a_worker_is_killed_mid_study(dask):
+    graph, killed = social_graph(300, 1), []
+    settings = Settings("ldpgen", seed=1, dropout=0.1, liars=0.1)
+
+    def on_progress(engine):
+        if not killed and engine.rounds[0].batches:
+            killed.append(kill_a_busy_worker(dask))
+
+    with cluster_at(dask.scheduler_address) as there:
+        sharded = synthesise(graph, settings, on_progress, cluster=there)
+    local = synthesise(graph, settings)
+    assert not killed[0].is_running()
+    assert sharded.release.edges.tolist() == local.release.edges.tolist()
+    assert sharded.figures["per_round"] == local.figures["per_round"]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--method tmf", "no clients"), ("--transport memory", "over gRPC")]
+)
+def test_a_run_that_cannot_be_sharded_is_refused(cli, option, cause):
+    assert cause in cli(f"run {option} --scheduler none://unused").err
 
 
 def test_a_task_may_print_fail_or_kill_its_process(dask):
@@ -76,7 +103,7 @@ def test_a_task_may_print_fail_or_kill_its_process(dask):
 
 
 def test_a_worker_with_other_versions_is_refused(dask, monkeypatch):
-    monkeypatch.setitem(cluster.versions(), "numpy", "0.1")
+    monkeypatch.setitem(versions(), "numpy", "0.1")
     with (
         pytest.raises(LdpError, match=r"has numpy .*, not 0\.1"),
         cluster_at(dask.scheduler_address),

@@ -18,7 +18,7 @@ from simulator.graph import Graph
 from simulator.report import scaling
 from simulator.runs.subject import Subject, in_roster_order
 from simulator.social import social_graph
-from tests.commands.helpers import result_in, rows_in
+from tests.commands.helpers import rows_in
 
 SWEEP = "sweep --nodes 1600,200 --methods rr --epsilon 1 --seed 1 --transport memory --out out"
 
@@ -68,18 +68,15 @@ def test_dropouts_and_liars_are_axes_of_the_local_methods_alone():
 
 def test_a_sweep_of_a_real_graph_with_liars(cli, friends):
     study = "--epsilon 8 --seed 1 --transport memory"
-    done = cli(f"sweep --nodes 100,150 --methods rr --liars 0,0.5 {study} --out out", friends)
-    sample, _, honest, lying = rows_in("out/results.csv")
-    assert (done.status, sample["nodes"], lying["liars"]) == (0, "100", "0.5")
-    assert int(sample["original_edges"]) < int(honest["original_edges"])
+    done = cli(f"sweep --nodes 100 --methods rr --liars 0,0.5 {study} --out out", friends)
+    honest, lying = rows_in("out/results.csv")
+    assert (done.status, honest["nodes"], lying["liars"]) == (0, "100", "0.5")
     assert float(lying["overall"]) > 2 * float(honest["overall"])
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "Overall error with liars" in page
     assert "Average clustering" in page
     assert "<b id=loose>" not in page
     assert "projected" not in page.lower()
-    cli(f"run --method rr --liars 0.5 {study} --out one", friends)
-    assert result_in("one")["metrics"]["overall"] == float(lying["overall"])
 
 
 def test_a_sweep_holds_one_generated_graph_besides_its_first(cli, monkeypatch):

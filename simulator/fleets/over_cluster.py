@@ -1,0 +1,92 @@
+"""A fleet in shards on Dask workers, which report over gRPC to an aggregator in this process.
+
+A shard's noise follows from its key, so one that starts again after its worker's death sends
+the same reports, and the aggregator counts each once.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from ldp_client.errors import LdpError
+from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
+from ldp_client.exchange.grpc_link import connect
+from ldp_client.exchange.submissions import MemberKeys
+from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.grpc_service import serve_grpc
+from ldp_server.service.journal import Journal
+from ldp_server.service.limits import rare_collections
+from ldp_server.service.study import LiveStudy
+from simulator.experiments.cluster import Cluster, outcome_of
+from simulator.experiments.workers import Failure
+from simulator.fleets.cost import Cost, cost_of
+from simulator.fleets.fleet import Fleet
+from simulator.fleets.network import answer_calls
+from simulator.fleets.population import Batch, Population
+
+BATCH_SIZE = 1 << 14
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class _Briefing:
+    address: str
+    signed_terms: bytes
+    public_key: bytes
+    member_keys: MemberKeys
+
+
+def run(cluster: Cluster, fleet: Fleet) -> Cost:
+    with rare_collections():
+        return asyncio.run(_run(cluster, fleet))
+
+
+async def _run(cluster: Cluster, fleet: Fleet) -> Cost:
+    engine, population, charter = fleet.engine, fleet.population, fleet.charter
+    study = LiveStudy(charter, engine, Journal(), None, population.absent_from, fleet.on_progress)
+    aggregator = Aggregator(charter.signer)
+    aggregator.studies[charter.terms.number] = study
+    key, host = charter.signer.public_key().public_bytes_raw(), cluster.own_host
+    async with serve_grpc(aggregator, f"{host}:0") as port:
+        started = time.process_time()
+        briefing = _Briefing(f"{host}:{port}", charter.signed_terms, key, charter.member_keys)
+        _, shard_seconds = await asyncio.gather(study.run(), _run_shards(cluster, briefing, fleet))
+        cpu_seconds = time.process_time() - started + shard_seconds
+    if study.failure:
+        raise study.failure
+    return cost_of(engine, population, charter, cpu_seconds)
+
+
+async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> float:
+    """One shard for each of the workers' threads. Gives their processor time."""
+    places = cluster.places()
+    shards = fleet.population.shards(len(places))
+    running, seconds = cluster.start_together(partial(_run_shard, briefing), shards, places), 0.0
+    while running:
+        await asyncio.sleep(POLL_SECONDS)
+        for future in [future for future in running if future.done()]:
+            running.remove(future)
+            if isinstance(outcome := outcome_of(future), Failure):
+                raise LdpError(f"a shard of the fleet failed: {outcome.reason}")
+            seconds += outcome
+    return seconds
+
+
+def _run_shard(briefing: _Briefing, shard: Population) -> float:
+    offer, started = Offer(briefing.signed_terms, briefing.public_key), time.process_time()
+
+    async def attend(batch: Batch) -> None:
+        async with connect(briefing.address, authority=None) as link:
+            with suppress(StudyFailedError):
+                await answer_calls(Attendance(link, offer, briefing.member_keys), batch)
+
+    async def attend_all() -> None:
+        await asyncio.gather(*map(attend, shard.batches(BATCH_SIZE)))
+
+    with rare_collections():
+        asyncio.run(attend_all())
+    return time.process_time() - started

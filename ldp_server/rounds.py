@@ -143,6 +143,9 @@ class Engine:
         return Step(state, encoded)
 
     def publish(self, step: Step, deadline: float = math.inf) -> None:
+        """Open the next round, or end the study. A step that is refused changes nothing."""
+        if self.release is not None:
+            raise MalformedError(f"study {self.study.name!r} has already been released")
         if isinstance(step.outcome, Release):
             self.release = step.outcome
         else:
@@ -158,6 +161,18 @@ class Engine:
         self.publish(self.next_step(), deadline)
 
     def _tally_with(self, plan: Plan) -> Tally:
+        """The tally after `plan`, which must be the next round and within the study's terms."""
+        name, number = self.study.name, len(self.rounds) + 1
+        if (plan.study, plan.round) != (name, number):
+            raise MalformedError(
+                f"the plan is for round {plan.round} of study {plan.study!r}, "
+                f"not round {number} of {name!r}"
+            )
+        if number > self.protocol.max_rounds:
+            raise MalformedError(
+                f"{self.study.method} asked for round {number}, "
+                f"above its limit of {self.protocol.max_rounds}"
+            )
         tally = self.tally.after(plan)
         for whom, loss, limit in [
             ("an edge", tally.edge_loss(), self.study.epsilon_edge),

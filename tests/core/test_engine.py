@@ -8,12 +8,14 @@ import pytest
 
 from ldp_client.arrays import Rows
 from ldp_client.codec.answers import encode_counts
+from ldp_client.codec.plans import encode_plan
 from ldp_client.codec.reports import Reports, join_answers
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import BudgetError, InputError, MalformedError
+from ldp_client.questions import Plan
 from ldp_server.protocols.contract import Protocol
 from ldp_server.release import Guarantee, Release
-from ldp_server.rounds import Engine, Verdict, design_study
+from ldp_server.rounds import Engine, Step, Verdict, design_study
 from tests.core.helpers import bits, counts, devices
 
 NODES = 6
@@ -139,14 +141,46 @@ def test_a_greedy_plan_is_never_published(questions, ends, whom):
 
 
 def test_a_stored_plan_is_costed_again_when_published():
-    engine = started(
-        [bits(NODES, UNIT // 2, oriented=True)], [bits(NODES, UNIT // 2, oriented=True)]
-    )
-    engine.seal()
-    step = engine.next_step()
+    engine = started([bits(NODES, UNIT // 2, oriented=True)])
+    step = Step({}, engine.rounds[0].encoded)
     poorer = Engine(dataclasses.replace(engine.study, epsilon_edge=UNIT // 4), engine.protocol, 0)
     with pytest.raises(BudgetError):
         poorer.publish(step)
+
+
+def plan_step(study, number):
+    return Step({"changed": np.ones(1)}, encode_plan(Plan(study, number, (DEGREES,))))
+
+
+@pytest.mark.parametrize(("study", "number"), [("another", 2), ("s", 1), ("s", 3)])
+def test_only_the_next_round_of_this_study_is_published(study, number):
+    engine = started([DEGREES], [DEGREES], [DEGREES])
+    engine.seal()
+    with pytest.raises(MalformedError, match="not round 2 of 's'"):
+        engine.publish(plan_step(study, number))
+    assert (len(engine.rounds), engine.tally.device_loss(), engine.state) == (1, UNIT // 10, {})
+    engine.publish(plan_step("s", 2))
+    assert len(engine.rounds) == 2
+
+
+def test_a_round_past_the_protocols_limit_is_neither_planned_nor_published():
+    engine = started([DEGREES])
+    engine.seal()
+    engine.protocol.module.step = lambda setting, state, history: (state, [DEGREES])
+    with pytest.raises(MalformedError, match="limit of 1"):
+        engine.next_step()
+    with pytest.raises(MalformedError, match="limit of 1"):
+        engine.publish(plan_step("s", 2))
+
+
+def test_nothing_is_published_after_the_release():
+    engine = started([DEGREES], [DEGREES])
+    first, second = (Release(Guarantee(1.0), np.zeros((0, 2), int)) for _ in range(2))
+    engine.publish(Step({}, first))
+    for step in plan_step("s", 2), Step({}, second):
+        with pytest.raises(MalformedError, match="already been released"):
+            engine.publish(step)
+    assert (len(engine.rounds), engine.release is first) == (1, True)
 
 
 @pytest.mark.parametrize(("nodes", "memory", "complaint"), [(1, 0, "2 members"), (9, 1e18, "GiB")])

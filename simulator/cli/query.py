@@ -5,7 +5,8 @@ examples:
   ldp-sim query friends.csv --ask edges,degrees,triangles --epsilon 1 --budget 2
   ldp-sim query friends.csv --ask groups --group staff.txt --group students.txt
 
-Each statistic costs epsilon. The answers are private, unless seeded.
+Each statistic costs epsilon. The answers are private, unless seeded. They state the number of
+members, which comes from the graph's file unless you give --roster.
 """
 
 from __future__ import annotations

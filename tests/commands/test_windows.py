@@ -30,10 +30,11 @@ def test_each_window_has_its_own_rows_and_a_share_of_the_budget(cli):
     assert graphs == [["ana-ben", "ana-cho"], ["ana-ben"], []]
 
 
-def test_windows_with_the_same_edges_get_different_noise(cli):
+@pytest.mark.parametrize("seed", ["--seed 2", ""])
+def test_windows_with_the_same_edges_get_different_noise(cli, seed):
     Path("rows.txt").write_text("ana ben 1\nana ben 2\n")
     Path("names.txt").write_text("\n".join(["ana", "ben", *map(str, range(200))]))
-    cli(f"{WINDOWS} --method dgg --boundaries 1,2,3 --epsilon 1 --seed 2")
+    cli(f"{WINDOWS} --method dgg --boundaries 1,2,3 --epsilon 1 {seed}")
     assert len({Path(f"out/window-{n}/degrees.tsv").read_text() for n in (1, 2)}) == 2
 
 

@@ -115,9 +115,10 @@ async def answer_calls(attendance: Attendance, batch: Batch) -> None:
 
 async def _all(work: list[Coroutine[Any, Any, None]]) -> None:
     """The first error ends the rest, and is raised as itself."""
+    tasks = [asyncio.create_task(job) for job in work]
     try:
-        async with asyncio.TaskGroup() as tasks:
-            for job in work:
-                tasks.create_task(job)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+        await asyncio.gather(*tasks)
+    finally:
+        # On Python 3.11, aiomqtt loses a cancellation that comes just as the broker answers.
+        while running := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=0.2)

@@ -66,6 +66,17 @@ def test_a_failed_step_is_raised_as_itself(transport):
         run_fleet(transport, engine, population, names)
 
 
+@pytest.mark.parametrize("transport", ["grpc", "mqtt"])
+def test_lack_of_memory_ends_a_simulated_study(transport, monkeypatch):
+    def exhaust():
+        raise MemoryError
+
+    engine, population, names = study_of("ldpgen", 20)
+    monkeypatch.setattr(engine, "next_step", exhaust)
+    with pytest.raises(MemoryError):
+        run_fleet(transport, engine, population, names, 5)
+
+
 async def test_a_fleet_runs_inside_a_running_event_loop():
     engine, population, names = study_of("dgg", 20)
     waiting = []

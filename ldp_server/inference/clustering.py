@@ -11,7 +11,8 @@ from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.triangles import local_clustering, triangles_at
 from ldp_server.inference.evidence import BitEvidence
 
-_DOUBT = 1.5  # standard deviations of the count that are put down to noise
+# Standard deviations of the count that are put down to noise, with communities and without.
+_DOUBT, _DOUBT_ALONE = 1.5, 3.0
 _SLOPE = 0.28
 _MOST_LIFT = 0.2  # a draft lacks the triangles that reach outside the core
 
@@ -28,7 +29,8 @@ def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: 
     drafted = triangles_at(inside, nodes).sum() / 3
     measured, error = count_noisy_triangles(bits, core)
     missing = max(measured - drafted, 1e-9)
-    missing *= max(1 - (_DOUBT * error / missing) ** 2, 0)
+    doubt = _DOUBT if communities else _DOUBT_ALONE
+    missing *= max(1 - (doubt * error / missing) ** 2, 0)
     shortfall = min(1 + missing / max(drafted, 1), 5)
 
     degrees, clustering = degrees_of(edges, nodes), local_clustering(edges, nodes)

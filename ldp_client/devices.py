@@ -38,7 +38,7 @@ class Devices:
         self.study = study
         self.members = members.astype(np.int64)
         self.last_round = 0
-        self.tally = tally if tally and not study.delta else Tally.empty(study.nodes, study.delta)
+        self.tally = tally or Tally.empty(study.nodes, study.delta)
         # A contact listed twice would move a count by two, and cost twice what is charged.
         # One outside the roster is dropped, since failing on it would reveal it.
         self._contacts = contacts.distinct(study.nodes)

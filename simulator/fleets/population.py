@@ -101,7 +101,7 @@ class Population:
 
     @cached_property
     def _empty_tally(self) -> Tally:
-        return Tally.empty(self.study.nodes)
+        return Tally.empty(self.study.nodes, self.study.delta)
 
     def _batch(self, rows: Ints) -> Batch:
         members, contacts = self.first + rows, self.contacts.take(rows)

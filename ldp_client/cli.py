@@ -71,10 +71,9 @@ def enroll(options: Namespace) -> None:
 
 def preview(options: Namespace) -> None:
     """Show what a study would cost, without joining it."""
-    from ldp_client.device.terms import describe
 
     with _device(options) as device:
-        print(describe(_wait(device.preview(options.study), options)))
+        print(_wait(device.preview(options.study), options).describe())
         print(f"  budget:  {device.ledger.balance().left_for(options.study) / UNIT:g} available")
 
 

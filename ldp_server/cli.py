@@ -65,6 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = commands.add(export, *folder)
     command.add_argument("--study", required=True, metavar="NAME")
     command.add_argument("--out", type=Path, required=True, metavar="FILE")
+    command.add_argument("--part", choices=["graph", "communities", "degrees"], default="graph")
     command.add_argument("--wait", action="store_true", help="wait for reports too")
     command.add_argument("--force", action="store_true", help="replace an existing file")
 
@@ -163,7 +164,7 @@ def export(options: Namespace) -> None:
         if (offer := _offer(home, options.study)).terms.method in BY_METHOD:
             raise InputError(f"study {options.study!r} makes no graph; use `ldp-server query`")
         now = _finished(home, offer, options.wait)
-        progress.export(home.store, offer, options.out, options.force)
+        progress.export(home.store, offer, options.out, options.force, options.part)
     print(f"{now.describe()}\nWrote {options.out}")
 
 
@@ -229,9 +230,8 @@ def _start_query(home: Home, options: Namespace) -> Offer:
 
 
 def _announcement(home: Home, offer: Offer, seconds: float) -> str:
-    from ldp_client.device.terms import describe
 
-    text = f"{describe(offer)}\nA round closes when all have answered, or after {seconds:g} s."
+    text = f"{offer.describe()}\nA round closes when all have answered, or after {seconds:g} s."
     return (
         text if home.is_served() else f"{text}\nThe study will open when `ldp-server serve` runs."
     )

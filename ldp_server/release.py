@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -38,3 +39,10 @@ class Release:
     labels: Ints | None = None  # synthetic, and numbered as the true ones are: -1 for none
     # A query releases this table and no edges. `ldp_server.queries.answer` reads it.
     statistics: NDArray[np.void] | None = None
+
+
+def member_table(names: Sequence[str], values: Ints | Floats) -> bytes:
+    """A line for each member: its name, a tab and its estimate."""
+    form = ".2f" if values.dtype.kind == "f" else "d"
+    rows = zip(names, values.tolist(), strict=True)
+    return "".join(f"{name}\t{value:{form}}\n" for name, value in rows).encode()

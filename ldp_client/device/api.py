@@ -18,7 +18,6 @@ from typing import Self
 
 from ldp_client.device.ledger import Ledger, Standing
 from ldp_client.device.participation import Participation
-from ldp_client.device.terms import describe
 from ldp_client.epsilon import DELTA_UNIT, UNIT, delta_units, millionths
 from ldp_client.errors import InputError
 from ldp_client.exchange.attendance import Offer, fetch_offer
@@ -157,7 +156,7 @@ class Device:
             if time.monotonic() > give_up:
                 raise InputError(f"the aggregator has no study called {study!r}")
             await asyncio.sleep(0.5)
-        logger.info("%s", describe(offer))
+        logger.info("%s", offer.describe())
         return offer
 
     async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:

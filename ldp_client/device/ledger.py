@@ -16,7 +16,6 @@ from pathlib import Path
 
 from ldp_client.codec.plans import decode_plan
 from ldp_client.database import Database, Schema, StoreError
-from ldp_client.device.terms import study_of
 from ldp_client.devices import Devices
 from ldp_client.epsilon import DELTA_UNIT, UNIT
 from ldp_client.errors import BudgetError, MalformedError
@@ -163,7 +162,7 @@ class Ledger:
             if known and known.signed_terms != offer.signed:
                 raise MalformedError(f"the terms of study {study!r} have changed")
             if not known or known.standing == Standing.LEFT:
-                balance.require(study_of(offer))
+                balance.require(offer.study)
                 amounts = offer.terms.epsilon_device, known.spent if known else 0
                 row = study, offer.signed, *amounts, Standing.JOINED, offer.terms.delta
                 tables.execute("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?)", row)

@@ -13,7 +13,6 @@ import numpy as np
 from ldp_client.arrays import Ints, Rows
 from ldp_client.codec.reports import Reports
 from ldp_client.device.ledger import Entry, Ledger, Standing
-from ldp_client.device.terms import study_of
 from ldp_client.devices import Devices
 from ldp_client.errors import BudgetError, InputError, MalformedError
 from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
@@ -45,7 +44,7 @@ class Participation:
 
     async def run(self, contacts: Collection[str]) -> None:
         study = self.offer.terms.study
-        self.ledger.balance().require(study_of(self.offer))
+        self.ledger.balance().require(self.offer.study)
         members, listed = await self._locate(contacts)
         self.ledger.join(self.offer)
         try:
@@ -93,7 +92,7 @@ class Participation:
         after = entries[-1].round if entries else 0
         async with aclosing(attendance.calls(members, after)) as calls:
             async for call in calls:
-                entry = self.ledger.answer(call, Devices(study_of(self.offer), members, contacts))
+                entry = self.ledger.answer(call, Devices(self.offer.study, members, contacts))
                 await self._send(attendance, members, entry)
 
     async def _send(self, attendance: Attendance, members: Ints, entry: Entry) -> None:

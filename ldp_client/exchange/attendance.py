@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from ldp_client.arrays import Ints
 from ldp_client.codec.plans import MAX_ROUNDS, decode_plan
 from ldp_client.codec.reports import Reports
-from ldp_client.epsilon import LARGEST, UNIT
+from ldp_client.epsilon import DELTA_UNIT, LARGEST, UNIT
 from ldp_client.errors import LdpError, MalformedError
 from ldp_client.exchange.link import Link, LinkError
 from ldp_client.exchange.rosters import MAX_MEMBERS
@@ -57,13 +57,13 @@ class Offer:
     @cached_property
     def study(self) -> Study:
         terms = self.terms
-        return Study(
-            terms.study, terms.method, terms.nodes, terms.epsilon_edge, terms.epsilon_device
-        )
+        losses = terms.epsilon_edge, terms.epsilon_device, terms.delta
+        return Study(terms.study, terms.method, terms.nodes, *losses)
 
     def describe(self) -> str:
         """The cost, as far as it is known before any plan."""
         terms = self.terms
+        delta = f"\n  delta:   {terms.delta / DELTA_UNIT:g}, with either epsilon"
         return (
             f"study {terms.study!r}: {terms.method} over {terms.nodes:,} members\n"
             f"  privacy: up to {terms.epsilon_device / UNIT:g} of this device's budget; an edge "
@@ -72,7 +72,7 @@ class Offer:
             f"  rounds:  up to {terms.max_rounds}, each within about "
             f"{terms.nodes + _ENVELOPE_BYTES:,} bytes down and "
             f"{terms.nodes // 8 + _ENVELOPE_BYTES:,} up"
-        )
+        ) + (delta if terms.delta else "")
 
     def call(self, plan: bytes) -> Call:
         return Call(plan, decode_plan(plan, self.terms.nodes), round_context(self.signed, plan))

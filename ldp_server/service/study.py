@@ -58,6 +58,7 @@ class LiveStudy:
             try:
                 if current := self.open_round():
                     await self._collect(current)
+                self._require_reports()
                 await self._step()
             except MemoryError:
                 raise  # the budget is spent, and the same step may fit another time
@@ -116,7 +117,12 @@ class LiveStudy:
             self._on_progress(self.engine)
         await self._persist(self._seal)
         self._log("round closed", missing=current.waiting)
-        if current.waiting > absent and not any(past.batches for past in self.engine.rounds):
+
+    def _require_reports(self) -> None:
+        rounds = self.engine.rounds
+        if not rounds or any(past.batches for past in rounds):
+            return
+        if rounds[-1].waiting > self._absent(rounds[-1].plan):
             raise LdpError(
                 "no member reported before the deadline: the devices are offline, or refused "
                 "because their budgets do not cover the study"

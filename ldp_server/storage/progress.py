@@ -15,7 +15,7 @@ from ldp_client.files import write_atomically
 from ldp_client.wire.exchange_pb2 import Record
 from ldp_server.queries import BY_METHOD
 from ldp_server.queries.answer import Answer
-from ldp_server.release import Release
+from ldp_server.release import Release, member_table
 from ldp_server.storage.arrays import decode_release
 from ldp_server.storage.store import Store
 
@@ -101,12 +101,19 @@ def _release(store: Store, offer: Offer) -> tuple[Record, Release]:
     return record, decode_release(data)
 
 
-def export(store: Store, offer: Offer, path: Path, overwrite: bool = False) -> None:
-    """Write a finished study's graph, two tab-separated names a line, and log that it was done."""
+def export(
+    store: Store, offer: Offer, path: Path, overwrite: bool = False, part: str = "graph"
+) -> None:
+    """Write a finished study's graph, communities or degrees, and log that it was done."""
     terms, (record, release) = offer.terms, _release(store, offer)
     names = decode_roster(store.roster(terms.roster_digest), terms.nodes)
-    ends = (map(names.__getitem__, end.tolist()) for end in release.edges.T)
-    text = "".join(map("{}\t{}\n".format, *ends)).encode()
+    if part == "graph":
+        ends = (map(names.__getitem__, end.tolist()) for end in release.edges.T)
+        text = "".join(map("{}\t{}\n".format, *ends)).encode()
+    elif (estimates := getattr(release, part)) is not None:
+        text = member_table(names, estimates)
+    else:
+        raise InputError(f"{terms.method} estimates no {part}")
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
     if path.is_file() and not overwrite and path.read_bytes() != text:

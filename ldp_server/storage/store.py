@@ -13,7 +13,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from ldp_client.codec.plans import decode_plan
 from ldp_client.codec.reports import Reports, decode_reports, encode_reports
 from ldp_client.database import Database, StoreError
-from ldp_client.device.terms import study_of
 from ldp_client.errors import InputError, LdpError
 from ldp_client.exchange.attendance import Offer
 from ldp_client.exchange.rosters import encode_roster
@@ -120,7 +119,7 @@ class Store:
             if not (row := log.tables.execute(query, [number]).fetchone()):
                 return None
             offer, keys = self.offer_in(log, number), MemberKeys(log.blob(MEMBER_KEYS, number))
-            engine = Engine(study_of(offer), _protocol(offer.terms.method), int.from_bytes(row[0]))
+            engine = Engine(offer.study, _protocol(offer.terms.method), int.from_bytes(row[0]))
             failure = _replay(log, number, engine)
         return Charter(offer.terms, self.signer, keys, row[1]), engine, failure
 

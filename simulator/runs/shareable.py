@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ldp_server.release import Release
+from ldp_server.release import Release, member_table
 from simulator.files import write_edges
 from simulator.graph import Graph
 
@@ -14,14 +14,12 @@ def write_release(folder: Path, names: Sequence[str], release: Release) -> list[
     """Write each part of the release, in roster order, and name the files."""
     written = ["synthetic.edges"]
     write_edges(folder / written[0], Graph(names, release.edges))
-    for file, values, form in [
-        ("communities.tsv", release.communities, "d"),
-        ("degrees.tsv", release.degrees, ".2f"),
-        ("synthetic-labels.tsv", release.labels, "d"),
+    for file, values in [
+        ("communities.tsv", release.communities),
+        ("degrees.tsv", release.degrees),
+        ("synthetic-labels.tsv", release.labels),
     ]:
         if values is not None:
-            rows = zip(names, values.tolist(), strict=True)
-            lines = "".join(f"{name}\t{value:{form}}\n" for name, value in rows)
-            (folder / file).write_bytes(lines.encode())
+            (folder / file).write_bytes(member_table(names, values))
             written.append(file)
     return written

@@ -157,3 +157,10 @@ async def test_a_full_disk_refuses_reports_and_the_study_goes_on_later(deploymen
         assert (await deployment.ended()).state == "done"
     assert len(deployment.counted()) == 8
     verify(deployment.store)
+
+
+def test_estimates_are_exported_with_a_line_for_each_member(home, tmp_path):
+    export(home.store, home.store.offer("s"), tmp_path / "degrees", part="degrees")
+    rows = [line.split("\t") for line in (tmp_path / "degrees").read_text().splitlines()]
+    assert sorted(name for name, _ in rows) == sorted(NAMES)
+    assert all(0 <= float(degree) < len(NAMES) for _, degree in rows)

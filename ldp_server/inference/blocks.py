@@ -149,10 +149,15 @@ class BlockModel:
             return
         column_communities = np.zeros(answers.counts.shape[1], int)
         column_communities[answers.question.groups[scope]] = memberships[scope]
-        stakes = (self.confidence * self.weights)[members, None]
-        expected = (memberships[members, None] == column_communities) * stakes
+        weights, total = self.weights[members], self.weights.sum()
+        insight = np.maximum(self.confidence - 1 / (self.communities.max() + 1), 0)
+        stakes = insight[members] * np.sqrt(weights * (self.weights @ (insight * scope)) / total)
+        expected = (memberships[members, None] == column_communities) * stakes[:, None]
+        # Counts outside the range that a member could truly have are mostly noise.
+        most = np.ceil(weights * (self.weights @ scope) / total)
+        counts = np.clip(answers.counts, 0, most[:, None])
         # Large groups and busy members get high counts in any graph.
-        trends = np.linalg.qr(np.column_stack([np.ones(len(members)), self.weights[members]]))[0]
-        expected, counts = (x - trends @ (trends.T @ x) for x in (expected, answers.counts))
-        hits = (expected * counts).sum(axis=1) / (answers.counts.var() + 0.01)
+        trends = np.linalg.qr(np.column_stack([np.ones(len(members)), weights]))[0]
+        expected, surplus = (x - trends @ (trends.T @ x) for x in (expected, counts))
+        hits = (expected * surplus).sum(axis=1) / np.sqrt(counts.var() + 0.01)
         self.foresight += hits.sum(), hits @ hits

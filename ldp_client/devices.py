@@ -24,7 +24,7 @@ class Devices:
     """Some members' part in one study. Row `i` of `contacts` belongs to `members[i]`.
 
     Only a simulator passes `master_key`, which makes the noise repeatable, or `tally`, an
-    empty one that the batches of a pure study share.
+    empty one that the batches of a study share.
     """
 
     def __init__(

@@ -8,35 +8,23 @@ from __future__ import annotations
 
 import numba
 import numpy as np
-import scipy.sparse as sp
 
-from ldp_client.arrays import Flags, Floats, Ints, chunks, offsets_of, ranges
+from ldp_client.arrays import Flags, Floats, Ints, offsets_of, ranges
 from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
+from ldp_server.graphs.triangles import count_triangles
+from ldp_server.graphs.wiring import balanced
 
 MOST_SWEEPS = 100
 DEGREE_DRIFT = 0.2  # the share of its degree that a node may gain or lose, besides one edge
-_PATHS_AT_ONCE = 1 << 22
 
 
 def mixed_chung_lu(degrees: Floats, kinds: Ints, liking: Floats, rng: np.random.Generator) -> Ints:
     """Chung-Lu in which kinds `a` and `b` meet in proportion to `liking[a, b]`."""
     pools = pools_of(kinds, round_randomly(degrees, rng), len(liking))
-    scale = np.ones(len(liking))
-    for _ in range(30):
-        scale = np.sqrt(scale * pools.sizes / (liking @ scale + 1e-30))
     low, high = np.nonzero(np.triu(liking))
-    wanted = liking[low, high] * scale[low] * scale[high] / (1 + (low == high))
+    wanted = balanced(liking, pools.sizes)[low, high] / (1 + (low == high))
     return join_pools(pools, low, high, round_randomly(wanted, rng), rng)
-
-
-def count_triangles(edges: Ints, nodes: int) -> int:
-    # Pointing each edge at its end of greater degree keeps the paths through hubs few.
-    rank = np.argsort(np.argsort(degrees_of(edges, nodes)))
-    ones = np.ones(len(edges), np.int64)
-    upward = sp.csr_array((ones, np.sort(rank[edges], axis=1).T), shape=(nodes, nodes))
-    parts = (upward[part] for part in chunks(upward @ np.diff(upward.indptr), _PATHS_AT_ONCE))
-    return sum(int(((rows @ upward) * rows).sum()) for rows in parts)
 
 
 def close_triangles(

@@ -6,6 +6,8 @@ import functools
 import importlib
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
 from types import ModuleType
 
@@ -37,3 +39,15 @@ def networkit() -> ModuleType:
         for name in list(sys.modules):
             if name.partition(".")[0] == "networkit":
                 del sys.modules[name]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """With more threads Louvain's result varies, and idle ones spin on a busy machine."""
+    nk = networkit()
+    threads = nk.getMaxNumberOfThreads()
+    nk.setNumberOfThreads(1)
+    try:
+        yield
+    finally:
+        nk.setNumberOfThreads(threads)

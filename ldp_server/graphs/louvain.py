@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints
-from ldp_server.graphs.lean_networkit import networkit
+from ldp_server.graphs.lean_networkit import networkit, one_thread
 
 nk = networkit()
 
@@ -14,14 +14,10 @@ def louvain(edges: Ints, weights: Floats, nodes: int, resolution: float = 1.0) -
     """Each node's community, numbered from the largest. Self-loops are allowed."""
     if not weights.any():
         return np.arange(nodes)
-    threads = nk.getMaxNumberOfThreads()
-    nk.setNumberOfThreads(1)  # with more, the result varies
-    try:
+    with one_thread():
         ends = tuple(np.ascontiguousarray(edges.T, np.uint64))
         graph = nk.GraphFromCoo((weights.astype(float), ends), n=nodes, weighted=True)
         search = nk.community.PLM(graph, refine=True, gamma=resolution, par="none")
         found = search.run().getPartition().getVector()
-    finally:
-        nk.setNumberOfThreads(threads)
     _, communities, sizes = np.unique(found, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[communities]

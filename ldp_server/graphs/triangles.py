@@ -8,7 +8,7 @@ import numpy as np
 
 from ldp_client.arrays import Floats, Ints, Rows, offsets_of
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of, simple_edges
-from ldp_server.graphs.wiring_kernels import count_triangles, swap_toward_triangles
+from ldp_server.graphs.wiring_kernels import swap_toward_triangles, triangles_in_lists
 
 _PASSES = 10
 _EFFORT = 4.0
@@ -41,7 +41,11 @@ def triangles_at(edges: Ints, nodes: int) -> Ints:
     turned = degrees[first] > degrees[second]
     keys = np.sort(np.where(turned, second << 32 | first, first << 32 | second))
     offsets = offsets_of(np.bincount(keys >> 32, minlength=nodes))
-    return count_triangles(offsets, keys.astype(np.uint32))
+    return triangles_in_lists(offsets, keys.astype(np.uint32))
+
+
+def count_triangles(edges: Ints, nodes: int) -> int:
+    return int(triangles_at(edges, nodes).sum()) // 3
 
 
 def local_clustering(edges: Ints, nodes: int) -> Floats:

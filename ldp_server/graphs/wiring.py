@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ldp_client.arrays import Floats, Ints, offsets_of, ranges
+from ldp_server.graphs.chung_lu import round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges
 
 _PASSES = 14
@@ -96,7 +97,7 @@ def _match_stubs(
     supply = np.bincount(classes[stubs], minlength=count)
     # Scaled without limit, a class whose own stubs cannot pair would force links to any other.
     wanted = np.triu(np.minimum(balanced(mixing, supply), 3 * mixing)) / (1 + np.eye(count))
-    pairs = np.floor(wanted + rng.random(wanted.shape)).astype(np.int64).ravel()
+    pairs = round_randomly(wanted, rng).ravel()
     ends = np.array(np.divmod(rng.permutation(np.repeat(np.arange(count**2), pairs)), count))
     # The k-th end to want a class gets that class's k-th stub, if it has that many.
     order = np.argsort(ends.T.ravel().astype(np.int16), kind="stable")

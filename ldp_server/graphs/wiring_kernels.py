@@ -24,7 +24,7 @@ def take_while_free(pairs: Pairs, free: Indices) -> Mask:
 
 
 @kernel
-def count_triangles(offsets: Indices, higher: Unsigned) -> Indices:
+def triangles_in_lists(offsets: Indices, higher: Unsigned) -> Indices:
     """Triangles at each node, from lists that hold each edge at one end only, without cycles."""
     triangles = np.zeros(len(offsets) - 1, np.int64)
     marked = np.zeros(len(triangles), np.int64)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import degrees_of
-from ldp_server.graphs.triangles import local_clustering, triangles_at
+from ldp_server.graphs.triangles import count_triangles, local_clustering
 from ldp_server.inference.evidence import BitEvidence
 
 # Standard deviations of the count that are put down to noise, with communities and without.
@@ -26,7 +26,7 @@ def clustering_targets(edges: Ints, bits: BitEvidence, core: Ints, communities: 
     """
     nodes = len(bits.cohorts)
     inside = _among(edges, core, nodes)
-    drafted = triangles_at(inside, nodes).sum() / 3
+    drafted = count_triangles(inside, nodes)
     measured, error = count_noisy_triangles(bits, core)
     missing = max(measured - drafted, 1e-9)
     doubt = _DOUBT if communities else _DOUBT_ALONE
@@ -54,7 +54,7 @@ def count_noisy_triangles(bits: BitEvidence, core: Ints) -> tuple[float, float]:
         math.comb(size, 3),
         len(ones) * (size - 2),
         (degrees * (degrees - 1) / 2).sum(),
-        triangles_at(ones, nodes).sum() / 3,
+        count_triangles(ones, nodes),
     ]
     total = sum(count * (-flip) ** (3 - used) for used, count in enumerate(by_ones))
     error = math.sqrt(by_ones[0] * (flip * (1 - flip)) ** 3)

@@ -14,6 +14,7 @@ from ldp_client.arrays import Flags, Floats, Ints, Rows, offsets_of, ranges
 from ldp_client.questions import refine
 from ldp_server.answers import Answers
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
+from ldp_server.graphs.triangles import Hints
 
 _HIGHEST_COUNT = 2047  # bounds the tables, and a count this high has made its point
 
@@ -50,6 +51,10 @@ class BitEvidence:
     def weight(self) -> float:
         """What one bit adds to the log-odds of an edge, or takes away."""
         return float(np.log((1 - self.flip) / self.flip))
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.neighbours, self.weight, self.cohorts, self.weight * (self.coverage == 1))
 
 
 @dataclass(frozen=True, eq=False)

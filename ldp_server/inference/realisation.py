@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from ldp_client.arrays import Flags, Floats, Ints
 from ldp_server.graphs.edges import degrees_of, simple_edges
-from ldp_server.graphs.triangles import Hints, raise_clustering
+from ldp_server.graphs.triangles import raise_clustering
 from ldp_server.graphs.wiring import balanced, complete, ends_between, join_components
 from ldp_server.graphs.wiring_kernels import take_while_free
 from ldp_server.inference.clustering import clustering_targets
@@ -58,12 +58,10 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
     certain = np.concatenate([pairs[chances > 0.99], hub_edges])
     if len(certain) < 0.98 * len(edges):
         classes[hubs] = len(mixing) + np.arange(len(hubs))
-        doubt = bits.weight * (bits.coverage == 1)
-        hints = Hints(bits.neighbours, bits.weight, bits.cohorts, doubt)
         targets = findings.clustering
         if targets is None:
             targets = clustering_targets(edges, bits, core, len(summary.mixing) > 1)
-        edges = raise_clustering(edges, classes, targets, rng, hints)
+        edges = raise_clustering(edges, classes, targets, rng, bits.hints)
     return join_components(edges, summary.blocks, certain, rng)
 
 

@@ -10,7 +10,6 @@ from ldp_client.arrays import Flags, Floats, Ints
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.shrinkage import shrunk_hub_chances
 
-UNKNOWN = -1
 _FORESIGHT = 2.7  # standard deviations
 _FAINT_LINK = 0.03  # of the edges that random mixing would give
 _FAINT_FOLLOWING = 0.2  # of the hub's following in its own community

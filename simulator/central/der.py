@@ -21,7 +21,7 @@ from ldp_client.arrays import Floats, Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins, scattered_ones
 from ldp_server.estimates import norm_sub
-from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.noise import ExponentialChoice, add_noise
@@ -146,5 +146,5 @@ def _fill(regions: tuple[Region, ...], count: int, epsilon: int, coins: Coins) -
     ).T
     at, places = scattered_ones(coins.stream(1), for_stranger, np.arange(len(top)), height * width)
     rows, columns = top[at] + places // width[at], left[at] + places % width[at]
-    strangers = (rows < columns) & ~np.isin(rows << 32 | columns, true[:, 0] << 32 | true[:, 1])
+    strangers = (rows < columns) & ~np.isin(rows << 32 | columns, edge_keys(true))
     return np.concatenate([kept, np.column_stack([rows, columns])[strangers]])

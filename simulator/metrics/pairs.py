@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Flags, Ints
+from ldp_server.graphs.edges import edge_keys
 
 MOST_DRAWS = 100  # for each pair wanted
 
 
 def among(pairs: Ints, others: Ints) -> Flags:
     """Whether each of `pairs` is one of `others`."""
-    wanted, known = _keys(pairs), np.sort(_keys(others))
+    wanted, known = edge_keys(pairs), np.sort(edge_keys(others))
     return np.append(known, -1)[np.searchsorted(known, wanted)] == wanted
 
 
@@ -26,7 +27,3 @@ def without(pairs: Ints, taken: Ints) -> Ints:
     """`pairs`, given either way round, less self-loops and those `taken`."""
     pairs = np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1)
     return pairs[~among(pairs, taken)]
-
-
-def _keys(pairs: Ints) -> Ints:
-    return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ldp_client.arrays import Floats, Ints
 from ldp_client.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of
-from ldp_server.graphs.lean_networkit import networkit
+from ldp_server.graphs.lean_networkit import networkit, one_thread
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 
 LARGE_GRAPH = 100_000  # nodes, above which Louvain skips sweeps that gain almost nothing
@@ -108,18 +108,13 @@ def _clustering_and_communities(edges: Ints, nodes: int) -> tuple[Floats, Ints]:
     if not len(edges):
         return np.zeros(nodes), np.arange(nodes)
     nk = networkit()
-    # With more threads Louvain's result varies, and idle ones spin on a busy machine.
-    threads = nk.getMaxNumberOfThreads()
-    nk.setNumberOfThreads(1)
-    try:
+    with one_thread():
         graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
         clustering = nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run().scores()
         nk.setSeed(0, False)
         sweeps = 32 if nodes <= LARGE_GRAPH else 8
         louvain = nk.community.PLM(graph, par="none randomized", maxIter=sweeps)
         found = louvain.run().getPartition().getVector()
-    finally:
-        nk.setNumberOfThreads(threads)
     _, communities, sizes = np.unique(found, return_inverse=True, return_counts=True)
     return np.array(clustering), np.argsort(np.argsort(-sizes, kind="stable"))[communities]
 

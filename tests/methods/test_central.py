@@ -10,9 +10,9 @@ from scipy.special import ndtr
 
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import InputError
-from ldp_server.graphs.closure import count_triangles
 from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.pairs import pair_count
+from ldp_server.graphs.triangles import count_triangles
 from simulator.central import CENTRAL_METHODS, tmf
 from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
 from simulator.central.parts.ladder import ladder_noise, most_shared

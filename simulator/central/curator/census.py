@@ -13,7 +13,7 @@ from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.wiring import balanced, ends_between
 from ldp_server.inference.degrees import DegreeEvidence, estimate_degrees
 from ldp_server.inference.realisation import Findings
-from ldp_server.inference.summary import UNKNOWN, Summary
+from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.contract import Setting
 from simulator.central.curator.drawing import degree_tiers, findings_without_bits, hub_following
@@ -21,6 +21,7 @@ from simulator.central.curator.procession import Procession
 from simulator.central.curator.rehearsal import unblur
 from simulator.central.noise import add_noise
 
+_UNKNOWN = -1
 _DEGREE_SHARE = 1.0
 _MOST_FOR_DEGREES = 0.35
 _TABLE_SHARE = 0.03
@@ -69,7 +70,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
 
     unblurred, found = unblur(procession, by_community, per_table, communities, free, rng)
     mixing = _joint_mixing(unblurred, np.maximum(by_tier, UNIT / per_table), volumes)
-    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, UNKNOWN))
+    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, _UNKNOWN))
     return findings_without_bits(summary, estimates.mean, hubs)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
-from ldp_server.graphs.triangles import Hints, raise_clustering
+from ldp_server.graphs.triangles import raise_clustering
 from ldp_server.graphs.wiring import ends_between, join_components
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
 from ldp_server.inference.realisation import Findings
@@ -52,9 +52,8 @@ def add_triangles(
     summary, bits = findings.summary, findings.evidence.bits
     classes = hubs_apart(summary.blocks, len(summary.mixing), findings.evidence.hubs.hubs)
     classes = classes * (len(_TIER_CUTS) + 1) + degree_tiers(summary.degrees)
-    hints = Hints(bits.neighbours, bits.weight, bits.cohorts, bits.weight * (bits.coverage == 1))
     for _ in range(_RAISES):
-        edges = raise_clustering(edges, classes, targets, rng, hints)
+        edges = raise_clustering(edges, classes, targets, rng, bits.hints)
     return join_components(edges, summary.blocks, bits.ones, rng)
 
 

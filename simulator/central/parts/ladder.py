@@ -8,8 +8,8 @@ import numpy as np
 
 from ldp_client.arrays import Ints, chunks, offsets_of
 from ldp_client.noise import Coins, decay, geometric
-from ldp_server.graphs.closure import count_triangles
 from ldp_server.graphs.edges import adjacency
+from ldp_server.graphs.triangles import count_triangles
 
 _PATHS_AT_ONCE = 1 << 20
 _DRAWS_AT_ONCE = 1 << 12

@@ -29,6 +29,7 @@ class Study:
     epsilon_edge: int
     epsilon_device: int
     delta: int = 0  # in parts of DELTA_UNIT; it goes with either epsilon
+    max_download: int = 0  # in bytes; 0 means no cap
 
 
 def owned_span(members: Ints, nodes: int) -> Ints:

@@ -17,6 +17,7 @@ from ldp_client.commands import Commands, add_checkpoint_option
 from ldp_client.epsilon import delta_units, millionths
 from ldp_client.errors import InputError, LdpError
 from ldp_client.files import read_names
+from ldp_server import downloads
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from ldp_server.queries import BY_METHOD, QUERIES, add_query_options, find_query
 
@@ -53,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = _add_study(commands.add(start, *folder))
     command.add_argument("--method", default=DEFAULT_PROTOCOL, help=", ".join(PROTOCOLS))
     command.add_argument("--epsilon", required=True, metavar="E", help="the whole loss for an edge")
+    command.add_argument("--max-download", metavar="SIZE", help=downloads.HELP)
 
     command = _add_study(commands.add(query, *folder))
     command.add_argument("--ask", metavar="STATISTIC", help=", ".join(QUERIES))
@@ -113,8 +115,9 @@ def serve(options: Namespace) -> None:
 def start(options: Namespace) -> None:
     """Begin a study of the present members."""
     epsilon, seconds = millionths(options.epsilon), _seconds(options.deadline)
+    cap = 0 if options.max_download is None else downloads.byte_count(options.max_download)
     with _home(options) as home:
-        offer = home.store.start(options.study, options.method, epsilon, seconds)
+        offer = home.store.start(options.study, options.method, epsilon, seconds, max_download=cap)
         print(_announcement(home, offer, seconds))
 
 
@@ -230,7 +233,6 @@ def _start_query(home: Home, options: Namespace) -> Offer:
 
 
 def _announcement(home: Home, offer: Offer, seconds: float) -> str:
-
     text = f"{offer.describe()}\nA round closes when all have answered, or after {seconds:g} s."
     return (
         text if home.is_served() else f"{text}\nThe study will open when `ldp-server serve` runs."

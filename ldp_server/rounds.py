@@ -26,6 +26,7 @@ from ldp_client.exchange.submissions import Verdict
 from ldp_client.gaussian import epsilon_within, loss_of
 from ldp_client.questions import Plan, Study
 from ldp_server.answers import Answers, check_reports, gather_answers
+from ldp_server.downloads import check_cap, room_after
 from ldp_server.protocols.contract import Protocol, Setting, State
 from ldp_server.release import Release
 
@@ -39,7 +40,12 @@ class Step:
 
 
 def design_study(
-    name: str, protocol: Protocol, nodes: int, epsilon_edge: int, delta: int = 0
+    name: str,
+    protocol: Protocol,
+    nodes: int,
+    epsilon_edge: int,
+    delta: int = 0,
+    max_download: int = 0,
 ) -> Study:
     """The study's public terms, or a refusal if it cannot be run."""
     if nodes < 2:
@@ -54,7 +60,9 @@ def design_study(
     epsilon_device = epsilon_edge // protocol.ends
     if delta:
         epsilon_device = loss_of(epsilon_within(epsilon_edge, delta, protocol.ends) ** 2, delta)
-    return Study(name, protocol.name, nodes, epsilon_edge, epsilon_device, delta)
+    study = Study(name, protocol.name, nodes, epsilon_edge, epsilon_device, delta, max_download)
+    check_cap(study, protocol)
+    return study
 
 
 class Round:
@@ -130,7 +138,11 @@ class Engine:
         """Run the protocol on the sealed rounds. Slow, and changes nothing."""
         number = len(self.rounds) + 1
         rng = np.random.default_rng([number, self.seed])
-        setting = Setting(self.study.nodes, self.study.epsilon_edge, rng, self.study.delta)
+        study = self.study
+        room = room_after([past.encoded for past in self.rounds], study)
+        setting = Setting(
+            study.nodes, study.epsilon_edge, rng, study.delta, room - len(study.name.encode())
+        )
         history = [past.answers for past in self.rounds]
         self.protocol.module  # noqa: B018 (its libraries must be loaded to be limited)
         # One thread adds floats in one order, so a seed gives one graph on any number of cores.
@@ -138,8 +150,13 @@ class Engine:
             state, outcome = self.protocol.step(setting, dict(self.state), history)
         if isinstance(outcome, Release):
             return Step(state, outcome)
-        encoded = encode_plan(Plan(self.study.name, number, tuple(outcome)))
-        self._tally_with(decode_plan(encoded, self.study.nodes))
+        encoded = encode_plan(Plan(study.name, number, tuple(outcome)))
+        if len(encoded) > room:
+            raise MalformedError(
+                f"round {number} of {study.method} would take a device's download "
+                f"above the study's cap of {study.max_download:,} bytes"
+            )
+        self._tally_with(decode_plan(encoded, study.nodes))
         return Step(state, encoded)
 
     def publish(self, step: Step, deadline: float = math.inf) -> None:

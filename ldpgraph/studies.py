@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 
 from ldp_client.errors import InputError
+from ldp_server.downloads import byte_count
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.release import Release
 from simulator.files import from_networkx
@@ -51,6 +52,8 @@ def simulate(
     accounting: str = Settings.accounting,
     group_size: int = Settings.group_size,
     dropout: float = Settings.dropout,
+    liars: float = Settings.liars,
+    max_download: int | str | None = None,
     transport: str = "memory",
     clients_per_connection: int | None = None,
     metrics: str = Settings.metrics,
@@ -67,6 +70,8 @@ def simulate(
         dropout,
         metrics,
         group_size,
+        liars,
+        None if max_download is None else byte_count(max_download),
     )
     subject, nodes = subject_of(graph, labels)
     synthesis.check_fits(settings, len(nodes), subject.labels)

@@ -58,12 +58,13 @@ class Offer:
     def study(self) -> Study:
         terms = self.terms
         losses = terms.epsilon_edge, terms.epsilon_device, terms.delta
-        return Study(terms.study, terms.method, terms.nodes, *losses)
+        return Study(terms.study, terms.method, terms.nodes, *losses, terms.max_download)
 
     def describe(self) -> str:
         """The cost, as far as it is known before any plan."""
         terms = self.terms
         delta = f"\n  delta:   {terms.delta / DELTA_UNIT:g}, with either epsilon"
+        cap = f", and {terms.max_download:,} down in all"
         return (
             f"study {terms.study!r}: {terms.method} over {terms.nodes:,} members\n"
             f"  privacy: up to {terms.epsilon_device / UNIT:g} of this device's budget; an edge "
@@ -72,7 +73,8 @@ class Offer:
             f"  rounds:  up to {terms.max_rounds}, each within about "
             f"{terms.nodes + _ENVELOPE_BYTES:,} bytes down and "
             f"{terms.nodes // 8 + _ENVELOPE_BYTES:,} up"
-        ) + (delta if terms.delta else "")
+            f"{cap if terms.max_download else ''}{delta if terms.delta else ''}"
+        )
 
     def call(self, plan: bytes) -> Call:
         return Call(plan, decode_plan(plan, self.terms.nodes), round_context(self.signed, plan))

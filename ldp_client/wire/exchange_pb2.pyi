@@ -35,7 +35,7 @@ class Wanted(_message.Message):
     def __init__(self, terms: _Optional[str] = ..., roster: _Optional[bytes] = ..., log: _Optional[int] = ..., notice: _Optional[_Union[Subscription, _Mapping]] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta")
+    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta", "max_download")
     STUDY_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +46,7 @@ class Terms(_message.Message):
     ROSTER_DIGEST_FIELD_NUMBER: _ClassVar[int]
     ROSTER_BYTES_FIELD_NUMBER: _ClassVar[int]
     DELTA_FIELD_NUMBER: _ClassVar[int]
+    MAX_DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
     study: str
     number: int
     method: str
@@ -56,7 +57,8 @@ class Terms(_message.Message):
     roster_digest: bytes
     roster_bytes: int
     delta: int
-    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ...) -> None: ...
+    max_download: int
+    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ...) -> None: ...
 
 class Subscription(_message.Message):
     __slots__ = ("study", "member_steps", "after")

@@ -11,7 +11,7 @@ from ldp_server.inference.fitting import Fit
 from ldp_server.inference.pairs import likely_pairs
 
 _FIRST_BLOCKS = 32
-_MOST_BLOCKS = 40
+MOST_BLOCKS = 40
 _SPARE_BLOCKS = 3
 _SMALLEST_BLOCK = 5
 _RESOLUTION = 8.0
@@ -55,7 +55,7 @@ def _recut(fit: Fit, members: Ints) -> None:
     sample = rng.random(len(chances)) * floor < chances
     among = np.searchsorted(members, pairs[sample])
     blocks = louvain(among, np.maximum(chances[sample], floor), len(members), _RESOLUTION)
-    count = int(np.clip((np.bincount(blocks) >= _SMALLEST_BLOCK).sum(), 1, _MOST_BLOCKS))
+    count = int(np.clip((np.bincount(blocks) >= _SMALLEST_BLOCK).sum(), 1, MOST_BLOCKS))
     blocks = np.where(blocks < count, blocks, rng.integers(count, size=len(members)))
     model.restart(members, blocks, count)
     for _ in range(3):

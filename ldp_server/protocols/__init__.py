@@ -7,10 +7,22 @@ PROTOCOLS = {
     protocol.name: protocol
     for protocol in [
         Protocol("cascade", "a dense core by bits, then the rest in waves by counts", 16, ends=1),
-        Protocol("ldpgen", "counts toward clusters, refined once (Qin et al. 2017)", 2, ends=2),
+        Protocol(
+            "ldpgen",
+            "counts toward clusters, refined once (Qin et al. 2017)",
+            2,
+            ends=2,
+            groups_everyone=True,
+        ),
         Protocol("rr", "randomised response on each pair, thinned to the edge count", 1, ends=1),
         Protocol("dgg", "noisy degrees and the BTER generator (Qin et al. 2017)", 1, ends=2),
-        Protocol("dprr", "degree-preserving randomised response (Hidano, Murakami)", 2, ends=1),
+        Protocol(
+            "dprr",
+            "degree-preserving randomised response (Hidano, Murakami)",
+            2,
+            ends=1,
+            groups_everyone=True,
+        ),
         Protocol("blink", "bits weighed against a prior from degrees (Zhu et al. 2023)", 1, ends=2),
         Protocol("entropy", "communities around nodes of high entropy (Wu)", 1, ends=1),
     ]

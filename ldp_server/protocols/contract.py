@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -33,6 +34,8 @@ class Setting:
     epsilon: int
     rng: np.random.Generator
     delta: int = 0
+    # Under a cap on downloads: the bytes left for this plan and later ones, less the study's name.
+    room: float = math.inf
 
     @property
     def loss(self) -> float:
@@ -56,6 +59,8 @@ class Protocol:
     ends: int
     # Whether it can use a delta. If so, each end answers about a pair once.
     takes_delta: bool = False
+    # Whether its plans must give each member's group, so that a cap cannot shorten them.
+    groups_everyone: bool = field(default=False, kw_only=True)
 
     @cached_property
     def module(self) -> ModuleType:

@@ -26,6 +26,7 @@ def terms_of(study: Study, number: int, max_rounds: int, roster: bytes) -> Terms
         roster_digest=digest(roster),
         roster_bytes=len(roster),
         delta=study.delta,
+        max_download=study.max_download,
     )
 
 

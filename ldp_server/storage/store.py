@@ -55,6 +55,7 @@ class Store:
         round_seconds: float,
         delta: int = 0,
         opening: Callable[[list[str]], State] = lambda roster: {},
+        max_download: int = 0,
     ) -> Offer:
         """Begin a study of the present members. A running server takes it up by itself.
 
@@ -65,7 +66,7 @@ class Store:
         with self.database.transaction() as tables:
             members = tables.execute("SELECT name, key FROM members").fetchall()
         protocol = _protocol(method)
-        study = design_study(name, protocol, len(members), epsilon_edge, delta)
+        study = design_study(name, protocol, len(members), epsilon_edge, delta, max_download)
         members = [members[place] for place in roster_order([name for name, _ in members])]
         names = [name for name, _ in members]
         roster, state = encode_roster(names), encode_state(opening(names))

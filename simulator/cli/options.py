@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ldp_client.errors import InputError
+from ldp_server import downloads
 from simulator.runs.folder import Folder
 from simulator.runs.settings import CHOICES, DEFAULT_NODES, Settings
 
@@ -68,6 +69,7 @@ def add_study(
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
     add("--dropout", type=share, metavar="SHARE", help="the share of clients that go silent")
     add("--liars", type=share, metavar="SHARE", help="the share that answer from an invented list")
+    add("--max-download", metavar="SIZE", help=downloads.HELP)
     add(
         "--metrics",
         choices=CHOICES["metrics"],

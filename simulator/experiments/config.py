@@ -24,6 +24,7 @@ _KINDS: dict[str, list[type]] = {
     "a whole number": [int],
     "a number": [int, float],
     "true or false": [bool],
+    "a size": [int, str],
 }
 _KEYS = {
     **dict.fromkeys(["graph", "format", "roster", "labels", "methods"], "text"),
@@ -33,6 +34,7 @@ _KEYS = {
     ),
     **dict.fromkeys(["epsilon", "dropout", "liars", "mean_degree"], "a number"),
     **dict.fromkeys(["header", "references"], "true or false"),
+    "max_download": "a size",
 }
 _LISTS = ("methods", "epsilon")
 

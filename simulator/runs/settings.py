@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from ldp_client.epsilon import SMALLEST, millionths
 from ldp_client.errors import InputError
+from ldp_server.downloads import byte_count
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from simulator.central import CENTRAL_METHODS
 from simulator.fleets import TRANSPORTS
@@ -63,9 +64,12 @@ class Settings(Options):
     metrics: str = "structure"
     group_size: int = 1
     liars: float = 0.0
+    max_download: int | None = None  # in bytes, but it may be given as a size like 256KB
 
     def __post_init__(self) -> None:
         millionths(self.epsilon)
+        if self.max_download is not None:
+            object.__setattr__(self, "max_download", byte_count(self.max_download))
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

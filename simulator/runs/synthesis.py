@@ -64,7 +64,8 @@ def synthesise(
 
 
 def _study(settings: Settings, nodes: int) -> Study:
-    return design_study("simulation", PROTOCOLS[settings.method], nodes, settings.epsilon_edge)
+    protocol, cap = PROTOCOLS[settings.method], settings.max_download or 0
+    return design_study("simulation", protocol, nodes, settings.epsilon_edge, max_download=cap)
 
 
 def _by_clients(

@@ -89,6 +89,8 @@ def test_any_name_gets_its_own_invite_inside_the_folder(tmp_path, monkeypatch):
         (server, "start home --study t --epsilon nan", "epsilon must be"),
         (server, "start home --study t --epsilon 1 --method magic", "choose from"),
         (server, "start home --study t --epsilon 1 --deadline 0", "deadline"),
+        (server, "start home --study t --epsilon 1 --max-download 1KB", "cap of at least"),
+        (server, "start home --study t --epsilon 1 --max-download lots", "a size"),
         (server, "export home --study t --out new", "no study called"),
         (server, "export home --study s --out new", "serve` is not running"),
         (server, "add home --member ana", "2 times"),

@@ -32,15 +32,15 @@ def with_hub(nodes):
     return graph_of(matrix)
 
 
-def study_of(name, graph, epsilon, seed=0, dropout=0.0):
+def study_of(name, graph, epsilon, seed=0, dropout=0.0, cap=0):
     protocol = PROTOCOLS[name]
-    study = design_study("test", protocol, graph.nodes, millionths(epsilon))
+    study = design_study("test", protocol, graph.nodes, millionths(epsilon), max_download=cap)
     population = Population.of(study, graph.edges, Keys.of(seed), dropout, protocol.max_rounds)
     return Engine(study, protocol, seed), population
 
 
-def finished_study(name, graph, epsilon, seed=0, dropout=0.0):
-    engine, population = study_of(name, graph, epsilon, seed, dropout)
+def finished_study(name, graph, epsilon, seed=0, dropout=0.0, cap=0):
+    engine, population = study_of(name, graph, epsilon, seed, dropout, cap)
     run_in_memory(engine, population)
     return engine
 

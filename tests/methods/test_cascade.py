@@ -56,6 +56,22 @@ def test_no_pair_is_covered_twice_whoever_drops_out(nodes, epsilon, dropout, see
     assert_simple(engine.release.edges, nodes)
 
 
+@pytest.mark.parametrize("cap", [5500, 7000, 10_000])
+def test_under_a_cap_fewer_are_listed_and_every_pair_is_still_covered_once(cap):
+    engine = finished_study("cascade", SOCIAL, 2, cap=cap)
+    assert len(engine.rounds) < len(finished_study("cascade", SOCIAL, 2).rounds)
+    assert (times_covered(engine) == 1).all()
+    assert len(engine.release.edges) == pytest.approx(len(SOCIAL.edges), rel=0.05)
+
+
+@settings(max_examples=8, derandomize=True, deadline=None)
+@given(st.floats(0.3, 8), st.floats(0.05, 0.7), st.integers(5500, 9000), st.integers(0, 99))
+def test_no_pair_is_covered_twice_under_a_cap_whoever_drops_out(epsilon, dropout, cap, seed):
+    engine = finished_study("cascade", SOCIAL, epsilon, seed, dropout, cap)
+    assert times_covered(engine).max() == 1
+    assert_simple(engine.release.edges, SOCIAL.nodes)
+
+
 def test_more_budget_helps_until_the_graph_is_the_true_one():
     overall = [scores(SOCIAL, epsilon)["overall"] for epsilon in (0.5, 2, 8)]
     assert overall == sorted(overall, reverse=True)

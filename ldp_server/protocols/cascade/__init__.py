@@ -21,7 +21,7 @@ from ldp_server.inference.degrees import estimate_degrees
 from ldp_server.inference.discovery import discover_blocks
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.realisation import Findings, realise
-from ldp_server.protocols.cascade import opening
+from ldp_server.protocols.cascade import opening, thrift
 from ldp_server.protocols.cascade.conclusion import conclude
 from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence
 from ldp_server.protocols.cascade.schedule import Schedule
@@ -56,11 +56,11 @@ def investigate(
         degrees = estimate_degrees(reports, setting.rng)
         schedule = opening.first_schedule(degrees.mean, reports.reported, epsilon, setting.rng)
         model = BlockModel.from_degrees(degrees, schedule.hubs)
-        questions = opening.bit_questions(schedule, epsilon)
+        schedule, questions = thrift.first_questions(schedule, model, epsilon, setting.room)
     else:
         model, schedule = _unpack(BlockModel, state), _unpack(Schedule, state)
         _learn(model, schedule, history, epsilon, setting.rng)
-        questions = schedule.next_questions(model, epsilon)
+        schedule, questions = thrift.next_questions(schedule, model, epsilon, setting.room)
 
     if questions:
         return vars(model) | vars(schedule), questions

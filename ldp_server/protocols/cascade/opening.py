@@ -75,9 +75,10 @@ def bit_questions(schedule: Schedule, epsilon: int) -> list[Question]:
     # The silent can only be seen from the other end. The best connected see most of them.
     false_ones_each = float(flip_chance(epsilon)) * silent.sum() + 1e-9
     witnesses = hubs | (schedule.rank < _false_ones(schedule.degrees) / false_ones_each) & present
+    with_hubs = ~hubs & ~silent
     return [
         Bits(epsilon=epsilon, asked=asked, scope=scope, oriented=asked is scope)
-        for asked, scope in [(core, core), (hubs, hubs), (present, hubs), (witnesses, silent)]
+        for asked, scope in [(core, core), (hubs, hubs), (with_hubs, hubs), (witnesses, silent)]
         if asked.any() and scope.any()
     ]
 

@@ -63,13 +63,18 @@ def sightings(history: History, degrees: Floats) -> Sightings:
 def edge_count(history: History, degrees: Degrees) -> float:
     """Weigh the degrees' count of edges against the sum of all later answers."""
     everything = [answers for round_ in history[1:] for answers in round_]
-    if any(len(answers.members) < answers.question.asked.sum() for answers in everything):
+    missing = any(len(answers.members) < answers.question.asked.sum() for answers in everything)
+    if missing or sum(map(_pairs_covered, everything[1:])) < math.comb(len(degrees.mean), 2):
         return degrees.mean.sum() / 2  # some pairs were never reported
     (ends, ends_variance), *parts = map(_total, everything)
-    if not parts:
-        return ends / 2
     edges, variance = np.sum(parts, axis=0)
     return (edges * ends_variance / 4 + ends / 2 * variance) / (ends_variance / 4 + variance)
+
+
+def _pairs_covered(answers: Answers) -> float:
+    """Exact once summed over a wave, in which both ends of a pair get its oriented question."""
+    members, scope = answers.members, answers.question.scope
+    return (len(members) * scope.sum() - scope[members].sum()) / (1 + answers.question.oriented)
 
 
 def _total(answers: Answers) -> tuple[float, float]:

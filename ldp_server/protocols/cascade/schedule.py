@@ -67,6 +67,13 @@ class Schedule:
             progress=np.zeros(2, int),
         )
 
+    @property
+    def crowd(self) -> Flags:
+        """Those who are in no core or wave so far, and whose pairs have no bit but with hubs."""
+        crowd = (self.asked == 0) & ~self.core & ~self.silent
+        crowd[self.hubs] = False
+        return crowd
+
     def note_absences(self, answers: Sequence[Answers]) -> None:
         for answer in answers:
             self.present &= answer.answered | ~answer.question.asked
@@ -75,25 +82,45 @@ class Schedule:
         """The next wave that has anything to ask, or nothing if the study is over."""
         while self.progress[1] <= _LAST_CALLS:
             self.progress[0] += 1
-            wave, closing = self.progress[0], self.progress[1] == _LAST_CALLS
-            joining = self.latest & self.present
-            if joining.any() and not closing:
-                # Even groups that are barely right give the next wave something to sharpen.
-                bar = min(_SURE, float(np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED)))
-                joining &= model.confidence >= bar
-            self.listed_in[joining] = wave
-            self.latest = self._next_wave()
-
-            questions = list(self._counts(joining, joining, model, epsilon))
-            for since in np.unique(self.caught_up[self.latest]):
-                news = (since < self.listed_in) & (self.listed_in <= wave)
-                asked = self.latest & (self.caught_up == since)
-                questions += self._counts(asked, news, model, epsilon)
-            self.caught_up[self.latest] = wave
-            self.asked += self.latest
-            if questions:
+            joining = self._list_latest(model, only_sure=self.progress[1] < _LAST_CALLS)
+            if questions := self._ask(joining, self._next_wave(), model, epsilon):
                 return questions
         return []
+
+    def closing_questions(self, model: BlockModel, epsilon: int) -> list[Question]:
+        """Cover every pair that is left in one short plan, which lists only the latest wave.
+
+        The crowd is asked whole: to leave out its dropouts, the plan would have to name them.
+        """
+        self.progress[:] = self.progress[0] + 1, _LAST_CALLS + 1
+        joining = self._list_latest(model, only_sure=True)
+        rest = self.present & (self.listed_in == _NEVER) | self.crowd
+        questions = self._ask(joining, rest, model, epsilon)
+        return [*questions, *self._counts(rest, rest, np.zeros(len(rest), int), epsilon)]
+
+    def _list_latest(self, model: BlockModel, only_sure: bool) -> Flags:
+        joining = self.latest & self.present
+        if joining.any() and only_sure:
+            # Even groups that are barely right give the next wave something to sharpen.
+            bar = min(_SURE, float(np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED)))
+            joining &= model.confidence >= bar
+        self.listed_in[joining] = self.progress[0]
+        return joining
+
+    def _ask(
+        self, joining: Flags, latest: Flags, model: BlockModel, epsilon: int
+    ) -> list[Question]:
+        """Those joining count each other, and `latest` catch up with all who are listed."""
+        wave, memberships = self.progress[0], model.memberships
+        questions = list(self._counts(joining, joining, memberships, epsilon))
+        for since in np.unique(self.caught_up[latest]):
+            news = (since < self.listed_in) & (self.listed_in <= wave)
+            asked = latest & (self.caught_up == since)
+            questions += self._counts(asked, news, memberships, epsilon)
+        self.latest = latest
+        self.caught_up[latest] = wave
+        self.asked += latest
+        return questions
 
     def _next_wave(self) -> Flags:
         wave = self.progress[0]
@@ -112,11 +139,11 @@ class Schedule:
         return newcomers | unlisted & ~new & stale & (self.asked < 2)
 
     def _counts(
-        self, asked: Flags, scope: Flags, model: BlockModel, epsilon: int
+        self, asked: Flags, scope: Flags, memberships: Ints, epsilon: int
     ) -> Iterator[Question]:
         oriented = asked is scope
         for who, whom in [(asked & ~self.core, scope), (asked & self.core, scope & ~self.core)]:
             if who.any() and whom.any():
                 groups = np.full(len(whom), OUTSIDE, np.int16)
-                groups[whom] = np.unique(model.memberships[whom], return_inverse=True)[1]
+                groups[whom] = np.unique(memberships[whom], return_inverse=True)[1]
                 yield Counts(epsilon=epsilon, asked=who, groups=groups, oriented=oriented)

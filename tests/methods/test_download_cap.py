@@ -1,0 +1,70 @@
+"""A cap on each device's download holds, or the study is refused before it begins."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ldp_client.errors import InputError, MalformedError
+from ldp_server.downloads import byte_count
+from ldp_server.protocols import PROTOCOLS
+from ldp_server.rounds import Engine, design_study
+from simulator.fleets.memory import run_in_memory
+from simulator.runs.settings import Settings
+from simulator.runs.synthesis import synthesise
+from simulator.social import social_graph
+from tests.methods.helpers import finished_study, study_of
+
+GRAPH = social_graph(1200, 0, mean_degree=20)
+
+
+def least_cap(method, nodes):
+    with pytest.raises(InputError, match="needs a download cap of at least") as refusal:
+        design_study("simulation", PROTOCOLS[method], nodes, 10**6, max_download=1)
+    return int(re.search(r"at least ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("method", PROTOCOLS)
+def test_the_least_cap_holds_even_where_every_device_gets_every_plan(method):
+    cap = least_cap(method, GRAPH.nodes)
+    settings = Settings(method, 4, seed=0, transport="mqtt", dropout=0.1, max_download=cap)
+    synthesis = synthesise(GRAPH, settings)
+    assert 0 < synthesis.figures["download_bytes_max"] <= cap
+    assert len(synthesis.release.edges)
+
+
+@pytest.mark.parametrize("epsilon", [1, 12])
+def test_cascade_shrinks_its_core_to_fit_a_small_cap(epsilon):
+    graph = social_graph(20_000, 0, mean_degree=10)
+    cap = least_cap("cascade", graph.nodes)
+    settings = Settings("cascade", epsilon, seed=0, transport="mqtt", dropout=0.2, max_download=cap)
+    synthesis = synthesise(graph, settings)
+    assert cap / 3 < synthesis.figures["download_bytes_max"] <= cap
+    assert len(synthesis.release.edges) == pytest.approx(len(graph.edges), rel=0.1)
+
+
+def test_a_cap_with_room_to_spare_changes_nothing():
+    free, capped = (finished_study("cascade", GRAPH, 2, cap=cap) for cap in (0, 10**6))
+    assert np.array_equal(free.release.edges, capped.release.edges)
+
+
+def test_the_engine_refuses_a_plan_that_breaks_the_cap():
+    engine, population = study_of("ldpgen", GRAPH, 4)
+    engine = Engine(replace(engine.study, max_download=1000), engine.protocol, 0)
+    with pytest.raises(MalformedError, match=r"round 2 .* cap of 1,000 bytes"):
+        run_in_memory(engine, population)
+
+
+@pytest.mark.parametrize(
+    ("size", "count"),
+    [("256KB", 256_000), ("256 kB", 256_000), ("1.5MiB", 1_572_864), ("900", 900), (900, 900)],
+)
+def test_sizes_are_read_as_people_write_them(size, count):
+    assert byte_count(size) == Settings(max_download=size).max_download == count
+
+
+@pytest.mark.parametrize("size", ["", "0", "0.1", "-5KB", "lots", "256 Kbit", "1e9", 0, True])
+def test_other_sizes_are_refused(size):
+    with pytest.raises(InputError, match="a download cap is a size"):
+        Settings(max_download=size)

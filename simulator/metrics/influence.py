@@ -6,12 +6,17 @@ A newly active node activates each neighbour v with probability 1/degree(v).
 from __future__ import annotations
 
 import math
+from typing import Annotated, TypeAlias
 
 import numba
 import numpy as np
 import scipy.sparse as sp
 
 from ldp_client.arrays import Ints
+from ldp_server.compiled import Indices, Unsigned, kernel
+from ldp_server.graphs.edges import rows_of
+
+Generator: TypeAlias = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 
 SEED_SHARE = 0.01
 SIMULATIONS = 1000
@@ -32,14 +37,14 @@ def choose_seeds(matrix: sp.csr_array) -> Ints:
 
 def spread(matrix: sp.csr_array, seeds: Ints, simulations: int = SIMULATIONS) -> float:
     """The mean share of the nodes that a cascade from `seeds` reaches."""
-    reached = _cascades(matrix.indptr, matrix.indices, seeds, simulations, np.random.default_rng(0))
+    lists, rng = rows_of(matrix), np.random.default_rng(0)
+    reached = _cascades(lists.offsets, lists.values, seeds, simulations, rng)
     return reached / simulations / matrix.shape[0]
 
 
 def _cover(matrix: sp.csr_array, count: int, set_count: int) -> Ints:
-    nodes = matrix.shape[0]
-    rng = np.random.default_rng(1)
-    members, starts = _reverse_reachable(matrix.indptr, matrix.indices, set_count, rng)
+    nodes, lists, rng = matrix.shape[0], rows_of(matrix), np.random.default_rng(1)
+    members, starts = _reverse_reachable(lists.offsets, lists.values, set_count, rng)
     sets = sp.csr_array((np.ones(len(members), bool), members, starts), (len(starts) - 1, nodes))
     by_node = sets.tocsc()
     gains, covered = np.diff(by_node.indptr), np.zeros(sets.shape[0], bool)
@@ -47,15 +52,15 @@ def _cover(matrix: sp.csr_array, count: int, set_count: int) -> Ints:
     for index in range(count):
         seed = seeds[index] = int(gains.argmax())
         own = by_node.indices[by_node.indptr[seed] : by_node.indptr[seed + 1]]
-        gains -= np.bincount(sets[own[~covered[own]]].indices, minlength=nodes)
+        np.subtract.at(gains, sets[own[~covered[own]]].indices, gains.dtype.type(1))
         covered[own] = True
         gains[seed] = -1
     return seeds
 
 
-@numba.njit(cache=True)
+@kernel
 def _reverse_reachable(
-    offsets: Ints, neighbours: Ints, count: int, rng: np.random.Generator
+    offsets: Indices, neighbours: Unsigned, count: int, rng: Generator
 ) -> tuple[Ints, Ints]:
     """For each of `count` random nodes, all whose cascade would reach it: values and offsets."""
     nodes = len(offsets) - 1
@@ -85,9 +90,9 @@ def _reverse_reachable(
     return members[:tail], starts[: made + 1]
 
 
-@numba.njit(cache=True)
+@kernel
 def _cascades(
-    offsets: Ints, neighbours: Ints, seeds: Ints, simulations: int, rng: np.random.Generator
+    offsets: Indices, neighbours: Unsigned, seeds: Indices, simulations: int, rng: Generator
 ) -> int:
     nodes = len(offsets) - 1
     queue, last_active = np.empty(nodes, np.int64), np.full(nodes, -1, np.int32)

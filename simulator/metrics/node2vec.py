@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Annotated, TypeAlias
+
 import numba
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints
+from ldp_client.arrays import Floats
+from ldp_server.compiled import Indices, Unsigned, kernel
+from ldp_server.graphs.edges import rows_of
+from simulator.metrics.influence import Generator
+
+Singles: TypeAlias = Annotated[Floats, numba.float32[:, ::1]]
 
 DIMENSIONS = 128
 WALKS_PER_NODE = 10
@@ -18,8 +25,8 @@ LEARNING_RATE = 0.025
 
 def node2vec(matrix: sp.csr_array) -> Floats:
     """One row a node, centred and of unit variance overall; zeros for an isolated node."""
-    rng = np.random.default_rng(0)
-    degrees = np.diff(matrix.indptr)
+    rng, lists = np.random.default_rng(0), rows_of(matrix)
+    degrees = lists.sizes
     linked = np.flatnonzero(degrees)
     features = np.zeros((len(degrees), DIMENSIONS), np.float32)
     if len(linked):
@@ -27,26 +34,25 @@ def node2vec(matrix: sp.csr_array) -> Floats:
         starts = rng.permutation(np.repeat(linked, WALKS_PER_NODE))
         # Walks visit a node in proportion to its degree; word2vec flattens that for negatives.
         noise = np.repeat(np.arange(len(degrees)), np.rint(4 * degrees**0.75).astype(np.int64))
-        _skip_gram(matrix.indptr, matrix.indices, starts, noise, features, rng)
+        _skip_gram(lists.offsets, lists.values, starts, noise, features, rng)
         features[linked] -= features[linked].mean(axis=0)
         features /= features[linked].std()
     return features
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _skip_gram(
-    offsets: Ints,
-    neighbours: Ints,
-    starts: Ints,
-    noise: Ints,
-    features: Floats,
-    rng: np.random.Generator,
+    offsets: Indices,
+    neighbours: Unsigned,
+    starts: Indices,
+    noise: Indices,
+    features: Singles,
+    rng: Generator,
 ) -> None:
     """One pass of gradient descent with negative sampling, over one walk from each start."""
     contexts = np.zeros_like(features)
-    walk, targets = np.empty(WALK_LENGTH, np.int64), np.empty(1 + NEGATIVES, np.int64)
+    walk, targets = np.empty(WALK_LENGTH, np.uint32), np.empty(1 + NEGATIVES, np.uint32)
     steps = np.empty(1 + NEGATIVES, np.float32)
-    width = features.shape[1]
     for done in range(len(starts)):
         rate = LEARNING_RATE * (1 - done / len(starts))
         node = starts[done]
@@ -57,22 +63,24 @@ def _skip_gram(
         for place in range(WALK_LENGTH):
             # A window shares its negatives, which keeps them in the processor's cache.
             targets[0] = walk[place]
-            for slot in range(1, len(targets)):
+            for slot in range(1, 1 + NEGATIVES):
                 targets[slot] = noise[int(rng.random() * len(noise))]
             reach = 1 + int(rng.random() * WINDOW)
             for near in range(max(place - reach, 0), min(place + reach + 1, WALK_LENGTH)):
                 if near == place:
                     continue
-                feature = features[walk[near]]
-                for slot in range(len(targets)):
-                    context, dot = contexts[targets[slot]], np.float32(0)
-                    for axis in range(width):
-                        dot += feature[axis] * context[axis]
-                    belief = 1 / (1 + np.exp(min(-float(dot), 30.0)))
+                node = walk[near]
+                for slot in range(1 + NEGATIVES):
+                    target, dot = targets[slot], np.float32(0)
+                    for axis in range(DIMENSIONS):
+                        dot += features[node, axis] * contexts[target, axis]
+                    steps[slot] = dot
+                for slot in range(1 + NEGATIVES):
+                    belief = 1 / (1 + np.exp(min(-steps[slot], np.float32(30))))
                     steps[slot] = rate * ((slot == 0) - belief)
-                for slot in range(len(targets)):
-                    context, step = contexts[targets[slot]], steps[slot]
-                    for axis in range(width):
-                        old = context[axis]
-                        context[axis] = old + step * feature[axis]
-                        feature[axis] += step * old
+                for slot in range(1 + NEGATIVES):
+                    target, step = targets[slot], steps[slot]
+                    for axis in range(DIMENSIONS):
+                        feature, context = features[node, axis], contexts[target, axis]
+                        contexts[target, axis] = context + step * feature
+                        features[node, axis] = feature + step * context

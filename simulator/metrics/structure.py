@@ -10,11 +10,10 @@ import scipy.sparse as sp
 
 from ldp_client.arrays import Floats, Ints
 from ldp_client.errors import InputError
-from ldp_server.graphs.edges import adjacency, degrees_of
-from ldp_server.graphs.lean_networkit import networkit, one_thread
+from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 
-LARGE_GRAPH = 100_000  # nodes, above which Louvain skips sweeps that gain almost nothing
+LARGE_GRAPH = 100_000  # nodes, above which Louvain revisits only nodes whose neighbours moved
 DAMPING = 0.85
 PAGERANK_TOLERANCE = 1e-7
 TOP_SHARE = 0.01  # of the PageRank order, for NDCG
@@ -51,6 +50,7 @@ class Profile:
 def profile(edges: Ints, nodes: int) -> Profile:
     """Measure a graph. The same graph always gives the same profile."""
     # Imported late, so that a command that only lists the metrics does not wait for Numba.
+    from ldp_server.graphs.triangles import local_clustering
     from simulator.metrics.paths import path_centralities, sample_sources
 
     if nodes < 1:
@@ -59,9 +59,9 @@ def profile(edges: Ints, nodes: int) -> Profile:
         raise InputError(f"an edge ends at node {edges.max()}, but there are only {nodes} nodes")
     matrix, degrees = adjacency(edges, nodes), degrees_of(edges, nodes)
     with ThreadPoolExecutor(1) as pool:
-        paths = pool.submit(path_centralities, matrix, sample_sources(nodes))
+        paths = pool.submit(path_centralities, rows_of(matrix), sample_sources(nodes))
         ranks = pool.submit(_pagerank, matrix, degrees)
-        clustering, communities = _clustering_and_communities(edges, nodes)
+        clustering, communities = local_clustering(edges, nodes), _communities(edges, matrix)
     closeness, betweenness = paths.result()
     return Profile(
         degrees=degrees,
@@ -104,19 +104,14 @@ def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> flo
     return wasserstein(original, synthetic) / (float(original.mean()) or 1)
 
 
-def _clustering_and_communities(edges: Ints, nodes: int) -> tuple[Floats, Ints]:
-    if not len(edges):
-        return np.zeros(nodes), np.arange(nodes)
-    nk = networkit()
-    with one_thread():
-        graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
-        clustering = nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run().scores()
-        nk.setSeed(0, False)
-        sweeps = 32 if nodes <= LARGE_GRAPH else 8
-        louvain = nk.community.PLM(graph, par="none randomized", maxIter=sweeps)
-        found = louvain.run().getPartition().getVector()
-    _, communities, sizes = np.unique(found, return_inverse=True, return_counts=True)
-    return np.array(clustering), np.argsort(np.argsort(-sizes, kind="stable"))[communities]
+def _communities(edges: Ints, matrix: sp.csr_array) -> Ints:
+    from ldp_server.graphs.louvain import largest_first, shuffled_louvain
+
+    if matrix.shape[0] <= LARGE_GRAPH or not len(edges):
+        return shuffled_louvain(edges, matrix.shape[0])
+    from simulator.metrics.large_louvain import large_louvain  # not worth compiling for less
+
+    return largest_first(large_louvain(matrix))
 
 
 def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import gmean, wasserstein_distance
 
 from ldp_client.errors import InputError
-from ldp_server.graphs.edges import adjacency, simple_edges
-from simulator.metrics import METRICS, errors, profile
+from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
+from simulator.metrics import METRICS, errors, profile, structure
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 from simulator.metrics.paths import path_centralities, sample_sources
 from simulator.social import social_graph
@@ -60,7 +60,9 @@ def test_small_graphs_match_networkx(graph):
 
 def test_sampled_paths_are_close_to_exact_ones():
     graph = social_graph(1000, 0, 10)
-    closeness, betweenness = path_centralities(adjacency(graph.edges, 1000), np.arange(1000))
+    closeness, betweenness = path_centralities(
+        rows_of(adjacency(graph.edges, 1000)), np.arange(1000)
+    )
     sampled = profile(graph.edges, 1000)
     assert len(sampled.closeness) < 1000
     assert sampled.closeness.mean() == pytest.approx(closeness.mean(), rel=0.03)
@@ -68,10 +70,10 @@ def test_sampled_paths_are_close_to_exact_ones():
 
 
 def test_more_shortest_paths_than_a_float_holds():
-    diamonds = 1100
+    diamonds = 2200
     left = np.repeat(3 * np.arange(diamonds), 4)
     edges = simple_edges(left + [0, 0, 1, 2] * diamonds, left + [1, 2, 3, 3] * diamonds)
-    _, betweenness = path_centralities(adjacency(edges, 3 * diamonds + 1), np.array([0]))
+    _, betweenness = path_centralities(rows_of(adjacency(edges, 3 * diamonds + 1)), np.array([0]))
     assert betweenness[3] == pytest.approx(1 - 1 / diamonds)
 
 
@@ -79,6 +81,15 @@ def test_louvain_finds_planted_communities_largest_first():
     graph = nx.random_partition_graph([40, 60, 50], 0.4, 0.01, seed=0)
     found = profile(edges_of(graph), 150).communities
     assert found.tolist() == [2] * 40 + [0] * 60 + [1] * 50
+
+
+@pytest.mark.parametrize("edges", [social_graph(2000, 0, 10).edges, edges_of(nx.path_graph(1500))])
+def test_the_louvain_for_large_graphs_is_as_good(edges, monkeypatch):
+    usual = profile(edges, 2000)
+    monkeypatch.setattr(structure, "LARGE_GRAPH", 0)
+    large = profile(edges, 2000)
+    assert large.modularity == pytest.approx(usual.modularity, abs=0.005)
+    assert (np.diff(np.bincount(large.communities)) <= 0).all()
 
 
 def test_networkit_loads_without_plotting_and_stays_whole_for_others():

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from ldp_client.errors import InputError
 from simulator.files.datasets import locate
+from simulator.files.gml import read_gml
+from simulator.files.graphml import read_xml
 from simulator.files.lists import VERBATIM, read_adjacency_list, read_edge_list
+from simulator.files.matrix_market import read_matrix_market
 from simulator.files.pajek import read_pajek
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.files.storage import blaming, read_bytes
-from simulator.files.structured import read_gml, read_matrix_market, read_xml
 
 
 class Format(NamedTuple):

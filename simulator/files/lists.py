@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 
 from ldp_client.errors import InputError
 from simulator.files.layout import Layout, find_layout, named_columns
@@ -35,7 +35,8 @@ def read_edge_list(data: bytes, header: bool | None = None, *, certain: bool = F
     check_comments(table, layout, body)
     if not certain:
         _check_not_matrix(table, layout, body)
-    names, pairs = read_plain(table, layout) or indexed(_ends(table, layout, certain))
+    plain = read_plain(table, layout, layout.columns)
+    names, pairs = plain or indexed(_ends(table, layout, certain))
     strays = _words_among_numbers(names)
     if not certain:
         _check_not_missing(table, layout, strays)
@@ -114,7 +115,7 @@ def check_comments(table: Table, layout: Layout, body: list[Row]) -> None:
 
 
 def _words_among_numbers(names: list[str]) -> list[str]:
-    words = [name for name in names if not (name.isdecimal() or is_number(name))]
+    words = list(filterfalse(is_number, filterfalse(str.isdecimal, names)))
     return sorted(words) if 2 * len(words) < len(names) else []
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from array import array
 
 import numpy as np
 
@@ -17,26 +16,34 @@ _LABEL = re.compile(r'\s*\S+\s+(?:"(.*?)"(?!\S)|(\S+))')
 
 def read_pajek(data: bytes) -> Listing:
     labels: list[str] = []
-    ends = array("q")
+    ends: list[int] = []
     section, matrix_row, directed, weighted = "", 0, False, False
 
     def vertex(word: str) -> int:
-        if not 1 <= int(word) <= len(labels):
+        if not 1 <= (number := int(word)) <= len(labels):
             raise ValueError(f"vertex {word} is not among the {len(labels):,} declared")
-        return int(word) - 1
+        return number - 1
 
     for line, content in enumerate(lines_of(text_of(data)), 1):
         words = content.split()
-        if not words or words[0].startswith(("%", "#")):
+        if not words or words[0][0] in "%#":
             continue
         try:
-            if words[0].startswith("*"):
+            if words[0][0] == "*":
                 section, matrix_row = words[0].lower(), 0
                 if section not in _SECTIONS or (section == "*vertices" and labels):
                     raise ValueError(f"{words[0]} is not part of a single network")
                 if section == "*vertices":
                     check_size(int(words[1]))
                     labels = [""] * int(words[1])
+            elif section in ("*edges", "*arcs"):
+                ends += vertex(words[0]), vertex(words[1])
+                directed |= section == "*arcs"
+                weighted |= len(words) > 2
+            elif section in ("*edgeslist", "*arcslist"):
+                for word in words[1:]:
+                    ends += vertex(words[0]), vertex(word)
+                directed |= section == "*arcslist"
             elif section == "*vertices":
                 label = _LABEL.match(content)
                 labels[vertex(words[0])] = (label[1] or label[2] or "") if label else ""
@@ -47,13 +54,9 @@ def read_pajek(data: bytes) -> Listing:
                 values = np.array(words, float)
                 weighted |= not np.isin(values, (0, 1)).all()
                 for other in np.flatnonzero(values).tolist():
-                    ends.extend((vertex(str(matrix_row)), other))
+                    ends += vertex(str(matrix_row)), other
             else:
-                is_list = section.endswith("list")
-                for word in words[1:] if is_list else [words[1]]:
-                    ends.extend((vertex(words[0]), vertex(word)))
-                directed |= section.startswith("*arcs")
-                weighted |= not is_list and len(words) > 2
+                raise ValueError("it comes before *Vertices")
         except IndexError:
             raise InputError(f"line {line} is cut short: a number is missing") from None
         except ValueError as error:

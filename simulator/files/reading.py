@@ -107,6 +107,8 @@ def simplify(listing: Listing, format: str) -> Reading:
 
 def _look_alikes(names: Sequence[str]) -> list[str]:
     """A remark if two names differ only in spaces, in how accents are stored, or by a `.0`."""
+    if "".join(names).encode().isalnum():
+        return []
     spelling = {
         usual: name
         for name in names

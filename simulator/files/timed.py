@@ -15,6 +15,7 @@ from ldp_client.arrays import Floats, Ints
 from ldp_client.errors import InputError
 from simulator.files.layout import Layout, find_layout
 from simulator.files.lists import check_comments
+from simulator.files.plain import read_plain
 from simulator.files.reading import indexed
 from simulator.files.storage import blaming, read_bytes, text_of
 from simulator.files.table import Table, column_key
@@ -44,10 +45,29 @@ def moment(text: str) -> float:
 
 def read_events(path: Path, header: bool | None = None, time_column: int | None = None) -> Events:
     """`time_column` counts from 1. Without it, the header must name one or there must be three."""
-    times: list[float] = []
+    with blaming(path):
+        table = Table.of(text_of(read_bytes(path)))
+        if not (sample := table.sample()):
+            raise InputError("the file has no rows")
+        layout = find_layout(sample, header)
+        check_comments(table, layout, sample[layout.titles + bool(layout.header) :])
+        column = _time_column(layout, time_column)
+        return _plain_events(table, layout, column) or _events_by_row(table, layout, column)
 
-    def ends(table: Table, layout: Layout) -> Iterator[str]:
-        columns = *layout.columns, _time_column(layout, time_column)
+
+def _plain_events(table: Table, layout: Layout, time_column: int) -> Events | None:
+    ends = read_plain(table, layout, layout.columns)
+    if ends and (times := read_plain(table, layout, [time_column])):
+        texts, rows = times
+        with suppress(InputError):  # reading by row names the line
+            return Events(*ends, np.array(list(map(moment, texts)))[rows.ravel()])
+    return None
+
+
+def _events_by_row(table: Table, layout: Layout, time_column: int) -> Events:
+    columns, times = (*layout.columns, time_column), []
+
+    def ends() -> Iterator[str]:
         after, titles = layout.header or (0, None)
         for line, cells in table.rows(after):
             if cells == titles:  # Files joined end to end repeat their header.
@@ -61,13 +81,7 @@ def read_events(path: Path, header: bool | None = None, time_column: int | None 
                 raise InputError(f"line {line}: {error}") from None
             yield from values
 
-    with blaming(path):
-        table = Table.of(text_of(read_bytes(path)))
-        if not (sample := table.sample()):
-            raise InputError("the file has no rows")
-        layout = find_layout(sample, header)
-        check_comments(table, layout, sample[layout.titles + bool(layout.header) :])
-        return Events(*indexed(ends(table, layout)), np.array(times))
+    return Events(*indexed(ends()), np.array(times))
 
 
 def _time_column(layout: Layout, chosen: int | None) -> int:

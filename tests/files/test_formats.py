@@ -66,6 +66,11 @@ def test_what_networkx_writes(tmp_path, format, kind):
         ("a.net", "*Vertices 2\n*Edges\n1\n", "line 3 is cut short"),
         ("a.gml", "graph [ node [ id 1 ]", "not valid GML"),
         ("a.gml", "graph [" + " a [" * 5000, "not valid GML"),
+        ("a.gml", "graph [\n node [ id ]\n]", "line 2"),
+        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes have the id 1"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "ends at 2"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "edge has no 'target'"),
+        ("a.gml", "graph [ ] graph [ ]", "one graph, not 2"),
         ("a.graphml", "<graphml>\n<graph>", "not valid XML.*line 2"),
         ("a.graphml", '<graphml>\n<edge source="a"/></graphml>', "line 2.*'target'"),
         ("a.gexf", '<!DOCTYPE gexf [<!ENTITY a "aaaa">]><gexf>&a;</gexf>', "entity"),
@@ -76,6 +81,19 @@ def test_what_networkx_writes(tmp_path, format, kind):
 def test_bad_files_get_their_cause(read, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, name)
+
+
+def test_gml_takes_names_from_the_nodes_own_labels(read):
+    reading = read(
+        """graph [ # a comment ]
+        edge [ target 2 source 1 graphics [ source 3 ] ]
+        node [ id 1 label "a [#]&amp;
+               b" LabelGraphics [ label "no" edge [ source 1 target 3 ] ] ]
+        node [ label "R&D" id 2 ] node [ id 3 label 007 ] ]""",
+        "yed.gml",
+    )
+    assert reading.graph.names == ["007", "R&D", "a [#]& b"]
+    assert reading.graph.edges.tolist() == [[1, 2]]
 
 
 def test_networkx_round_trip():

@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,8 @@ from ldp_server.storage.members import invites, write_invite
 from ldp_server.storage.progress import progress_of
 from ldp_server.storage.verification import verify
 from simulator.fleets.network import answer_calls
-from simulator.fleets.population import Batch, Keys, Population
+from simulator.fleets.parties import parties_of
+from simulator.fleets.population import Keys, Population
 
 Command = list[str | Path]
 
@@ -96,7 +97,7 @@ def deployed(nodes: int, method: str) -> Iterator[Bench]:
 async def connections(bench: Bench) -> str:
     """Every device holds its own connection before any reports. They keep no ledgers."""
     gate, started = asyncio.Semaphore(64), time.monotonic()
-    batches = bench.population.batches(1)
+    batches = parties_of(bench.population, 1)
     async with AsyncExitStack() as links:
 
         async def connect() -> Attendance:
@@ -116,12 +117,12 @@ async def connections(bench: Bench) -> str:
 
 async def ingest(bench: Bench) -> str:
     """Reports are made beforehand, and sent a thousand at a time on eight connections."""
-    batches = bench.population.batches(1000)
+    batches = parties_of(bench.population, 1000)
     async with AsyncExitStack() as links:
         first, *_ = attendances = [await bench.attend(links) for _ in range(8)]
         async with aclosing(first.calls(np.array([0]))) as calls:
             call = await anext(calls)
-        submissions = [first.submission(call, batch.answer(call.plan)) for batch in batches]
+        submissions = [first.submission(call, *batch.answer(call.plan)) for batch in batches]
         # The last batch is held back, so that no synthesis is timed.
         last, reports = submissions.pop(), 1000 * len(submissions)
         size, queue = sum(map(len, submissions)) / reports, iter(submissions)
@@ -151,8 +152,8 @@ async def device(bench: Bench, client: Path) -> str:
     subprocess.run(enroll, check=True, capture_output=True)
     run: Command = [sys.executable, "-c", MEASURE, client, "run", state, "--study", "bench"]
     run += ["--neighbours", folder / "contacts"]
-    [everyone] = bench.population.batches(terms.nodes)
-    others = Batch(everyone.devices, np.where(np.arange(terms.nodes), everyone.leaves_at, 0))
+    leaves_at = np.where(np.arange(terms.nodes), bench.population.leaves_at, 0)
+    [others] = parties_of(replace(bench.population, leaves_at=leaves_at), terms.nodes)
     async with AsyncExitStack() as links:
         measured, _ = await asyncio.gather(
             asyncio.to_thread(lambda: subprocess.check_output(run)),

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from ldp_client.arrays import Ints, Rows
-from ldp_client.codec.reports import Reports
 from ldp_client.device.ledger import Entry, Ledger, Standing
 from ldp_client.devices import Devices
 from ldp_client.errors import BudgetError, InputError, MalformedError
@@ -99,7 +98,7 @@ class Participation:
         if entry.verdict is not None:
             return
         study = self.offer.terms.study
-        reports = Reports(study, entry.round, members, Rows.of_bytes([entry.report]))
+        reports = {int(members[0]): entry.report}
         submission = attendance.submission(self.offer.call(entry.plan), reports)
         receipt = await attendance.deliver(submission)
         verdicts, records = receipt.verdicts, receipt.checkpoint.records

@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 
 from ldp_client.arrays import Ints
 from ldp_client.codec.plans import MAX_ROUNDS, decode_plan
-from ldp_client.codec.reports import Reports
 from ldp_client.epsilon import DELTA_UNIT, LARGEST, UNIT
 from ldp_client.errors import LdpError, MalformedError
 from ldp_client.exchange.link import Link, LinkError
@@ -103,7 +102,8 @@ class Attendance:
         terms = self.offer.terms
         if after >= terms.max_rounds:
             return
-        subscription = Subscription(study=terms.number, member_steps=steps_of(members), after=after)
+        steps = steps_of(members.tolist())
+        subscription = Subscription(study=terms.number, member_steps=steps, after=after)
         calls = self.link.follow(subscription, lambda signed: _read_notice(self.offer, signed))
         async with aclosing(calls):
             async for call in calls:
@@ -119,8 +119,10 @@ class Attendance:
                         return
         raise LinkError("the aggregator hung up")
 
-    def submission(self, call: Call, reports: Reports) -> bytes:
-        return encode_submission(self.offer.terms.number, self.keys.tagged(call.context, reports))
+    def submission(self, call: Call, reports: dict[int, bytes]) -> bytes:
+        """`reports` are by member, in ascending order."""
+        tagged = self.keys.tagged(call.context, reports)
+        return encode_submission(self.offer.terms.number, call.plan.round, tagged)
 
     async def deliver(self, submission: bytes) -> Receipt:
         """Only a receipt means delivery, whatever the link acknowledged."""

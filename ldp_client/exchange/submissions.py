@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import hmac
-from collections.abc import Iterable
+import operator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from hashlib import blake2s
 
 import numpy as np
 
-from ldp_client.arrays import Ints, Rows
+from ldp_client.arrays import Rows
 from ldp_client.codec.messages import parse
 from ldp_client.codec.reports import Reports
 from ldp_client.errors import MalformedError
@@ -44,10 +45,8 @@ class MemberKeys:
         key = self.joined[start : start + KEY_BYTES]
         return blake2s(context + report, key=key, digest_size=TAG_BYTES).digest()
 
-    def tagged(self, context: bytes, reports: Reports) -> Reports:
-        rows = zip(reports.members.tolist(), reports.data.to_bytes(), strict=True)
-        data = [report + self.tag(context, member, report) for member, report in rows]
-        return replace(reports, data=Rows.of_bytes(data))
+    def tagged(self, context: bytes, reports: dict[int, bytes]) -> dict[int, bytes]:
+        return {member: row + self.tag(context, member, row) for member, row in reports.items()}
 
     def first_forged(self, context: bytes, rows: Iterable[tuple[int, bytes]]) -> int | None:
         """The first member whose tagged report has the wrong tag."""
@@ -71,17 +70,17 @@ def untagged(tagged: Reports) -> Reports:
     return replace(tagged, data=Rows.of_sizes(data.values[kept], data.sizes - TAG_BYTES))
 
 
-def steps_of(members: Ints) -> list[int]:
-    return [*members[:1].tolist(), *(members[1:] - members[:-1]).tolist()]
+def steps_of(members: Collection[int]) -> list[int]:
+    return list(map(operator.sub, members, [0, *members]))
 
 
-def encode_submission(study: int, tagged: Reports) -> bytes:
+def encode_submission(study: int, round_number: int, tagged: dict[int, bytes]) -> bytes:
     return Submission(
         study=study,
-        round=tagged.round,
-        member_steps=steps_of(tagged.members),
-        sizes=tagged.data.sizes[:-1].tolist(),
-        data=tagged.data.values.tobytes(),
+        round=round_number,
+        member_steps=steps_of(tagged),
+        sizes=list(map(len, tagged.values()))[:-1],
+        data=b"".join(tagged.values()),
     ).SerializeToString()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -13,13 +14,11 @@ from ldp_client.database import StoreError
 from ldp_client.errors import InputError, MalformedError
 from ldp_client.exchange.link import KEEPALIVE_SECONDS, SERVICE
 from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
-from ldp_client.wire.exchange_pb2 import Chunk
-from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.aggregator import CHUNK_BYTES, Aggregator, chunks_of
 from ldp_server.service.limits import RateLimit
 
 Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
-CHUNK_BYTES = 1 << 20
 GRACE_SECONDS = 1.0  # for calls in progress at shutdown
 _CONNECTIONS = 1 << 17
 _OPTIONS = [
@@ -67,6 +66,14 @@ async def serve_grpc(
         yield port
     finally:
         await server.stop(GRACE_SECONDS)
+        # `stop` does not wait for the tasks of the calls that it ends, and grpcio prints a
+        # traceback for each one that is still there to be cancelled when the loop closes.
+        if calls := list(filter(_is_a_call, asyncio.all_tasks())):
+            await asyncio.wait(calls, timeout=GRACE_SECONDS)
+
+
+def _is_a_call(task: asyncio.Task[Any]) -> bool:
+    return getattr(task.get_coro(), "__name__", "") == "_schedule_rpc_coro"
 
 
 class _Service:
@@ -101,9 +108,7 @@ class _Service:
 
     async def _send(self, document: bytes, context: Context) -> None:
         limit = self._limit_of(context.peer())
-        for start in range(0, max(len(document), 1), CHUNK_BYTES):
-            end = start + CHUNK_BYTES
-            chunk = Chunk(data=document[start:end], more=end < len(document)).SerializeToString()
+        for chunk in chunks_of(document):
             await limit.admit(len(chunk))
             await context.write(chunk)
 

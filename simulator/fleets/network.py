@@ -10,18 +10,16 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, su
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ldp_client.arrays import chunks
 from ldp_client.errors import InputError, LdpError
 from ldp_client.exchange.attendance import Attendance, StudyFailedError, fetch_offer
 from ldp_client.exchange.link import Link
-from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.journal import Journal
 from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.service.study import LiveStudy
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
-from simulator.fleets.population import Batch
+from simulator.fleets.parties import Party, parties_of
 from simulator.fleets.sockets import traffic_to
 
 # By default a connection carries at least this many clients, and there are at most this many.
@@ -67,23 +65,23 @@ def _complete(study: Coroutine[Any, Any, Cost]) -> Cost:
     return asyncio.run(study)
 
 
-async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
+async def _run(transport: Transport, fleet: Fleet, party_size: int) -> Cost:
     engine, population, charter = fleet.engine, fleet.population, fleet.charter
     study = LiveStudy(charter, engine, Journal(), None, population.absent_from, fleet.on_progress)
     aggregator = Aggregator(charter.signer)
     aggregator.studies[charter.terms.number] = study
     async with transport(aggregator) as endpoint, AsyncExitStack() as links:
         started, others = time.process_time(), traffic_to(endpoint.port)
-        batches = population.batches(batch_size)
+        parties = parties_of(population, party_size)
         gate, arrived = asyncio.Semaphore(_CONNECTING_AT_ONCE), asyncio.Semaphore(0)
 
         async def conduct() -> None:
             """A plan that reaches everyone at once is answered faster than one that trickles."""
-            for _ in batches:
+            for _ in parties:
                 await arrived.acquire()
             await study.run()
 
-        async def attend(batch: Batch) -> None:
+        async def attend(party: Party) -> None:
             async with gate:
                 link = await links.enter_async_context(endpoint.connect())
                 key = charter.signer.public_key().public_bytes_raw()
@@ -92,9 +90,9 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
                 raise LdpError(f"the aggregator has no study {engine.study.name!r}")
             arrived.release()
             with suppress(StudyFailedError):
-                await answer_calls(Attendance(link, offer, charter.member_keys), batch)
+                await answer_calls(Attendance(link, offer, charter.member_keys), party)
 
-        await _all([conduct(), *map(attend, batches)])
+        await _all([conduct(), *map(attend, parties)])
         cpu_seconds = time.process_time() - started
         traffic = [both for port, both in traffic_to(endpoint.port).items() if port not in others]
     if study.failure:
@@ -103,14 +101,11 @@ async def _run(transport: Transport, fleet: Fleet, batch_size: int) -> Cost:
     return cost_of(engine, population, charter, cpu_seconds, wire, endpoint.broadcast)
 
 
-async def answer_calls(attendance: Attendance, batch: Batch) -> None:
-    async with aclosing(attendance.calls(batch.devices.members)) as calls:
+async def answer_calls(attendance: Attendance, party: Party) -> None:
+    async with aclosing(attendance.calls(party.members)) as calls:
         async for call in calls:
-            reports = batch.answer(call.plan)
-            if len(reports.members):
-                for part in chunks(reports.data.sizes + TAG_BYTES, MAX_SUBMISSION_BYTES // 4):
-                    if part.stop > part.start:
-                        await attendance.deliver(attendance.submission(call, reports.take(part)))
+            for reports in party.answer(call.plan):
+                await attendance.deliver(attendance.submission(call, reports))
 
 
 async def _all(work: list[Coroutine[Any, Any, None]]) -> None:

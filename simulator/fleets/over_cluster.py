@@ -26,7 +26,8 @@ from simulator.experiments.workers import Failure
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.network import answer_calls
-from simulator.fleets.population import Batch, Population
+from simulator.fleets.parties import Party, parties_of
+from simulator.fleets.population import Population
 
 BATCH_SIZE = 1 << 14
 POLL_SECONDS = 0.05
@@ -79,13 +80,13 @@ async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> fl
 def _run_shard(briefing: _Briefing, shard: Population) -> float:
     offer, started = Offer(briefing.signed_terms, briefing.public_key), time.process_time()
 
-    async def attend(batch: Batch) -> None:
+    async def attend(party: Party) -> None:
         async with connect(briefing.address, authority=None) as link:
             with suppress(StudyFailedError):
-                await answer_calls(Attendance(link, offer, briefing.member_keys), batch)
+                await answer_calls(Attendance(link, offer, briefing.member_keys), party)
 
     async def attend_all() -> None:
-        await asyncio.gather(*map(attend, shard.batches(BATCH_SIZE)))
+        await asyncio.gather(*map(attend, parties_of(shard, BATCH_SIZE)))
 
     with rare_collections():
         asyncio.run(attend_all())

@@ -8,13 +8,17 @@ from contextlib import asynccontextmanager
 from ldp_client.exchange.grpc_link import connect
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
+from simulator.fleets import light_grpc
 from simulator.fleets.cost import Cost
 from simulator.fleets.fleet import Fleet
-from simulator.fleets.network import Endpoint, run_over
+from simulator.fleets.network import MOST_CONNECTIONS, Endpoint, run_over
 
 
 def run(fleet: Fleet) -> Cost:
-    return run_over(transport, fleet)
+    """A deployment's libraries cost a millisecond or more for each connection, so many go light."""
+    size = fleet.clients_per_connection
+    is_many = size is not None and fleet.engine.study.nodes > size * MOST_CONNECTIONS
+    return run_over(light_grpc.transport if is_many else transport, fleet)
 
 
 @asynccontextmanager

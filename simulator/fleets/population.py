@@ -119,7 +119,7 @@ def _falsified(contacts: Rows, share: float, rng: np.random.Generator) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """The clients on one connection."""
+    """Clients that answer together."""
 
     devices: Devices
     leaves_at: Ints

@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 import time
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import numpy as np
 
@@ -103,11 +102,9 @@ class Deployment(ExitStack):
         [invite] = invites(self.store.database, self.home.card, [key_of or name])
         call = offer.call(live.engine.rounds[-1].encoded)
         nobody = Rows(np.zeros(0, int), np.zeros(2, int))
-        reports = Devices(offer.study, np.array([member]), nobody).answer(call.plan)
-        if report is not None:
-            reports = replace(reports, data=Rows.of_bytes([report]))
-        keys = MemberKeys(invite.member_key, member)
-        return Attendance(None, offer, keys).submission(call, reports)
+        [drawn] = Devices(offer.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()
+        attendance = Attendance(None, offer, MemberKeys(invite.member_key, member))
+        return attendance.submission(call, {member: drawn if report is None else report})
 
 
 def counted_in(store, study=0):

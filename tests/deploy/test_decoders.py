@@ -4,12 +4,9 @@ import asyncio
 import random
 from contextlib import aclosing, suppress
 
-import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.reports import Reports
 from ldp_client.errors import LdpError, MalformedError
 from ldp_client.exchange.attendance import Offer, _read_notice
 from ldp_client.exchange.history import Chain
@@ -62,8 +59,8 @@ def signed_as(kind, body, context=b""):
 
 
 def test_golden_submission():
-    reports = Reports("s", 2, np.array([1, 3]), Rows.of_bytes([b"\1\4", b"\1\5"]))
-    encoded = encode_submission(7, MemberKeys(bytes(range(128))).tagged(bytes(32), reports))
+    tagged = MemberKeys(bytes(range(128))).tagged(bytes(32), {1: b"\1\4", 3: b"\1\5"})
+    encoded = encode_submission(7, 2, tagged)
     golden = "080710021a02010222010a2a1401045cb7a52ed98691650105ef311391e7c77b0d"
     assert encoded.hex() == golden
     study, number, rows = decode_submission(encoded)

@@ -2,20 +2,24 @@ import asyncio
 import gc
 import resource
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 import psutil
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ldp_client.errors import BudgetError, InputError
 from ldp_client.exchange import grpc_link
+from ldp_client.exchange.signing import ForgedError, sign
+from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Wanted
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.rounds import Engine, design_study
-from simulator.fleets import network, over_grpc, over_mqtt, run_fleet
+from ldp_server.service.aggregator import Aggregator
+from simulator.fleets import http2, light_grpc, network, over_grpc, over_mqtt, run_fleet
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.population import Keys, Population
 from tests.deploy.harness import MOSQUITTO, Mosquitto
@@ -44,7 +48,14 @@ def outcome(transport, method, batch, dropout, nodes=150):
 @pytest.mark.parametrize("transport", ["grpc", "mqtt"])
 @pytest.mark.parametrize(
     ("method", "batch", "dropout"),
-    [("ldpgen", 1, 0), ("ldpgen", 7, 0.2), ("rr", None, 0), ("cascade", 40, 0.2), ("dgg", 9, 1)],
+    [
+        ("ldpgen", 1, 0),
+        ("ldpgen", 7, 0.2),
+        ("rr", None, 0),
+        ("cascade", 40, 0.2),
+        ("cascade", 2, 0.2),
+        ("dgg", 9, 1),
+    ],
 )
 def test_one_seed_gives_one_graph_on_every_transport(transport, method, batch, dropout):
     assert outcome(transport, method, batch, dropout) == outcome("memory", method, None, dropout)
@@ -88,7 +99,7 @@ async def test_a_fleet_runs_inside_a_running_event_loop():
 def test_a_batch_beyond_the_message_limit_is_split():
     engine, population, names = study_of("rr", 9000)
     cost = run_fleet("grpc", engine, population, names, 9000)
-    assert cost.upload_bytes_mean * 9000 > network.MAX_SUBMISSION_BYTES
+    assert cost.upload_bytes_mean * 9000 > MAX_SUBMISSION_BYTES
     assert cost.per_round[0].reported == 9000
 
 
@@ -126,6 +137,58 @@ class Metered:
 
     def submit(self, submission, read):
         return self.link.submit(submission, self._count(submission, read))
+
+
+@pytest.mark.parametrize(("method", "nodes", "batch"), [("ldpgen", 40, 1), ("rr", 3000, 3000)])
+@pytest.mark.parametrize("light_end", ["client", "server", "both"])
+def test_light_grpc_works_with_a_deployments_libraries(
+    light_end, method, nodes, batch, monkeypatch
+):
+    """With small windows and chunks, so that every kind of frame is needed."""
+    monkeypatch.setattr(http2, "_OUR_WINDOW", 70_000)
+    monkeypatch.setattr("ldp_server.service.aggregator.CHUNK_BYTES", 50)
+    serving = over_grpc.transport if light_end == "client" else light_grpc.transport
+
+    @asynccontextmanager
+    async def mixed(aggregator):
+        async with serving(aggregator) as endpoint:
+            connect = partial(light_grpc.connect, endpoint.port, memoryview(bytearray(999)))
+            if light_end == "server":
+                connect = partial(grpc_link.connect, f"127.0.0.1:{endpoint.port}", None)
+            yield replace(endpoint, connect=connect)
+
+    fleet = fleet_of(method, nodes, batch)
+    network.run_over(mixed, fleet)
+    assert fleet.engine.release.edges.tobytes() == outcome("memory", method, None, 0, nodes)[0]
+
+
+def test_each_lone_client_has_a_connection_and_checks_its_receipts(monkeypatch):
+    held, engine, population, names = [], *study_of("ldpgen", 100)
+
+    def note_connections(engine):
+        connections = psutil.Process().net_connections()
+        held.append(sum(each.status == psutil.CONN_ESTABLISHED for each in connections))
+
+    run_fleet("grpc", engine, population, names, 1, note_connections)
+    assert min(held) >= 2 * 100
+
+    def sign_with_no_context(key, receipt, context):
+        return sign(key, receipt)
+
+    monkeypatch.setattr("ldp_server.service.aggregator.sign", sign_with_no_context)
+    with pytest.raises(ForgedError, match="Receipt"):
+        run_fleet("grpc", *study_of("ldpgen", 100), 1)
+
+
+async def test_a_stopped_server_leaves_no_call_behind():
+    """One that the loop had to cancel would print a traceback."""
+    before, aggregator = asyncio.all_tasks(), Aggregator(Ed25519PrivateKey.generate())
+    for _ in range(10):
+        async with over_grpc.transport(aggregator) as endpoint, AsyncExitStack() as links:
+            for _ in range(10):
+                link = await links.enter_async_context(endpoint.connect())
+                await link.submit(b"", bytes)
+        assert asyncio.all_tasks() == before
 
 
 @pytest.mark.parametrize("method", ["cascade", "ldpgen"])
@@ -185,10 +248,10 @@ def test_wire_bytes_equal_those_that_a_relay_counts(monkeypatch):
     assert measured == [{"up": cost.wire_bytes_up, "down": cost.wire_bytes_down}]
 
 
-@pytest.mark.parametrize("transport", ["grpc", "mqtt"])
-def test_repeated_runs_leave_no_files_open(transport):
+@pytest.mark.parametrize(("transport", "nodes"), [("grpc", 40), ("grpc", 140), ("mqtt", 40)])
+def test_repeated_runs_leave_no_files_open(transport, nodes):
     def open_after_a_run():
-        run_fleet(transport, *study_of("dgg", 40), 2)
+        run_fleet(transport, *study_of("dgg", nodes), 2)
         gc.collect()
         return psutil.Process().num_fds()
 

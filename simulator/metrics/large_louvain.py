@@ -19,9 +19,9 @@ LEAST_GAIN = 1e-9  # in edges, so that rounding cannot move a node to and fro
 
 def large_louvain(matrix: sp.csr_array) -> Ints:
     """Each node's community in a graph with edges. It depends on nothing but the graph."""
-    rng, found = np.random.default_rng(0), np.arange(matrix.shape[0])
+    found = np.arange(matrix.shape[0])
     while True:
-        nodes, communities = matrix.shape[0], _one_level(matrix, rng)
+        nodes, communities = matrix.shape[0], _one_level(matrix)
         count = int(communities.max()) + 1
         if count == nodes:
             return found
@@ -31,18 +31,17 @@ def large_louvain(matrix: sp.csr_array) -> Ints:
         matrix = members @ sp.csr_array(links, shape=(nodes, count))
 
 
-def _one_level(matrix: sp.csr_array, rng: np.random.Generator) -> Ints:
+def _one_level(matrix: sp.csr_array) -> Ints:
     """Where single nodes settle, numbered without gaps."""
     lists, weights = rows_of(matrix), matrix.data.astype(float)
     volumes = matrix.sum(axis=1, dtype=float)
     shares, nodes = volumes / volumes.sum(), len(lists)
     communities, due = np.arange(nodes, dtype=np.uint32), np.ones(nodes, bool)
-    order = rng.permutation(communities)
     pulls, near = np.zeros(nodes), np.empty(nodes + 1, np.uint32)
     for _ in range(MOST_SWEEPS):
         if due.any():
             graph = lists.offsets, lists.values, weights, volumes
-            _sweep(*graph, order, due, communities, shares, volumes.sum(), pulls, near)
+            _sweep(*graph, due, communities, shares, volumes.sum(), pulls, near)
     return (np.cumsum(np.bincount(communities) > 0, dtype=np.int32) - 1)[communities]
 
 
@@ -52,7 +51,6 @@ def _sweep(
     neighbours: Unsigned,
     weights: Vector,
     volumes: Vector,
-    order: Unsigned,
     due: Mask,
     communities: Unsigned,
     shares: Vector,
@@ -61,7 +59,7 @@ def _sweep(
     near: Unsigned,
 ) -> None:
     """Move each node that is `due` to its best community. `shares` of the volume are theirs."""
-    for node in order:
+    for node in range(len(due)):
         if not due[node]:
             continue
         due[node], count = False, 0

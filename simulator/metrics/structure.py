@@ -15,7 +15,8 @@ from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 
 LARGE_GRAPH = 100_000  # nodes, above which Louvain revisits only nodes whose neighbours moved
 DAMPING = 0.85
-PAGERANK_TOLERANCE = 1e-7
+TOLERANCE = 1e-7  # of PageRank
+OVERSHOOT = 2 / (1 + (1 - DAMPING**2) ** 0.5)  # Chebyshev's limit: a third of the iterations
 TOP_SHARE = 0.01  # of the PageRank order, for NDCG
 ERROR_FLOOR = 0.02  # keeps one error near zero from deciding `overall`
 LEAST_CLOSENESS = 1e-9  # keeps the harmonic diameter of an edgeless graph finite
@@ -117,10 +118,9 @@ def _communities(edges: Ints, matrix: sp.csr_array) -> Ints:
 def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:
     # Isolated nodes hand their rank to everyone alike, which only rescales the result.
     matrix, passed_on = matrix.astype(np.float64), DAMPING / np.maximum(degrees, 1)
-    ranks, change = np.ones(len(degrees)), np.inf
-    while change > PAGERANK_TOLERANCE:
-        updated = matrix @ (ranks * passed_on) + (1 - DAMPING)
-        ranks, change = updated, np.abs(updated - ranks).mean()
+    ranks = previous = np.ones(len(degrees))
+    while np.abs(step := matrix @ (ranks * passed_on) + (1 - DAMPING) - ranks).mean() > TOLERANCE:
+        ranks, previous = previous + OVERSHOOT * (ranks + step - previous), ranks
     return ranks / ranks.sum()
 
 

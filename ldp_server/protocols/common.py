@@ -6,7 +6,7 @@ import numpy as np
 
 from ldp_client.arrays import Flags
 from ldp_client.noise import flip_chance
-from ldp_client.questions import Counts
+from ldp_client.questions import Bits, Counts
 
 # While a round's answers are gathered, each of their bytes is held this many times over.
 _COPIES = 30
@@ -19,6 +19,11 @@ def everyone(nodes: int) -> Flags:
 def degree_question(nodes: int, epsilon: int) -> Counts:
     """Every member's degree. Both ends count an edge, so it costs the edge twice `epsilon`."""
     return Counts(epsilon=epsilon, asked=everyone(nodes), groups=np.zeros(nodes, np.int16))
+
+
+def pair_question(nodes: int, epsilon: int) -> Bits:
+    """A bit for every pair, from the end that owns it, so it costs the edge `epsilon`."""
+    return Bits(epsilon=epsilon, asked=everyone(nodes), scope=everyone(nodes), oriented=True)
 
 
 def bits_memory(bits: float, epsilon: int) -> float:

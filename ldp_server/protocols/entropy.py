@@ -14,14 +14,13 @@ from scipy.special import entr
 
 from ldp_client.arrays import Floats, Ints, chunks
 from ldp_client.noise import flip_chance
-from ldp_client.questions import Bits
 from ldp_server.answers import Answers
 from ldp_server.estimates import filled_counts, norm_sub, possible_degrees
 from ldp_server.graphs.chung_lu import block_graph
 from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.pairs import pair_count
-from ldp_server.protocols.common import bits_memory, degree_question, everyone
+from ldp_server.protocols.common import bits_memory, degree_question, pair_question
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.release import Guarantee, Release
 
@@ -36,23 +35,25 @@ _CELLS_AT_ONCE = 1 << 17
 
 
 def memory(nodes: int, epsilon: int) -> float:
-    bits, for_bits = pair_count(nodes), epsilon - 2 * degree_epsilon(nodes, epsilon)
+    bits, for_bits = pair_count(nodes), _split(nodes, epsilon)[1]
     spurious = bits * float(flip_chance(for_bits))
     return bits_memory(bits, for_bits) + _BYTES_A_ONE * spurious + _BYTES_A_NODE * nodes
 
 
-def degree_epsilon(nodes: int, epsilon: int) -> int:
-    """Degrees get 1% of epsilon for each doubling of the roster, as bits say less about them."""
-    return epsilon * nodes.bit_length() // 200
+def _split(nodes: int, epsilon: int) -> tuple[int, int]:
+    """What each end spends on its degree, and what one end spends on a bit.
+
+    Degrees get 1% of epsilon for each doubling of the roster, as bits say less about them.
+    """
+    for_degree = epsilon * nodes.bit_length() // 200
+    return for_degree, epsilon - 2 * for_degree
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     nodes, rng = setting.nodes, setting.rng
     if not history:
-        for_degree, members = degree_epsilon(nodes, setting.epsilon), everyone(nodes)
-        for_bits = setting.epsilon - 2 * for_degree
-        question = Bits(epsilon=for_bits, asked=members, scope=members, oriented=True)
-        return state, [degree_question(nodes, for_degree), question]
+        for_degree, for_bits = _split(nodes, setting.epsilon)
+        return state, [degree_question(nodes, for_degree), pair_question(nodes, for_bits)]
     counts, bits = history[0]
     degrees = possible_degrees(filled_counts(counts)[:, 0])
     matrix = adjacency(np.column_stack(bits.ones()), nodes)

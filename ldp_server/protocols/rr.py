@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Ints
-from ldp_client.questions import Bits
 from ldp_server.answers import Answers
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count
-from ldp_server.protocols.common import bits_memory, everyone
+from ldp_server.protocols.common import bits_memory, pair_question
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.release import Guarantee, Release
 
@@ -20,8 +19,7 @@ def memory(nodes: int, epsilon: int) -> float:
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     if not history:
-        members = everyone(setting.nodes)
-        return state, [Bits(epsilon=setting.epsilon, asked=members, scope=members, oriented=True)]
+        return state, [pair_question(setting.nodes, setting.epsilon)]
     return state, Release(Guarantee(setting.loss), _thinned(history[0][0], setting))
 
 

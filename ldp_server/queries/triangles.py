@@ -13,13 +13,12 @@ import numpy as np
 
 from ldp_client.arrays import Floats
 from ldp_client.errors import InputError
-from ldp_client.questions import Bits
 from ldp_server.answers import Answers
 from ldp_server.graphs.pairs import pair_count
-from ldp_server.protocols.common import bits_memory, everyone
+from ldp_server.protocols.common import bits_memory, pair_question
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import Estimate, release_of
-from ldp_server.queries.totals import UNKNOWN, Total, sampling_error
+from ldp_server.queries.totals import UNKNOWN, Total, noise_variance, sampling_error
 
 MAX_NODES = 10_000
 _ROWS_AT_ONCE = 128
@@ -37,8 +36,7 @@ def memory(nodes: int, epsilon: int) -> float:
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     if not history:
-        members = everyone(setting.nodes)
-        return state, [Bits(epsilon=setting.epsilon, asked=members, scope=members, oriented=True)]
+        return state, [pair_question(setting.nodes, setting.epsilon)]
     answers, triples = history[0][0], math.comb(setting.nodes, 3)
     triangles, clustering = UNKNOWN, Estimate("clustering", 0.0, 0.0, 1.0)
     if len(answers.members) >= 3:
@@ -52,8 +50,7 @@ class _Census:
     """Triangles and wedges among those who reported. Each pair of figures is in that order."""
 
     def __init__(self, answers: Answers) -> None:
-        for_stranger, for_contact = answers.chances
-        self.noise = for_stranger * (1 - for_stranger) / (for_contact - for_stranger) ** 2
+        self.noise = noise_variance(answers.question)
         self.size, self.share = len(answers.members), float(answers.answered.mean())
         links = _unbiased_links(answers)
         degrees, shared = links.sum(1, dtype=float), links @ links.T

@@ -108,7 +108,7 @@ def test_an_edge_is_charged_epsilon_in_all_with_fresh_coins_each_time(monkeypatc
 def test_a_random_graph_is_given_no_triangles_and_no_communities(epsilon):
     release = release_of("curator", RANDOM, epsilon)
     assert mean_clustering(release.edges, RANDOM) < 0.03
-    assert len(set(release.communities)) == 1
+    assert set(release.communities) == {0}
 
 
 @pytest.mark.parametrize(("name", "epsilon"), [("curator", 1.5), ("curator", 4), ("exact", 1)])

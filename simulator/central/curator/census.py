@@ -21,7 +21,6 @@ from simulator.central.curator.procession import Procession
 from simulator.central.curator.rehearsal import unblur
 from simulator.central.noise import add_noise
 
-_UNKNOWN = -1
 _DEGREE_SHARE = 1.0
 _MOST_FOR_DEGREES = 0.35
 _TABLE_SHARE = 0.03
@@ -70,7 +69,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
 
     unblurred, found = unblur(procession, by_community, per_table, communities, free, rng)
     mixing = _joint_mixing(unblurred, np.maximum(by_tier, UNIT / per_table), volumes)
-    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, _UNKNOWN))
+    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, 0))
     return findings_without_bits(summary, estimates.mean, hubs)
 
 

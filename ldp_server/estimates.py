@@ -40,6 +40,11 @@ def possible_degrees(noisy: Floats) -> Floats:
     return np.minimum(norm_sub(noisy), len(noisy) - 1)
 
 
+def reported_degrees(answers: Answers) -> Floats:
+    """Every member's degree, from the answers to a question with one group."""
+    return possible_degrees(filled_counts(answers)[:, 0])
+
+
 def degree_levels(degrees: Floats, count: int) -> tuple[Ints, Floats]:
     """Each member's level, of at most `count` on a log scale, and each level's mean degree."""
     scale = np.log1p(degrees)

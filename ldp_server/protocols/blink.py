@@ -14,7 +14,7 @@ import numpy as np
 from ldp_client.arrays import Floats, Ints
 from ldp_client.questions import Bits
 from ldp_server.answers import Answers
-from ldp_server.estimates import degree_levels, filled_counts, possible_degrees
+from ldp_server.estimates import degree_levels, reported_degrees
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count, pair_numbers
 from ldp_server.protocols.common import bits_memory, degree_question, everyone
@@ -38,7 +38,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
         bits = Bits(epsilon=bit_epsilon, asked=members, scope=members)
         return state, [degree_question(setting.nodes, degree_epsilon), bits]
     counts, bits_heard = history[0]
-    degrees = possible_degrees(filled_counts(counts)[:, 0])
+    degrees = reported_degrees(counts)
     edges = _most_probable(bits_heard, degrees, setting.rng)
     return state, Release(Guarantee(setting.loss), edges, degrees=degrees)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ldp_server.estimates import filled_counts, possible_degrees
+from ldp_server.estimates import reported_degrees
 from ldp_server.graphs.bter import bter
 from ldp_server.graphs.chung_lu import round_randomly
 from ldp_server.protocols.common import degree_question
@@ -13,6 +13,6 @@ from ldp_server.release import Guarantee, Release
 def step(setting: Setting, state: State, history: History) -> Outcome:
     if not history:
         return state, [degree_question(setting.nodes, setting.epsilon // 2)]
-    degrees = possible_degrees(filled_counts(history[0][0])[:, 0])
+    degrees = reported_degrees(history[0][0])
     edges = bter(round_randomly(degrees, setting.rng), setting.rng)
     return state, Release(Guarantee(setting.loss), edges, degrees=degrees)

@@ -15,7 +15,7 @@ from ldp_client.arrays import Floats
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import flip_chance
 from ldp_client.questions import KEEP_ALL, Bits
-from ldp_server.estimates import degree_levels, filled_counts, possible_degrees
+from ldp_server.estimates import degree_levels, reported_degrees
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.protocols.common import degree_question, everyone
 from ldp_server.protocols.contract import History, Outcome, Setting, State
@@ -35,7 +35,7 @@ def memory(nodes: int, epsilon: int) -> float:
 def step(setting: Setting, state: State, history: History) -> Outcome:
     if not history:
         return state, [degree_question(setting.nodes, _degree_epsilon(setting.epsilon))]
-    degrees = possible_degrees(filled_counts(history[0][0])[:, 0])
+    degrees = reported_degrees(history[0][0])
     if len(history) == 1:
         return state, _thinned_questions(setting, degrees, history[0][0].answered.mean())
     edges = simple_edges(*np.concatenate([answers.ones() for answers in history[1]], axis=1))

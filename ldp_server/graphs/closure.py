@@ -6,10 +6,10 @@ kind, so the number of edges between each two kinds stays as it was drawn.
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints, offsets_of, ranges
+from ldp_client.arrays import Floats, Ints, offsets_of, ranges
+from ldp_server.compiled import Indices, Mask, Matrix, Pairs, Unsigned, kernel
 from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
 from ldp_server.graphs.triangles import count_triangles
@@ -38,7 +38,7 @@ def close_triangles(
     degrees, lacking = degrees_of(edges, nodes), wanted - count_triangles(edges, nodes)
     drift = (degrees * DEGREE_DRIFT).astype(np.int64) + 1
     starts, least = offsets_of(degrees + drift), np.maximum(degrees - drift, 1)
-    lists = np.zeros(starts[-1], np.int32)
+    lists = np.zeros(starts[-1], np.uint32)
     lists[ranges(starts[:-1], degrees)] = adjacency(edges, nodes).indices
     movable = rng.permutation(movable)
     for _ in range(MOST_SWEEPS):
@@ -48,15 +48,37 @@ def close_triangles(
     return simple_edges(*np.concatenate([movable, fixed]).T)
 
 
-@numba.njit(cache=True)
+@kernel
+def _mark(marks: Mask, nodes: Unsigned, value: int) -> None:
+    for node in nodes:
+        marks[node] = value
+
+
+@kernel
+def _marked(marks: Mask, nodes: Unsigned) -> int:
+    count = 0
+    for node in nodes:
+        count += marks[node]
+    return count
+
+
+@kernel
+def _replace(nodes: Unsigned, old: int, new: int) -> None:
+    for place in range(len(nodes)):
+        if nodes[place] == old:
+            nodes[place] = new
+            return
+
+
+@kernel
 def _sweep(
-    edges: Ints,
-    lists: Ints,
-    starts: Ints,
-    degrees: Ints,
-    least: Ints,
-    kinds: Ints,
-    draws: Floats,
+    edges: Pairs,
+    lists: Unsigned,
+    starts: Indices,
+    degrees: Indices,
+    least: Indices,
+    kinds: Indices,
+    draws: Matrix,
     lacking: int,
 ) -> int:
     """Offer one end of each edge a friend of a friend, and move if no triangle is lost by it."""
@@ -72,12 +94,12 @@ def _sweep(
             continue
         of_old = lists[starts[old] : starts[old] + degrees[old]]
         of_new = lists[starts[new] : starts[new] + degrees[new]]
-        _mark(is_friend, friends, True)
+        _mark(is_friend, friends, 1)
         gain = -1
         if not is_friend[new]:
             is_friend[old] = False
             gain = _marked(is_friend, of_new) - _marked(is_friend, of_old)
-        _mark(is_friend, friends, False)
+        _mark(is_friend, friends, 0)
         if gain >= 0:
             _replace(friends, old, new)
             _replace(of_old, node, of_old[-1])
@@ -89,25 +111,3 @@ def _sweep(
             if lacking <= 0:
                 break
     return lacking
-
-
-@numba.njit(cache=True)
-def _mark(marks: Flags, nodes: Ints, value: bool) -> None:
-    for node in nodes:
-        marks[node] = value
-
-
-@numba.njit(cache=True)
-def _marked(marks: Flags, nodes: Ints) -> int:
-    count = 0
-    for node in nodes:
-        count += marks[node]
-    return count
-
-
-@numba.njit(cache=True)
-def _replace(nodes: Ints, old: int, new: int) -> None:
-    for place in range(len(nodes)):
-        if nodes[place] == old:
-            nodes[place] = new
-            return

@@ -15,9 +15,8 @@ from scipy.special import binom
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import simple_edges
 
-_MOMENT_WEIGHTS = np.array(
-    [10, 1, 1, 1]
-)  # three numbers cannot fit four, and the size matters most
+# Three numbers cannot fit four moments, and the size matters most.
+_MOMENT_WEIGHTS = np.array([10, 1, 1, 1])
 _STARTS = [0.9, 0.6, 0.3], [0.9, 0.2, 0.8]
 _SUREST = 0.999
 

@@ -13,11 +13,11 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_client.arrays import Flags, Floats, Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins, scattered_ones
 from ldp_server.estimates import norm_sub
@@ -34,33 +34,46 @@ _STEPS_AN_OCTAVE = 4  # leaves whose densities are this close share their chance
 _MOST_SCORE = 1 << 12
 
 
+def _cells(rows: range, columns: range) -> int:
+    return math.comb(len(rows), 2) if rows == columns else len(rows) * len(columns)
+
+
+class Quarter(NamedTuple):
+    rows: range
+    columns: range
+    holds: Flags  # for each edge of the region that was split
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """The cells above the diagonal in some rows and columns, and the true edges among them."""
 
     rows: range
     columns: range
-    edges: Ints
+    ends: Ints  # each edge's row, then each edge's column
 
     @property
     def cells(self) -> int:
-        on_diagonal = self.rows == self.columns
-        return math.comb(len(self.rows), 2) if on_diagonal else len(self.rows) * len(self.columns)
+        return _cells(self.rows, self.columns)
 
-    def quarters(self, down: int, across: int) -> list[Region]:
+    @property
+    def edges(self) -> Ints:
+        return self.ends.T
+
+    def quarters(self, down: int, across: int) -> list[Quarter]:
         """Split so many eighths along each side. On the diagonal there are three quarters."""
         row, column = max(len(self.rows) * down // 8, 1), max(len(self.columns) * across // 8, 1)
+        lower = self.ends[0] >= self.rows.start + row
+        right = self.ends[1] >= self.columns.start + column
         sides = itertools.product(
-            [self.rows[:row], self.rows[row:]], [self.columns[:column], self.columns[column:]]
+            [(self.rows[:row], ~lower), (self.rows[row:], lower)],
+            [(self.columns[:column], ~right), (self.columns[column:], right)],
         )
-        first, second = self.edges.T
-        quarter = 2 * (first >= self.rows.start + row) + (second >= self.columns.start + column)
-        parts = (
-            Region(rows, columns, self.edges[quarter == number])
-            for number, (rows, columns) in enumerate(sides)
-            if rows.start <= columns.start
-        )
-        return [part for part in parts if part.cells]
+        return [
+            Quarter(rows, columns, in_rows & in_columns)
+            for (rows, in_rows), (columns, in_columns) in sides
+            if rows.start <= columns.start and _cells(rows, columns)
+        ]
 
 
 Counted: TypeAlias = tuple[Region, float]  # with its noisy count
@@ -70,7 +83,7 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
     nodes, third = setting.nodes, setting.epsilon // 3
     degrees = add_noise(degrees_of(edges, nodes), third, coins.stream(0), sensitivity=2)
     order = np.lexsort([setting.rng.random(nodes), degrees])
-    root = Region(range(nodes), range(nodes), simple_edges(*np.argsort(order)[edges].T))
+    root = Region(range(nodes), range(nodes), simple_edges(*np.argsort(order)[edges].T).T.copy())
     # Deep enough that a typical leaf's count is about ten times its noise.
     levels = int(np.clip(math.log(max(degrees.sum() * third / UNIT / 80, 1), 4), 1, MOST_LEVELS))
     leaves = _explore(root, levels, third // 2, coins.stream(1))
@@ -111,11 +124,20 @@ def _split(region: Region, choice: ExponentialChoice, word: int) -> list[Region]
     """
     points = itertools.product(SPLITS_IN_EIGHTHS, repeat=2)
     splits = [region.quarters(a, b) for a, b in points if a == b or region.rows != region.columns]
-    unit = min(part.cells for split in splits for part in split)
-    densities = [[len(part.edges) * unit // part.cells for part in split] for split in splits]
+    unit = min(_cells(rows, columns) for split in splits for rows, columns, _ in split)
+    densities = [
+        [
+            int(np.count_nonzero(holds)) * unit // _cells(rows, columns)
+            for rows, columns, holds in split
+        ]
+        for split in splits
+    ]
     scores = np.array([max(each) - min(each) for each in densities])
     # Measured from the best, a cap on the range leaves the sensitivity at 1.
-    return splits[choice.pick(np.maximum(scores, scores.max() - _MOST_SCORE), word)]
+    chosen = splits[choice.pick(np.maximum(scores, scores.max() - _MOST_SCORE), word)]
+    return [
+        Region(rows, columns, region.ends.compress(holds, 1)) for rows, columns, holds in chosen
+    ]
 
 
 def _summing_to(total: float, noisy: list[int]) -> Floats:
@@ -146,5 +168,5 @@ def _fill(regions: tuple[Region, ...], count: int, epsilon: int, coins: Coins) -
     ).T
     at, places = scattered_ones(coins.stream(1), for_stranger, np.arange(len(top)), height * width)
     rows, columns = top[at] + places // width[at], left[at] + places % width[at]
-    strangers = (rows < columns) & ~np.isin(rows << 32 | columns, edge_keys(true))
-    return np.concatenate([kept, np.column_stack([rows, columns])[strangers]])
+    is_edge = np.isin(rows << 32 | columns, edge_keys(true), assume_unique=True)
+    return np.concatenate([kept, np.column_stack([rows, columns])[(rows < columns) & ~is_edge]])

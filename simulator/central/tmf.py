@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ldp_client.arrays import Ints
+from ldp_client.arrays import Ints, chunks
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import QUIETEST, Coins, scattered_ones
 from ldp_server.graphs.pairs import numbered_pairs, pair_count, pair_numbers
@@ -20,6 +20,7 @@ from ldp_server.release import Guarantee, Release
 from simulator.central.noise import add_noise
 
 MOST_FOR_COUNT = UNIT // 10
+_DRAWS_AT_ONCE = 1 << 16
 
 
 def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
@@ -29,11 +30,21 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
 
     true = pair_numbers(edges[:, 0], edges[:, 1], nodes)
     kept = true[coins.stream(1).tosses(for_edge, edges[:, 0], edges[:, 1])]
-    rows = np.arange(nodes - 1)
-    low, places = scattered_ones(coins.stream(2), for_stranger, rows, nodes - 1 - rows)
-    added = np.setdiff1d(pair_numbers(low, low + 1 + places, nodes), true, assume_unique=True)
+    drawn = _pairs_by_chance(nodes, for_stranger, coins.stream(2))
+    added = np.setdiff1d(drawn, true, assume_unique=True)
     numbers = np.sort(np.concatenate([kept, added]))
     return Release(Guarantee(setting.loss), numbered_pairs(numbers, nodes))
+
+
+def _pairs_by_chance(nodes: int, chance: Fraction, coins: Coins) -> Ints:
+    """The numbers of the pairs that win a toss with this chance."""
+    rows, numbers = np.arange(nodes - 1), []
+    lengths = nodes - 1 - rows
+    for part in chunks(1 + lengths * float(chance), _DRAWS_AT_ONCE):
+        at, places = scattered_ones(coins, chance, rows[part], lengths[part])
+        low = rows[part][at]
+        numbers.append(pair_numbers(low, low + 1 + places, nodes))
+    return np.concatenate(numbers)
 
 
 def chances(epsilon: int, pairs: int, noisy_count: int) -> tuple[Fraction, Fraction]:

@@ -13,7 +13,7 @@ from ldp_client.arrays import Floats, Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
 from ldp_server.estimates import norm_sub
-from ldp_server.graphs.edges import adjacency
+from ldp_server.graphs.edges import adjacency, rows_of
 from simulator.central.noise import add_noise
 
 MOST_LEVELS = 5
@@ -22,6 +22,7 @@ WAVES = 16
 MOST_REVISIONS = 3
 EPSILON_A_REVISION = UNIT  # with less for a level, one good look beats several noisy ones
 _FULL_VOTE = 8  # votes are whole eighths
+_SIDES = np.array([-1, 0, 1])  # the left half, not yet placed, the right half
 
 
 def tree_depth(nodes: int) -> int:
@@ -34,7 +35,7 @@ def noisy_leaves(
     """Each node's leaf. The levels share epsilon equally, and a level's branches share no edge."""
     depth, branches = tree_depth(nodes), np.ones(nodes, np.int64)
     for level in range(depth):
-        edges = edges[np.equal(*branches[edges].T)]
+        edges = edges.compress(np.equal(*branches[edges].T), 0)
         branches = 2 * branches + _halves(
             edges, branches, epsilon // depth, coins.stream(level), rng
         )
@@ -50,19 +51,22 @@ def _halves(
     first sweep only its earlier end has a vote; in each revision both have.
     """
     nodes = len(branches)
-    matrix, sides = adjacency(edges, nodes).astype(np.int64), np.zeros(nodes, np.int64)
+    matrix, count = adjacency(edges, nodes), int(branches.max()) + 1
+    # A node's place in a table that has a row for each branch and a column for each of `_SIDES`.
+    places = 3 * branches + 1
     revisions = min(epsilon // EPSILON_A_REVISION, MOST_REVISIONS)
     sensitivity = _FULL_VOTE * (1 + 2 * revisions)
     sweeps = [np.array_split(rng.permutation(nodes), WAVES) for _ in range(1 + revisions)]
     for number, wave in enumerate(wave for sweep in sweeps for wave in sweep):
         # A vote for the larger half weighs less, as in modularity, or it would take every node.
-        placed = np.maximum(np.bincount(branches, np.abs(sides)), 1)
-        lean = (np.bincount(branches, sides) / placed)[branches]
-        votes = np.round(_FULL_VOTE * np.abs(sides) * (sides - lean) / (1 + np.abs(lean)))
-        sums = matrix[wave] @ votes.astype(np.int64)
+        left, _, right = np.bincount(places, minlength=3 * count).reshape(count, 3).T
+        lean = ((right - left) / np.maximum(left + right, 1))[:, None]
+        votes = np.round(_FULL_VOTE * np.abs(_SIDES) * (_SIDES - lean) / (1 + np.abs(lean)))
+        lists = rows_of(matrix[wave])
+        sums = lists.sums(votes.astype(np.int64).take(places[lists.values]))
         noisy = add_noise(sums, epsilon, coins.stream(number), sensitivity)
-        sides[wave] = np.where(noisy + rng.random(len(wave)) > 0.5, 1, -1)
-    return (sides + 1) // 2
+        places[wave] = 3 * branches[wave] + 2 * (noisy + rng.random(len(wave)) > 0.5)
+    return places % 3 // 2
 
 
 def noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, coins: Coins) -> Floats:

@@ -1,7 +1,6 @@
 """Triangles, and the share of two-edge paths (wedges) that they close, from a bit for each pair.
 
-Once each bit is rescaled to have the true bit as its mean, products of distinct pairs' bits are
-unbiased (Imola, Murakami and Chaudhuri 2021). Only pairs of members who both reported are used.
+Only pairs of members who both reported are used.
 """
 
 from __future__ import annotations
@@ -19,9 +18,9 @@ from ldp_server.protocols.common import bits_memory, pair_question
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import Estimate, release_of
 from ldp_server.queries.totals import UNKNOWN, Total, noise_variance, sampling_error
+from ldp_server.queries.triples import sum_triples
 
 MAX_NODES = 10_000
-_ROWS_AT_ONCE = 128
 _STEPS = 2000
 
 
@@ -31,7 +30,7 @@ def memory(nodes: int, epsilon: int) -> float:
             f"the triangles query takes at most {MAX_NODES:,} members, not {nodes:,}: its time "
             "grows with their cube"
         )
-    return 8 * nodes**2 + bits_memory(pair_count(nodes), epsilon)
+    return nodes**2 + bits_memory(pair_count(nodes), epsilon)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
@@ -52,22 +51,8 @@ class _Census:
     def __init__(self, answers: Answers) -> None:
         self.noise = noise_variance(answers.question)
         self.size, self.share = len(answers.members), float(answers.answered.mean())
-        links = _unbiased_links(answers)
-        degrees, shared = links.sum(1, dtype=float), links @ links.T
-        np.fill_diagonal(shared, 0)
-        self.edges = float(np.clip(degrees.sum() / 2, 0, pair_count(self.size)))
-        # What each member is part of, and the products of what each pair's link would add.
-        self.at_member, self.slopes = np.zeros((2, self.size)), np.zeros((2, 2))
-        for start in range(0, self.size, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            own, closing = links[rows].astype(float), shared[rows].astype(float)
-            opening = degrees[rows, None] + degrees - 2 * own
-            np.fill_diagonal(opening[:, start:], 0)
-            centred = (degrees[rows] ** 2 - np.square(own).sum(1)) / 2
-            self.at_member[:, rows] = (own * closing).sum(1) / 2, centred + closing.sum(1)
-            self.slopes += [
-                [np.vdot(a, b) / 2 for a in (closing, opening)] for b in (closing, opening)
-            ]
+        edges, self.at_member, self.slopes = sum_triples(answers)
+        self.edges = float(np.clip(edges, 0, pair_count(self.size)))
         self.counts = self.at_member.sum(1) / 3
 
     def triangles(self) -> Total:
@@ -101,18 +86,6 @@ class _Census:
         # The slopes are noisy themselves, which counts the other terms two and three times.
         first = self.noise * _quadratic(self.slopes, weights) - 2 * second - 3 * third
         return np.maximum(first, 0) + second + third
-
-
-def _unbiased_links(answers: Answers) -> Floats:
-    for_stranger, for_contact = answers.chances
-    zero, one = (np.array([0, 1]) - for_stranger) / (for_contact - for_stranger)
-    answered, place = answers.answered, np.cumsum(answers.answered) - 1
-    links = np.full((len(answers.members),) * 2, zero, np.float32)
-    for reporters, subjects in answers.ones_in_parts():
-        first, second = place[reporters[answered[subjects]]], place[subjects[answered[subjects]]]
-        links[first, second] = links[second, first] = one
-    np.fill_diagonal(links, 0)
-    return links
 
 
 def _quadratic(matrix: Floats, columns: Floats) -> Floats:

@@ -6,7 +6,9 @@ import pytest
 from ldp_client.epsilon import UNIT
 from ldp_client.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.graphs.louvain import louvain
 from ldp_server.protocols import PROTOCOLS
+from ldp_server.protocols.entropy import merging
 from ldp_server.rounds import design_study
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
@@ -58,6 +60,19 @@ def test_dprr_has_one_end_report_each_pair_with_nine_tenths_of_epsilon():
 def test_entropy_finds_communities_even_where_no_node_is_of_high_entropy(epsilon):
     graph, blocks = planted([0.3, 0.3, 0.5, 0.8], 80)
     assert adjusted_rand(release_of("entropy", graph, epsilon).communities, blocks) > 0.95
+
+
+def test_entropy_bounds_the_links_that_louvain_gets_when_flips_drown_the_graph(monkeypatch):
+    links = []
+
+    def counted(edges, weights, nodes):
+        links.append(len(edges))
+        return louvain(edges, weights, nodes)
+
+    monkeypatch.setattr(merging, "louvain", counted)
+    communities = release_of("entropy", SOCIAL, 0.1).communities
+    assert links[0] < 2 * merging.LINKS_A_NODE * SOCIAL.nodes
+    assert communities.max() < merging.MOST_COMMUNITIES
 
 
 def test_entropy_gives_degrees_more_of_the_budget_on_a_larger_roster():

@@ -15,6 +15,7 @@ from ldp_client.gaussian import discrete_gaussian
 from ldp_client.noise import Coins, decay, two_sided_geometric
 
 _DRAWS_AT_ONCE = 1 << 16
+_GAUSSIANS_AT_ONCE = 1 << 18  # a batch's last few rejections cost as much as thousands of draws
 _DEVIATION_STEPS = 1 << 10
 _TOP_WEIGHT = 1 << 30
 
@@ -23,20 +24,21 @@ def add_noise(counts: Ints, epsilon: int, coins: Coins, sensitivity: int = 1) ->
     """`epsilon`-private counts, if one edge moves them by at most `sensitivity` in all."""
     if epsilon < sensitivity:
         raise InputError("epsilon is too small to share among this method's steps")
-    return _added(counts, functools.partial(two_sided_geometric, coins, epsilon // sensitivity))
+    draw = functools.partial(two_sided_geometric, coins, epsilon // sensitivity)
+    return _added(counts, draw, _DRAWS_AT_ONCE)
 
 
 def add_gaussian_noise(counts: Ints, deviation: float, coins: Coins) -> Ints:
     """Adds discrete Gaussian noise, which has the Renyi guarantee of the continuous kind."""
     exact = Fraction(math.ceil(deviation * _DEVIATION_STEPS), _DEVIATION_STEPS)
-    return _added(counts, functools.partial(discrete_gaussian, coins, exact))
+    return _added(counts, functools.partial(discrete_gaussian, coins, exact), _GAUSSIANS_AT_ONCE)
 
 
-def _added(counts: Ints, draw: Callable[[Ints, int], Ints]) -> Ints:
+def _added(counts: Ints, draw: Callable[[Ints, int], Ints], at_once: int) -> Ints:
     noisy = np.array(counts, np.int64, order="C")
     flat = noisy.reshape(-1)
-    for row, start in enumerate(range(0, len(flat), _DRAWS_AT_ONCE)):
-        part = flat[start : start + _DRAWS_AT_ONCE]
+    for row, start in enumerate(range(0, len(flat), at_once)):
+        part = flat[start : start + at_once]
         part += draw(np.array([row]), len(part))[0]
     return noisy
 

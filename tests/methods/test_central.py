@@ -123,6 +123,20 @@ def test_the_accountant_is_sound_and_nearly_tight_by_the_exact_gaussian_curve(ep
     assert exact_delta(multiplier) < 1e-9 < exact_delta(0.85 * multiplier)
 
 
+def test_the_decoder_draws_pairs_by_their_odds_and_can_fill_a_graph():
+    pytest.importorskip("opacus")
+    from simulator.central.parts.autoencoder import SHARPNESS, _draw_edges
+
+    rng, sides = np.random.default_rng(0), np.arange(4000) % 2
+    vectors = np.array([[1, 0], [0.8, 0.6]])[sides]
+    edges = _draw_edges(vectors, np.repeat(np.arange(4000), 1 + sides), 20_000, rng)
+    odds = np.array([1, 4 * math.exp(-0.2 * SHARPNESS), 4])
+    shares = np.bincount(sides[edges].sum(1)) / 20_000
+    assert shares == pytest.approx(odds / odds.sum(), abs=0.01)
+    opposed = np.array([[1.0], [-1.0]])[sides[:30]]
+    assert len(_draw_edges(opposed, np.arange(30), pair_count(30), rng)) == pair_count(30)
+
+
 def test_ladder_noise_falls_by_half_of_epsilon_a_rung():
     noise = np.array([ladder_noise(np.array([2, 3]), 2 * UNIT, coins(s)) for s in range(1500)])
     rungs = np.array([0, 1, 1, *np.arange(60) // 3 + 2])

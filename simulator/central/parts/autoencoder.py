@@ -8,8 +8,6 @@ nothing after `noisy_pull` sees an edge.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 import torch
 from torch.nn import functional
@@ -18,7 +16,8 @@ from ldp_client.arrays import Floats, Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
 from ldp_server.estimates import possible_degrees
-from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.chung_lu import round_randomly
+from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.noise import add_noise
@@ -29,7 +28,23 @@ STEPS = 20
 NODE_RATE, LAYER_RATE = 0.3, 0.005
 PRIOR_DEVIATION = 0.75
 MOST_RANDOM_PAIRS = 1 << 16
-_CELLS_AT_ONCE = 1 << 21
+_FEWEST_TRIES = 1 << 12
+
+
+class _Adam:
+    """PyTorch's own optimisers load its compiler, which takes as long as training a small graph."""
+
+    def __init__(self, parameter: torch.Tensor, rate: float) -> None:
+        self._parameter, self._rate, self._steps = parameter.requires_grad_(), rate, 0
+        self._mean, self._square = torch.zeros(2, *parameter.shape)
+
+    def step(self) -> None:
+        gradient, self._parameter.grad = self._parameter.grad, None
+        if gradient is not None:
+            self._steps += 1
+            mean = self._mean.lerp_(gradient, 0.1) / (1 - 0.9**self._steps)
+            square = self._square.lerp_(gradient**2, 0.001) / (1 - 0.999**self._steps)
+            self._parameter.data -= self._rate * mean / (square.sqrt() + 1e-8)
 
 
 class _Model:
@@ -43,10 +58,10 @@ class _Model:
             for _ in range(2)
         )
         layers = [self.log_deviations, *self.decoder, *self.discriminator]
-        for parameter in self.means, *layers:
-            parameter.requires_grad_()
-        groups = [{"params": [self.means], "lr": NODE_RATE}, {"params": layers, "lr": LAYER_RATE}]
-        self._optimiser = torch.optim.Adam(groups)
+        self._optimisers = [
+            _Adam(self.means, NODE_RATE),
+            *(_Adam(each, LAYER_RATE) for each in layers),
+        ]
 
     def table(self, adversarial: bool) -> torch.Tensor:
         """The decoder's vector for a draw from each posterior, then the discriminator's."""
@@ -60,9 +75,9 @@ class _Model:
         """One step on this loss plus the posteriors' divergence from the prior."""
         spread = self.means.square() + (2 * self.log_deviations).exp()
         divergence = (spread / (2 * PRIOR_DEVIATION**2) - self.log_deviations).sum()
-        self._optimiser.zero_grad()
         (loss + divergence).backward()
-        self._optimiser.step()
+        for optimiser in self._optimisers:
+            optimiser.step()
 
     def _normal(self, deviation: float, *shape: int) -> torch.Tensor:
         return torch.from_numpy(deviation * self._rng.standard_normal(shape, np.float32))
@@ -78,7 +93,8 @@ def learn_and_generate(
     nodes, tenth, rng = setting.nodes, setting.epsilon // 10, setting.rng
     noisy = add_noise(degrees_of(edges, nodes), tenth, coins.stream(0), sensitivity=2)
     degrees = possible_degrees(noisy.astype(float))
-    count, weights = round(degrees.sum() / 2), (degrees + 0.5) / (degrees + 0.5).sum()
+    count = round(degrees.sum() / 2)
+    pool = np.repeat(np.arange(nodes), round_randomly(2 * degrees + 1, rng))
     multiplier = noise_multiplier((setting.epsilon - tenth) / UNIT, delta, STEPS)
 
     threads, model = torch.get_num_threads(), _Model(nodes, rng)
@@ -87,13 +103,13 @@ def learn_and_generate(
         for step in range(1, STEPS + 1):
             table = model.table(adversary_weight > 0)
             pull = noisy_pull(table.detach().numpy(), edges, multiplier, coins.stream(step))
-            pairs = rng.choice(nodes, (2, min(2 * count + 1, MOST_RANDOM_PAIRS)), p=weights)
+            pairs = rng.choice(pool, (2, min(2 * count + 1, MOST_RANDOM_PAIRS)))
             loss = count * _loss_on_random_pairs(table, torch.from_numpy(pairs), adversary_weight)
             model.descend(loss - (table * torch.from_numpy(pull)).sum())
         vectors = _through(model.decoder, model.means).detach().numpy()
     finally:
         torch.set_num_threads(threads)
-    synthetic = _draw_edges(vectors, weights, count, rng)
+    synthetic = _draw_edges(vectors, pool, count, rng)
     return Release(Guarantee(setting.loss, delta), synthetic, degrees=degrees)
 
 
@@ -115,21 +131,20 @@ def _loss_on_random_pairs(
     return loss
 
 
-def _draw_edges(vectors: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """`count` pairs without replacement, by the decoder's odds times both ends' weights."""
-    nodes, single = len(vectors), weights.astype(np.float32)
-    numbers, waits, latest = np.empty(0, np.int64), np.empty(0), np.inf
-    # Each pair waits for an exponential time at its own rate, and the soonest are kept.
-    for rows in np.array_split(np.arange(nodes), math.ceil(nodes**2 / _CELLS_AT_ONCE)):
-        rest = slice(rows[0], None)
-        rates = np.exp(SHARPNESS * vectors[rows] @ vectors[rest].T) * single[rest]
-        times = rng.standard_exponential(rates.shape) / (rates * single[rows, None])
-        down, across = np.divmod(np.flatnonzero(times < latest), times.shape[1])
-        down, across = down[down < across], across[down < across]
-        numbers = np.append(numbers, rows[down] * nodes + rows[0] + across)
-        waits = np.append(waits, times[down, across])
-        if len(waits) > 2 * count:
-            soonest = np.argpartition(waits, count)
-            latest = waits[soonest[count]]
-            numbers, waits = numbers[soonest[:count]], waits[soonest[:count]]
-    return simple_edges(*np.divmod(numbers[np.argsort(waits)[:count]], nodes))
+def _draw_edges(vectors: Floats, pool: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """`count` pairs without replacement, by the decoder's odds times both ends' shares of `pool`.
+
+    Pairs from the pool are accepted in proportion to their odds, at least one in 400 on average.
+    Far fewer are new only in a graph so dense that the likely ones have run out. The odds of the
+    rest are then raised.
+    """
+    keys, leniency, tries = np.empty(0, np.int64), 0, max(count, _FEWEST_TRIES)
+    while len(keys) < count:
+        first, second = rng.choice(pool, (2, tries))
+        cosines = np.einsum("ij,ij->i", vectors.take(first, 0), vectors.take(second, 0))
+        accepted = rng.standard_exponential(tries) + leniency > SHARPNESS * (1 - cosines)
+        drawn = edge_keys(simple_edges(first[accepted], second[accepted]))
+        new = np.setdiff1d(drawn, keys, assume_unique=True)
+        keys = np.append(keys, rng.permutation(new)[: count - len(keys)])
+        leniency += 1000 * len(new) < tries
+    return simple_edges(keys >> 32, keys & 0xFFFFFFFF)

@@ -11,6 +11,7 @@ from ldp_client.errors import BudgetError, InputError, LdpError
 from ldpgraph.graphs import read_graph, social_graph
 from ldpgraph.queries import Analyst
 from ldpgraph.studies import Simulation, evaluate, methods, simulate, synthesise
+from ldpgraph.windows import synthesise_windows
 
 __all__ = [
     "Analyst",
@@ -24,4 +25,5 @@ __all__ = [
     "simulate",
     "social_graph",
     "synthesise",
+    "synthesise_windows",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ldp_client.errors import InputError
 from ldp_server.downloads import byte_count
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.release import Release
-from simulator.files import from_networkx
+from simulator.files.convert import by_name, from_networkx, networkx_of, pairs_of
 from simulator.methods import METHODS
 from simulator.metrics import Evaluator, Level
 from simulator.runs import synthesis
@@ -61,24 +61,24 @@ def simulate(
 ) -> Simulation:
     """Do what `ldp-sim run` does. The nodes are the public roster; a seeded run is not private."""
     settings = Settings(
-        method,
-        epsilon,
-        accounting,
-        seed,
-        transport,
-        clients_per_connection,
-        dropout,
-        metrics,
-        group_size,
-        liars,
-        None if max_download is None else byte_count(max_download),
+        method=method,
+        epsilon=epsilon,
+        seed=seed,
+        accounting=accounting,
+        group_size=group_size,
+        dropout=dropout,
+        liars=liars,
+        max_download=None if max_download is None else byte_count(max_download),
+        transport=transport,
+        clients_per_connection=clients_per_connection,
+        metrics=metrics,
     )
     subject, nodes = subject_of(graph, labels)
     synthesis.check_fits(settings, len(nodes), subject.labels)
     assessor = Assessor(subject, metrics)
     outcome = synthesis.synthesise(subject.graph, settings, labels=subject.labels)
     result = assessor.assess(settings, outcome)
-    synthetic = _graph_of(outcome.release, nodes, _classes(labels or {}))
+    synthetic = graph_of(outcome.release, nodes, _classes(labels or {}))
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
     return Simulation(synthetic, result)
 
@@ -94,10 +94,9 @@ def evaluate(
     index = {node: number for number, node in enumerate(nodes)}
     if strangers := [node for node in synthetic if node not in index]:
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
-    pairs = np.array([(index[u], index[v]) for u, v in synthetic.edges()], np.int64).reshape(-1, 2)
     evaluator = Evaluator(subject.graph.edges, len(nodes), metrics, subject.labels)
     epsilon = synthetic.graph.get("epsilon_edge") or math.inf
-    return evaluator.evaluate(simple_edges(*pairs.T), epsilon).scores
+    return evaluator.evaluate(simple_edges(*pairs_of(synthetic, index).T), epsilon).scores
 
 
 def methods() -> list[dict[str, Any]]:
@@ -112,7 +111,7 @@ def subject_of(
     if not isinstance(graph, nx.Graph):
         raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
     reading = from_networkx(graph)
-    ordered, named = in_roster_order(reading.graph), {str(node): node for node in graph}
+    ordered, named = in_roster_order(reading.graph), by_name(graph)
     nodes = [named[name] for name in ordered.names]
     classes = None
     if labels is not None:
@@ -126,11 +125,9 @@ def _classes(labels: Mapping[Hashable, Hashable]) -> list[Hashable]:
     return sorted(set(labels.values()), key=repr)
 
 
-def _graph_of(release: Release, nodes: list[Hashable], classes: list[Hashable]) -> nx.Graph:
+def graph_of(release: Release, nodes: list[Hashable], classes: Sequence[Hashable] = ()) -> nx.Graph:
     # Nothing is copied from the original: its attributes, and even its order, are private.
-    graph = nx.Graph()
-    graph.add_nodes_from(nodes)
-    graph.add_edges_from((nodes[u], nodes[v]) for u, v in release.edges.tolist())
+    graph = networkx_of(nodes, release.edges)
     for name, values in [("community", release.communities), ("degree", release.degrees)]:
         if values is not None:
             nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import scipy.sparse as sp
 
 from ldp_client.arrays import Ints, Rows
+
+if TYPE_CHECKING:
+    import scipy.sparse as sp
 
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
@@ -22,6 +26,8 @@ def degrees_of(edges: Ints, nodes: int) -> Ints:
 
 def adjacency(edges: Ints, nodes: int) -> sp.csr_array:
     """The symmetric 0/1 matrix, with sorted rows."""
+    import scipy.sparse as sp  # late, or it would be a third of the time to read a small file
+
     ends = np.concatenate([edges[:, ::-1], edges])
     return sp.csr_array((np.ones(len(ends), np.float32), ends.T), shape=(nodes, nodes))
 

@@ -8,6 +8,8 @@ inside `execute`.
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -26,6 +28,7 @@ EXAMPLES = """examples:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or gRPC logs each connection that is cut
+    atexit.register(gc.freeze)  # or Python spends a third of a second taking the libraries apart
     try:
         return args.execute(args)
     except LdpError as error:

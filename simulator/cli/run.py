@@ -107,7 +107,7 @@ def _run(
     stage("Measuring the synthetic graph")
     result = assessor.assess(settings, synthesis)
     stage("Writing the results")
-    with folder.staging() as scratch:
+    with folder.filling(args.force) as scratch:
         released = write_release(scratch, subject.graph.names, synthesis.release)
         write_json(scratch / "result.json", result)
         if settings.metrics != "none":
@@ -117,9 +117,6 @@ def _run(
             graphs = {"original": subject.graph.edges, settings.method: synthesis.release.edges}
             page = partial(run_page, result, graphs if args.draw else {})
             write_report(scratch, page, args.figures)
-        if args.force:
-            folder.clear()
-        folder.check_empty()  # another run may have finished here in the meantime
     return result, released
 
 

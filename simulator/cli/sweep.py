@@ -107,7 +107,7 @@ def _summarise(beyond: Sequence[int], rows: list[Row]) -> None:
     for epsilon in verdicts.epsilons_of(rows):
         part = [row for row in rows if row["epsilon"] == epsilon]
         mild = scaling.mildest(part)
-        show(verdicts.growth_table(mild, epsilon))
+        show(scaling.growth_table(mild, epsilon))
         show(scaling.projection_table(mild, beyond))
         show(scaling.link_table(mild))
         show(scaling.fault_table(part))

@@ -11,12 +11,9 @@ boundaries are public: choose them without looking at the rows.
 from __future__ import annotations
 
 import argparse
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ldp_client.epsilon import UNIT
-from ldp_server.protocols import find_protocol
 from simulator.cli import options
 from simulator.runs.folder import write_json
 from simulator.runs.settings import Settings
@@ -39,48 +36,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     whole, folder = Settings.among(options.given(args)), options.folder_of(args)
-    find_protocol(whole.method)
     if not args.force:
         folder.check_empty()
 
     from simulator.cli import display
-    from simulator.files.timed import read_events
+    from simulator.files.timed import Events, read_events
     from simulator.report.tables import SEEDED
     from simulator.runs.shareable import write_release
-    from simulator.runs.synthesis import check_fits, synthesise
+    from simulator.runs.subject import places_in
     from simulator.runs.windows import Windows
 
-    windows = Windows(args.boundaries)
-    shares = windows.settings(whole)
-    graphs = windows.graphs(read_events(args.events, args.header, args.time_column), args.roster)
+    windows = Windows(args.boundaries, whole)
+    events = read_events(args.events, args.header, args.time_column)
+    members, places = places_in(args.roster, events.names)
+    releases = windows.releases(Events(members, places[events.pairs], events.times))
     made: list[dict[str, Any]] = []
-    with display.progress() as stage, folder.staging() as scratch:
-        for graph, share, (start, end) in zip(
-            graphs, shares, pairwise(args.boundaries), strict=True
-        ):
-            name = f"window-{len(made) + 1:0{len(str(len(windows)))}}"
-            stage(f"Running {whole.method} on {name}", len(made), len(windows))
-            check_fits(share, graph.nodes)
-            release = synthesise(graph, share).release
+    with display.progress() as stage, folder.filling(args.force) as scratch:
+        stage(f"Running {whole.method}", 0, len(windows))
+        for number, (names, release) in enumerate(releases, 1):
+            name = f"window-{number:0{len(str(len(windows)))}}"
             (scratch / name).mkdir()
-            write_release(scratch / name, graph.names, release)
+            write_release(scratch / name, names, release)
+            start, end = args.boundaries[number - 1 : number + 1]
             made.append({"folder": name, "start": start, "end": end, "edges": len(release.edges)})
-        record = {
-            "format_version": 1,
-            "method": whole.method,
-            "epsilon_pair": whole.epsilon,
-            "epsilon_window": shares[0].epsilon_edge / UNIT,
-            "private": whole.seed is None,
-            "windows": made,
-        }
+            stage(f"{number} of {len(windows)} windows", number, len(windows))
+        record = {"format_version": 1, **windows.guarantee, "windows": made}
         write_json(scratch / "windows.json", record)
-        if args.force:
-            folder.clear()
-        folder.check_empty()
     display.say(*("{folder}: {start} to {end}, {edges:,} edges".format_map(each) for each in made))
     display.say(
         f"Privacy loss: ε = {whole.epsilon:g} for a pair over all windows, "
-        f"{record['epsilon_window']:g} in each.",
+        f"{windows.guarantee['epsilon_window']:g} in each.",
         f"Wrote {folder.path}. " + ("All of it may be shared." if whole.seed is None else SEEDED),
     )
     return 0

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from scipy.special import stdtrit
-
 from simulator.experiments.table import Row
 from simulator.methods import METHODS
 from simulator.metrics import METRICS
@@ -51,6 +49,8 @@ class Estimate:
 
 
 def _margin(variance: float, freedom: float) -> float:
+    from scipy.special import stdtrit  # late, as the report of one run has no intervals
+
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import gc
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ldp_client.arrays import Ints
 from ldp_client.errors import InputError
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.graph import Graph
@@ -18,27 +20,50 @@ if TYPE_CHECKING:
 
 def from_networkx(g: nx.Graph) -> Reading:
     """The simple undirected graph of `g`, with each node named `str(node)`."""
-    return simplify(listing_of(g), "networkx")
+    pairs = pairs_of(g, {node: number for number, node in enumerate(g)})
+    values = chain.from_iterable(row.values() for _, row in g.adjacency())
+    if g.is_multigraph():
+        values = chain.from_iterable(parallel.values() for parallel in values)
+    return simplify(Listing(list(by_name(g)), pairs, g.is_directed(), any(values)), "networkx")
 
 
 def to_networkx(graph: Graph) -> nx.Graph:
     """A graph whose nodes are the names, isolated ones included."""
+    return networkx_of(graph.names, graph.edges)
+
+
+def networkx_of(nodes: Sequence[Hashable], edges: Ints) -> nx.Graph:
     import networkx as nx
 
-    g = nx.Graph()
-    g.add_nodes_from(graph.names)
-    g.add_edges_from(np.array(graph.names, object)[graph.edges].tolist())
+    g, collecting = nx.Graph(), gc.isenabled()
+    gc.disable()  # or half of the time goes on searching the new dictionaries for garbage
+    try:
+        g.add_nodes_from(nodes)
+        g.add_edges_from(zip(*np.fromiter(nodes, object)[edges.T].tolist(), strict=True))
+    finally:
+        if collecting:
+            gc.enable()
     return g
 
 
-def listing_of(g: nx.Graph) -> Listing:
+def pairs_of(g: nx.Graph, index: Mapping[Hashable, int]) -> Ints:
+    """What `g.edges()` lists, with the nodes numbered by `index`."""
+    if g.is_multigraph():
+        ends = chain.from_iterable(g.edges())
+        return np.fromiter(map(index.__getitem__, ends), np.int64).reshape(-1, 2)
+    rows = dict(g.adjacency())
+    first = np.fromiter(map(index.__getitem__, rows), np.int64)
+    sizes = np.fromiter(map(len, rows.values()), np.int64)
+    second = np.fromiter(map(index.__getitem__, chain.from_iterable(rows.values())), np.int64)
+    pairs = np.column_stack([first.repeat(sizes), second])
+    return pairs if g.is_directed() else pairs[pairs[:, 0] <= pairs[:, 1]]
+
+
+def by_name(nodes: Iterable[Hashable]) -> dict[str, Hashable]:
     named: dict[str, Hashable] = {}
-    for node in g:
+    for node in nodes:
         if (other := named.setdefault(str(node), node)) is not node:
             raise InputError(
                 f"the nodes {other!r} and {node!r} would both be named {str(node)!r}; rename one"
             )
-    index = {node: number for number, node in enumerate(g)}
-    ends = np.fromiter(map(index.__getitem__, chain.from_iterable(g.edges())), np.int64)
-    weighted = any(values for _, _, values in g.edges(data=True))
-    return Listing(list(named), ends.reshape(-1, 2), g.is_directed(), weighted)
+    return named

@@ -30,15 +30,15 @@ DATASETS = {
 }
 
 
-def locate(source: str | Path) -> Path:
-    """The file at `source` or, failing that, the cached copy of the data set so named."""
+def locate(source: str | Path) -> tuple[Path, list[str]]:
+    """The file at `source` or, failing that, a copy of the data set so named, and its credit."""
     path = Path(source)
     name = str(source).lower()
     if name in DATASETS and not path.is_file():
-        return _cached(name)
+        return _cached(name), [f"Data from SNAP: cite {DATASETS[name].credit}."]
     if not path.exists():
         raise InputError(f"no such file, and not one of the data sets {', '.join(DATASETS)}")
-    return path
+    return path, []
 
 
 def _cached(name: str) -> Path:

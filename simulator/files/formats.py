@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,14 +51,16 @@ def read_graph(
     if format is not None and format not in FORMATS:
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     with blaming(source):
-        path = locate(source)
+        path, credit = locate(source)
         data = read_bytes(path)
         chosen = format or format_of(path, data)
         if chosen == "edges":
-            return simplify(read_edge_list(data, header, certain=format is not None), chosen)
-        if header:
+            listing = read_edge_list(data, header, certain=format is not None)
+        elif header:
             raise InputError(f"--header applies to edge lists, and this was read as {chosen}")
-        return simplify(FORMATS[chosen].read(data), chosen)
+        else:
+            listing = FORMATS[chosen].read(data)
+        return simplify(replace(listing, remarks=[*credit, *listing.remarks]), chosen)
 
 
 def format_of(path: Path, data: bytes) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
@@ -16,6 +17,7 @@ from simulator.report.charts import INK, LINES, ORIGINAL, Chart, chart_of, logar
 from simulator.runs.portraits import Portrait
 
 BLOCK_COLUMNS = 4
+TITLE_HEIGHT, GAP = 0.3, 0.1  # inches
 MOST_DRAWN_EDGES = 40_000
 MOST_DRAWN_NODES = 20_000
 SMOOTHING_STEPS = 3
@@ -40,13 +42,23 @@ def block_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart 
     norm = LogNorm(top / 1000, top, clip=True)
     rows = -(-len(blocks) // BLOCK_COLUMNS)
     columns = -(-len(blocks) // rows)
-    figure = Figure(figsize=(7.2, min(2.7, 6.2 / columns + 0.3) * rows))
-    figure.set_layout_engine("compressed")
-    for place, (name, densities) in enumerate(blocks.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, aspect=1, title=name)
+    # In inches. A layout engine would take longer than all the rest of a run's report.
+    side = min(2.4, 6.2 / columns)
+    width, height = 7.2, (side + TITLE_HEIGHT) * rows
+    figure, left = Figure(figsize=(width, height)), (6.3 - columns * side) / 2
+
+    def axes_at(x: float, y: float, across: float, up: float) -> Axes:
+        return figure.add_axes((x / width, y / height, across / width, up / height))
+
+    for place, (name, densities) in enumerate(blocks.items()):
+        row, column = divmod(place, columns)
+        bottom = (rows - 1 - row) * (side + TITLE_HEIGHT) + GAP
+        axes = axes_at(left + column * side, bottom, side - GAP, side - GAP)
         mesh = axes.pcolormesh(np.maximum(densities, top / 1000)[::-1], norm=norm, cmap="Blues")
+        axes.set_title(name, y=1)
         axes.axis("off")
-    figure.colorbar(mesh, ax=figure.axes, label="share of pairs linked", format="%g")
+    bar = axes_at(left + columns * side, GAP, 0.12, height - TITLE_HEIGHT - GAP)
+    figure.colorbar(mesh, cax=bar, label="share of pairs linked", format="%g").minorticks_off()
     caption = (
         "Edge density within (diagonal) and between the original's "
         f"{len(blocks['original'])} largest communities, over the same nodes in each graph."

@@ -15,6 +15,7 @@ from simulator.experiments.workers import Failure
 from simulator.metrics import profile
 from simulator.report import likeness, scaling, summaries, trends, verdicts
 from simulator.report.charts import Chart
+from simulator.report.costs import COSTS, TRAFFIC
 from simulator.report.page import Page, Section
 from simulator.report.tables import graph_line, provenance
 from simulator.runs.results import Result
@@ -57,7 +58,7 @@ def comparison_page(
     examples = _first_trials(outcomes, epsilon)
     own = examples[0].get("original_metrics", {}) if examples else {}
     risks = [name for name in metrics_in(rows, "risk") if name != "edge_guess_bound"]
-    traffic = verdicts.TRAFFIC if metrics_in(with_trust(rows, "local"), "structure") else ()
+    traffic = TRAFFIC if metrics_in(with_trust(rows, "local"), "structure") else ()
     legend = INTERVALS + f" {REFERENCES}" * bool(with_trust(rows, "none"))
     return Page(
         "Methods compared",
@@ -111,7 +112,7 @@ def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes, beyond: Sequence
     return Page(
         "Cost and utility against size",
         f"{graphs}, with {' / '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
-        verdicts.sweep_answer(scaling.mildest(rows)),
+        scaling.sweep_answer(scaling.mildest(rows)),
         verdicts.warnings(rows),
         [
             *sections,
@@ -134,10 +135,10 @@ def _sweep_sections(rows: Sequence[Row], beyond: Sequence[int]) -> list[Section]
             "Growth",
             text,
             [
-                verdicts.growth_table(mild, rows[0]["epsilon"]),
+                scaling.growth_table(mild, rows[0]["epsilon"]),
                 scaling.projection_table(mild, beyond),
             ],
-            [trends.cost_against_size(mild, cost, beyond) for cost in verdicts.COSTS]
+            [trends.cost_against_size(mild, cost, beyond) for cost in COSTS]
             + [trends.score_against_size(mild, name) for name in scores],
         ),
         Section(

@@ -1,17 +1,25 @@
-"""A sweep's tables beyond growth: projections, links, unreliable clients and the graphs used."""
+"""What a sweep came to: growth, projections, links, unreliable clients and the graphs used."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from simulator.experiments.conduct import Outcomes
-from simulator.experiments.findings import curves, with_trust
+from simulator.experiments.findings import Curve, curves, with_trust
 from simulator.experiments.links import LINKS
 from simulator.experiments.table import Row
 from simulator.experiments.workers import Failure
 from simulator.metrics import METRICS
-from simulator.report.tables import Cell, Table, seconds
-from simulator.report.verdicts import COSTS, cost_curves, fitted_rate, with_margin
+from simulator.report.costs import (
+    COSTS,
+    LEAST_FITTED_MEMORY,
+    TRAFFIC,
+    cost_curves,
+    fitted_rate,
+    growth,
+)
+from simulator.report.tables import Cell, Table, score, seconds, size
+from simulator.report.verdicts import middle_epsilon, with_margin
 
 FAULTS = {"dropout": "Dropouts", "liars": "Liars"}
 SCORES = ("overall", "ari", "ndcg")
@@ -30,6 +38,49 @@ def at_largest(rows: Sequence[Row]) -> list[Row]:
     finished = [row for row in with_trust(rows, "local") if row["status"] == "ok"]
     nodes = max((row["nodes"] for row in finished), default=0)
     return [row for row in finished if row["nodes"] == nodes]
+
+
+def sweep_answer(rows: Sequence[Row]) -> list[str]:
+    epsilon, answer = middle_epsilon(rows), []
+    rows = [row for row in rows if row["epsilon"] == epsilon]
+    found = {name: cost_curves(rows, name, "nodes") for name in COSTS}
+    for method, times in found["synthesis_cpu_seconds"].items():
+        nodes = max(times)
+        spent = {name: each[method][nodes].mean for name, each in found.items() if method in each}
+        sentence = (
+            f"At {nodes:,} nodes and ε = {epsilon:g}, {method} takes {seconds(times[nodes].mean)} "
+            f"of processor time and {size(spent['memory_bytes'])} of memory"
+        )
+        if "rounds" in spent:
+            up, down = (size(spent[name]) for name in TRAFFIC)
+            sentence += f"; a client sends {up} and receives {down}"
+        answer.append(f"{sentence}.")
+    return answer
+
+
+def growth_table(rows: Sequence[Row], epsilon: float) -> Table:
+    """Each cost at the largest size that a method finished, and its fitted growth."""
+    rows = [row for row in rows if row["epsilon"] == epsilon]
+    columns = COSTS | {"overall": (METRICS["overall"].title, score)}
+    found = {name: each for name in columns if (each := cost_curves(rows, name, "nodes"))}
+    table: list[list[Cell | str]] = []
+    for method, sizes in found.get("synthesis_cpu_seconds", {}).items():
+        cells = [_growth_cell(found[name].get(method), name, columns[name][1]) for name in found]
+        table.append([Cell(method, f"n = {max(sizes):,}"), *cells])
+    return Table(
+        f"At the largest size, and growth, at ε = {epsilon:g}",
+        ["Method", *(columns[name][0] for name in found)],
+        table,
+        "Growth is the least-squares fit of a power of n to the measured sizes: n^0 is flat and "
+        "n^1 is linear. Fixed costs flatten it when the sizes are small. Memory under "
+        f"{size(LEAST_FITTED_MEMORY)} is too rough a measurement to fit.",
+    )
+
+
+def _growth_cell(curve: Curve | None, column: str, form: Callable[[float], str]) -> Cell:
+    if curve is None:
+        return Cell("-")
+    return Cell(form(curve[max(curve)].mean), growth(curve, column))
 
 
 def projections(

@@ -13,8 +13,8 @@ from simulator.experiments.table import Row
 from simulator.metrics import METRICS
 from simulator.report import charts, scaling
 from simulator.report.charts import Chart, chart_of, panel
+from simulator.report.costs import COSTS, cost_curves, growth
 from simulator.report.tables import seconds, size
-from simulator.report.verdicts import COSTS, cost_curves, growth
 
 _NODES = "nodes, n"
 

@@ -1,30 +1,21 @@
-"""What a comparison or a sweep came to."""
+"""What a comparison came to."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from simulator.experiments import findings
 from simulator.experiments.findings import Estimate, Winner, curves, winners, with_trust
 from simulator.experiments.table import Row
 from simulator.metrics import METRICS
-from simulator.report.tables import Cell, Table, score, seconds, size
+from simulator.report.costs import COSTS, cost_curves
+from simulator.report.tables import Cell, Table, score
 
-COSTS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "upload_bytes_mean": ("Upload per client", size),
-    "download_bytes_mean": ("Download per client", size),
-    "rounds": ("Rounds", "{:.3g}".format),
-    "synthesis_cpu_seconds": ("Processor time", seconds),
-    "memory_bytes": ("Memory", size),
-}
-TRAFFIC = ("upload_bytes_mean", "download_bytes_mean")
-CLIENT_COSTS = (*TRAFFIC, "rounds", "epsilon_device")
 DEVICE_ACCOUNTING = (
     "ε is counted per device, as most papers count it. Where both ends report, an edge loses "
     "twice that, which favours those methods over central ones."
 )
-LEAST_FITTED_MEMORY = 10e6  # a smaller need is partly met from what the process already holds
 
 
 def epsilons_of(rows: Sequence[Row]) -> list[float]:
@@ -34,40 +25,6 @@ def epsilons_of(rows: Sequence[Row]) -> list[float]:
 def middle_epsilon(rows: Sequence[Row]) -> float:
     epsilons = epsilons_of(rows)
     return epsilons[(len(epsilons) - 1) // 2]
-
-
-def cost_curves(rows: Sequence[Row], cost: str, along: str) -> dict[str, findings.Curve]:
-    """A method without clients has no traffic, which is not the same as little."""
-    return curves(with_trust(rows, "local") if cost in CLIENT_COSTS else rows, cost, along)
-
-
-def fitted_rate(curve: findings.Curve, column: str) -> float | None:
-    least = LEAST_FITTED_MEMORY if column == "memory_bytes" else 0
-    return findings.growth_rate({n: value for n, value in curve.items() if value.mean > least})
-
-
-def growth(curve: findings.Curve, column: str) -> str:
-    """The fitted power of n, or nothing if there is too little to fit."""
-    rate = fitted_rate(curve, column)
-    return "" if rate is None else f"n^{rate:z.2f}"
-
-
-def sweep_answer(rows: Sequence[Row]) -> list[str]:
-    epsilon, answer = middle_epsilon(rows), []
-    rows = [row for row in rows if row["epsilon"] == epsilon]
-    found = {name: cost_curves(rows, name, "nodes") for name in COSTS}
-    for method, times in found["synthesis_cpu_seconds"].items():
-        nodes = max(times)
-        spent = {name: each[method][nodes].mean for name, each in found.items() if method in each}
-        sentence = (
-            f"At {nodes:,} nodes and ε = {epsilon:g}, {method} takes {seconds(times[nodes].mean)} "
-            f"of processor time and {size(spent['memory_bytes'])} of memory"
-        )
-        if "rounds" in spent:
-            up, down = (size(spent[name]) for name in TRAFFIC)
-            sentence += f"; a client sends {up} and receives {down}"
-        answer.append(f"{sentence}.")
-    return answer
 
 
 def comparison_answer(rows: Sequence[Row]) -> list[str]:
@@ -169,31 +126,6 @@ def spending_table(rows: Sequence[Row]) -> Table:
     ]
     header = ["Method", *(title for title, _ in columns.values())]
     return Table(f"Cost at ε = {epsilon:g}", header, table)
-
-
-def growth_table(rows: Sequence[Row], epsilon: float) -> Table:
-    """Each cost at the largest size that a method finished, and its fitted growth."""
-    rows = [row for row in rows if row["epsilon"] == epsilon]
-    columns = COSTS | {"overall": (METRICS["overall"].title, score)}
-    found = {name: each for name in columns if (each := cost_curves(rows, name, "nodes"))}
-    table: list[list[Cell | str]] = []
-    for method, sizes in found.get("synthesis_cpu_seconds", {}).items():
-        cells = [_growth_cell(found[name].get(method), name, columns[name][1]) for name in found]
-        table.append([Cell(method, f"n = {max(sizes):,}"), *cells])
-    return Table(
-        f"At the largest size, and growth, at ε = {epsilon:g}",
-        ["Method", *(columns[name][0] for name in found)],
-        table,
-        "Growth is the least-squares fit of a power of n to the measured sizes: n^0 is flat and "
-        "n^1 is linear. Fixed costs flatten it when the sizes are small. Memory under "
-        f"{size(LEAST_FITTED_MEMORY)} is too rough a measurement to fit.",
-    )
-
-
-def _growth_cell(curve: findings.Curve | None, column: str, form: Callable[[float], str]) -> Cell:
-    if curve is None:
-        return Cell("-")
-    return Cell(form(curve[max(curve)].mean), growth(curve, column))
 
 
 def _header(corner: str, epsilons: Sequence[float]) -> list[str]:

@@ -57,6 +57,15 @@ class Folder:
                     path.parent.rmdir()
 
     @contextmanager
+    def filling(self, force: bool) -> Iterator[Path]:
+        """`staging` for a whole result, which replaces an earlier one only by `force`."""
+        with self.staging() as scratch:
+            yield scratch
+            if force:
+                self.clear()
+            self.check_empty()  # another run may have finished here in the meantime
+
+    @contextmanager
     def staging(self) -> Iterator[Path]:
         """A scratch folder whose files move into this one if the block ends without an error."""
         self.path.mkdir(parents=True, exist_ok=True)

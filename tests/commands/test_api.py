@@ -1,4 +1,5 @@
 import doctest
+from datetime import date, datetime
 from pathlib import Path
 
 import networkx as nx
@@ -60,6 +61,23 @@ def test_it_agrees_with_the_command(cli, friends):
     assert ldpgraph.evaluate(graph, written) == result_in("out")["metrics"]
 
 
+def test_windows_agree_with_the_command(cli):
+    rows = [(n, (n + day) % 40, datetime(2024, 1, day, 9)) for n in range(40) for day in (1, 2, 5)]
+    Path("rows.csv").write_text("".join(f"{u},{v},{time}\n" for u, v, time in rows))
+    Path("names").write_text("\n".join(map(str, range(41))))
+    days = [date(2024, 1, day) for day in (1, 3, 6)]
+    options = f"--method rr --epsilon 8 --seed 1 --boundaries {','.join(map(str, days))}"
+    cli(f"windows rows.csv --roster names --out out {options}")
+    graphs = ldpgraph.synthesise_windows(iter(rows), range(41), days, 8, "rr", seed=1)
+    for number, graph in enumerate(graphs, 1):
+        written = nx.read_edgelist(f"out/window-{number}/synthetic.edges", nodetype=int)
+        assert set(graph) == set(range(41)) and nx.utils.edges_equal(graph.edges, written.edges)
+    assert [(g.graph["end"], g.graph["epsilon_window"]) for g in graphs] == [
+        (days[1], 4),
+        (days[2], 4),
+    ]
+
+
 def test_evaluate_takes_labels_and_an_edgeless_graph():
     cliques = nx.caveman_graph(3, 8)
     labels = {node: f"cave {node // 8}" for node in cliques if node % 8}
@@ -76,6 +94,9 @@ def test_evaluate_takes_labels_and_an_edgeless_graph():
         (lambda g: ldpgraph.synthesise("friends.csv"), "expected a networkx graph"),
         (lambda g: ldpgraph.synthesise(nx.empty_graph(3)), "empty"),
         (lambda g: ldpgraph.evaluate(g, nx.path_graph(9)), "node 4 is not in the original"),
+        (lambda g: ldpgraph.synthesise_windows(g.edges, g, [0, 1]), "two nodes and a time"),
+        (lambda g: ldpgraph.synthesise_windows([(0, 9, 0)], g, [0, 1]), "lacks the node 9"),
+        (lambda g: ldpgraph.synthesise_windows([], g, [0, 1], method="tmf"), "tmf"),
     ],
 )
 def test_bad_input_is_an_input_error(call, cause):

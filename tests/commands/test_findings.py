@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from simulator.experiments.findings import Estimate, growth_rate, matching_epsilon, winners
 from simulator.methods import METHODS
-from simulator.report import verdicts
+from simulator.report import costs, verdicts
 from simulator.report.tables import Cell, size
 from simulator.runs.portraits import portrait
 
@@ -98,7 +98,7 @@ def test_the_answer_names_the_best_of_each_kind_and_the_match():
 def test_growth_is_the_fitted_power():
     assert growth_rate(curve({n: 3 * n**1.5 for n in (10, 100, 5000)})) == pytest.approx(1.5)
     assert growth_rate(curve({10: 1})) is None
-    assert verdicts.growth(curve({1: 1e3, 10: 1e8, 100: 1e9}), "memory_bytes") == "n^1.00"
+    assert costs.growth(curve({1: 1e3, 10: 1e8, 100: 1e9}), "memory_bytes") == "n^1.00"
 
 
 def test_sizes_never_fall_into_scientific_notation():

@@ -54,6 +54,7 @@ def test_downloads_once(site, name):
     published = publish(site, name, zipped() if DATASETS[name].url.endswith("zip") else GZIPPED)
     assert named_edges(read_graph(name).graph) == pairs("0 1", "1 2")
     published.unlink()
+    assert DATASETS[name].credit in read_graph(name).notes()[0]
     assert named_edges(read_graph(name).graph) == pairs("0 1", "1 2")
 
 
@@ -70,6 +71,7 @@ def test_failed_download_caches_nothing(site, tmp_path, name, content):
 def test_a_file_wins_over_a_name_but_a_folder_does_not(site, tmp_path):
     (tmp_path / "facebook").write_text("a b\n")
     assert named_edges(read_graph("facebook").graph) == pairs("a b")
+    assert "SNAP" not in " ".join(read_graph("facebook").notes())
     (tmp_path / "brightkite").mkdir()
     publish(site, "brightkite", GZIPPED)
     assert read_graph("brightkite").graph.nodes == 3

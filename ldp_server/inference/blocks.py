@@ -17,6 +17,7 @@ from ldp_client.arrays import Flags, Floats, Ints
 from ldp_server.answers import Answers
 from ldp_server.graphs.louvain import louvain
 from ldp_server.inference.degrees import Degrees
+from ldp_server.inference.kernels import sum_by_cell
 
 # The values that an affinity may take, relative to what its blocks' volumes would suggest.
 LEVELS = np.exp(np.arange(-7.0, 5.1, 0.4))
@@ -87,9 +88,11 @@ class BlockModel:
 
     def volumes(self, classes: Ints, count: int, power: int = 1) -> Floats:
         """The total weight, raised to a power, of each class in each block."""
-        cells = classes * self.count + self.blocks
-        totals = np.bincount(cells, self.weights**power, count * self.count)
-        return totals.reshape(count, self.count).astype(float)
+        totals = np.zeros((count, self.count))
+        sum_by_cell(
+            classes, self.blocks, self.weights if power == 1 else self.weights**power, totals
+        )
+        return totals
 
     def block_volumes(self, members: Flags | slice = slice(None)) -> Floats:
         return np.bincount(self.blocks[members], self.weights[members], self.count) + 1.0

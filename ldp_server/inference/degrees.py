@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ldp_client.arrays import Flags, Floats, Ints, Rows, chunks, ranges
+from ldp_client.questions import refine
 
 _SPLINES = 12
 _STIFFNESS = 20.0
@@ -80,6 +81,14 @@ class DegreeEvidence:
         top = len(self.noisy) - 1
         return np.clip(low, 0, top).astype(int), np.clip(np.ceil(high), 1, top).astype(int)
 
+    def kinds(self) -> tuple[Ints, Ints]:
+        """Each member's kind, and one member of each kind. Those of a kind have equal evidence."""
+        alone = np.arange(1, len(self.noisy) + 1) * (
+            self.sightings.share > 0 if self.sightings else 0
+        )
+        told = np.where(self.reported, self.noisy - self.noisy.min() + 1, 0)
+        return refine(alone, told)
+
     def likelihoods(self, members: Ints, highest: int) -> sp.csr_array:
         """A row for each member and a column for each degree."""
         low, high = self.windows
@@ -134,18 +143,19 @@ def estimate_degrees(evidence: DegreeEvidence, rng: np.random.Generator) -> Degr
 
 def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator) -> Degrees:
     low, high = evidence.windows
-    parts = []
-    members, degrees = np.arange(len(low)), np.arange(len(prior))
-    for part in chunks(high - low + 1, _ENTRIES_AT_ONCE):
-        posterior = evidence.likelihoods(members[part], len(prior) - 1)
+    kinds, examples = evidence.kinds()
+    degrees, (mean, square) = np.arange(len(prior)), np.empty((2, len(examples)))
+    draw, luck = np.empty(len(kinds), np.int64), rng.uniform(1e-6, 1 - 1e-6, len(kinds))
+    for part in chunks((high - low + 1)[examples], _ENTRIES_AT_ONCE):
+        posterior = evidence.likelihoods(examples[part], len(prior) - 1)
         posterior.data *= prior[posterior.indices]
         posterior.data /= np.repeat(posterior.sum(axis=1), np.diff(posterior.indptr))
-        mean = posterior @ degrees
+        mean[part], square[part] = posterior @ degrees, posterior @ degrees**2
         # Each row sums to 1, so one running sum serves them all.
-        luck = np.arange(len(mean)) + rng.uniform(1e-6, 1 - 1e-6, len(mean))
-        draw = posterior.indices[np.searchsorted(np.cumsum(posterior.data), luck)]
-        parts.append((mean, np.maximum(posterior @ degrees**2 - mean**2, 0), draw.astype(np.int64)))
-    return Degrees(*map(np.concatenate, zip(*parts, strict=True)))
+        members = np.flatnonzero((part.start <= kinds) & (kinds < part.stop))
+        places = kinds[members] - part.start + luck[members]
+        draw[members] = posterior.indices[np.searchsorted(np.cumsum(posterior.data), places)]
+    return Degrees(mean[kinds], np.maximum(square - mean**2, 0)[kinds], draw)
 
 
 def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ldp_client.arrays import Flags, Floats, Ints, Rows, offsets_of, ranges
-from ldp_client.questions import refine
+from ldp_client.questions import owned_span, refine
 from ldp_server.answers import Answers
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 from ldp_server.graphs.triangles import Hints
@@ -105,9 +105,10 @@ class HubEvidence:
     def of(cls, answers: Sequence[Answers], hubs: Ints, nodes: int) -> HubEvidence:
         signs, columns = np.zeros((nodes, len(hubs)), np.int8), np.full(nodes, -1)
         columns[hubs] = np.arange(len(hubs))
-        everyone = np.arange(nodes)[:, None]
         for answer in answers:
-            signs[_covers(answer, everyone, hubs) | _covers(answer, hubs, everyone)] = -1
+            told, seen = np.flatnonzero(answer.answered), np.flatnonzero(answer.question.scope)
+            signs[told] -= _covers(answer, told[:, None], hubs)
+            signs[seen] -= _covers(answer, hubs, seen[:, None])
             for member, other in itertools.permutations(answer.ones()):
                 to_hub = columns[other] >= 0
                 signs[member[to_hub], columns[other[to_hub]]] = 1
@@ -123,9 +124,10 @@ class Evidence:
 
 def _covers(answer: Answers, reporters: Ints, subjects: Ints) -> Flags:
     question, nodes = answer.question, len(answer.answered)
-    distance = (subjects - reporters) % nodes
-    within = (distance > 0) & (distance <= question.span(np.arange(nodes))[reporters])
-    return answer.answered[reporters] & question.scope[subjects] & within
+    covered = answer.answered[reporters] & question.scope[subjects] & (reporters != subjects)
+    if question.oriented:
+        covered &= (subjects - reporters) % nodes <= owned_span(reporters, nodes)
+    return covered
 
 
 def _alike(labellings: Iterable[Ints], nodes: int) -> tuple[Ints, Ints]:

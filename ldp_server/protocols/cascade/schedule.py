@@ -128,6 +128,10 @@ class Schedule:
         new = unlisted & (self.asked == 0) & ~self.core
         if not new.any():
             self.progress[1] += 1
+            # Each wave that some have yet to catch up from lengthens the plan, so half must wait.
+            since = np.unique(self.caught_up[unlisted])
+            if self.progress[1] == 1 and len(since) > 2:
+                return unlisted & (self.caught_up <= np.median(since))
             return unlisted
 
         done = self.rank[new].min()

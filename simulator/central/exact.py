@@ -21,12 +21,12 @@ from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
-from simulator.central.curator.drawing import (
-    add_triangles,
+from simulator.central.curator.corrections import add_triangles, resized
+from simulator.central.curator.counts import (
     degree_tiers,
     findings_without_bits,
     hub_following,
-    resized,
+    without_hubs,
 )
 
 _MOST_COMMUNITIES = 40  # smaller ones are wired as one
@@ -40,7 +40,7 @@ def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
 
     hubs = choose_hubs(degrees.astype(float), np.argsort(-degrees, kind="stable"), flip=0)
     hub_chances = np.minimum(hub_following(edges, blocks, len(sizes), hubs) / sizes, 0.99)
-    mixing = ends_between(edges[~np.isin(edges, hubs).any(axis=1)], blocks, len(sizes))
+    mixing = ends_between(without_hubs(edges, hubs), blocks, len(sizes))
 
     summary = Summary(degrees, blocks, mixing.astype(float), hub_chances, communities)
     findings = findings_without_bits(summary, degrees.astype(float), hubs)

@@ -23,7 +23,7 @@ from ldp_server.protocols.contract import Setting
 from ldp_server.release import Guarantee, Release
 from simulator.central.curator.census import take_census
 from simulator.central.curator.clustering import clustering_gaps
-from simulator.central.curator.drawing import add_triangles, resized
+from simulator.central.curator.corrections import add_triangles, resized
 from simulator.central.curator.investigation import investigate
 from simulator.central.noise import add_noise
 

@@ -16,7 +16,12 @@ from ldp_server.inference.realisation import Findings
 from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
 from ldp_server.protocols.contract import Setting
-from simulator.central.curator.drawing import degree_tiers, findings_without_bits, hub_following
+from simulator.central.curator.counts import (
+    degree_tiers,
+    findings_without_bits,
+    hub_following,
+    without_hubs,
+)
 from simulator.central.curator.procession import Procession
 from simulator.central.curator.rehearsal import unblur
 from simulator.central.noise import add_noise
@@ -52,7 +57,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     weights = estimates.mean + 1e-6
     weights[hubs] = 1e-6
     procession = Procession(ranking, weights, count, rest - 2 * per_table)
-    plain = edges[~np.isin(edges, hubs).any(axis=1)]
+    plain = without_hubs(edges, hubs)
     communities = procession.place(plain, coins.stream(1))
     by_community = _noisy_ends(plain, communities, count, per_table, coins.stream(2))
     by_tier = _noisy_ends(plain, tiers, shape[1], per_table, coins.stream(3))

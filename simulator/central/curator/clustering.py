@@ -14,8 +14,8 @@ import numpy as np
 from ldp_client.arrays import Floats, Ints
 from ldp_client.epsilon import UNIT
 from ldp_client.noise import Coins
-from ldp_server.compiled import Indices, Matrix, kernel
-from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.compiled import Indices, Matrix, Unsigned, Vector, kernel
+from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from simulator.central.noise import add_noise
 
 _CAP = 2.0  # the load on an edge of a clique
@@ -52,9 +52,9 @@ def band_shares(estimates: Ints) -> Floats:
 
 
 def band_totals(edges: Ints, bands: Floats) -> Ints:
-    matrix, degrees = adjacency(edges, len(bands)), degrees_of(edges, len(bands))
-    offsets, neighbours = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-    return _capped_loads(offsets, neighbours, _loads(bands)[degrees], _CAP)[0].astype(np.int64)
+    lists = rows_of(adjacency(edges, len(bands)))
+    totals = _capped_loads(lists.offsets, lists.values, _loads(bands)[lists.sizes], _CAP)
+    return totals.astype(np.int64)
 
 
 def sensitivity(bands: Floats) -> int:
@@ -76,8 +76,8 @@ def _loads(bands: Floats) -> Floats:
 
 
 @kernel
-def _capped_loads(offsets: Indices, neighbours: Indices, loads: Matrix, cap: float) -> Matrix:
-    totals, load = np.zeros((1, loads.shape[1])), np.zeros(loads.shape[1])
+def _capped_loads(offsets: Indices, neighbours: Unsigned, loads: Matrix, cap: float) -> Vector:
+    totals, load = np.zeros(loads.shape[1]), np.zeros(loads.shape[1])
     beside = np.full(len(loads), -1)
     for u in range(len(loads)):
         mine = neighbours[offsets[u] : offsets[u + 1]]
@@ -91,5 +91,5 @@ def _capped_loads(offsets: Indices, neighbours: Indices, loads: Matrix, cap: flo
                         for band in range(len(load)):
                             load[band] += loads[w, band]
                 for band in range(len(load)):
-                    totals[0, band] += min(load[band], cap)
+                    totals[band] += min(load[band], cap)
     return totals

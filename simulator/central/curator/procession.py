@@ -13,8 +13,8 @@ import numpy as np
 
 from ldp_client.arrays import Floats, Ints
 from ldp_client.noise import Coins, decay, geometric
-from ldp_server.compiled import Indices, Pairs, Vector, kernel
-from ldp_server.graphs.edges import adjacency
+from ldp_server.compiled import Indices, Pairs, Unsigned, Vector, kernel
+from ldp_server.graphs.edges import adjacency, rows_of
 
 _FINENESS = 1 << 16  # scores are whole numbers, in this many parts of a contact
 
@@ -35,16 +35,15 @@ class Procession:
         one-sided geometric noise, a community then needs at most 1 more or 1 less noise to win,
         which changes its chance by at most the factor `exp(epsilon)`.
         """
-        matrix = adjacency(edges, len(self.order))
-        offsets, neighbours = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        lists = rows_of(adjacency(edges, len(self.order)))
         address = np.indices((len(self.order), self.count)).reshape(2, -1)
         noise = geometric(decay(self.epsilon)).sample(coins, *address).reshape(-1, self.count)
-        return _place(offsets, neighbours, self.order, self.weights, noise)
+        return _place(lists.offsets, lists.values, self.order, self.weights, noise)
 
 
 @kernel
 def _place(
-    offsets: Indices, neighbours: Indices, order: Indices, weights: Vector, scores: Pairs
+    offsets: Indices, neighbours: Unsigned, order: Indices, weights: Vector, scores: Pairs
 ) -> Indices:
     """Add contacts to the noise in `scores`, less those that chance would put in a community."""
     communities, shares = np.full(len(order), -1), np.zeros(scores.shape[1])

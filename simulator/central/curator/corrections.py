@@ -1,4 +1,4 @@
-"""Hand counts to cascade's generator, and correct what it drafts."""
+"""Correct the clustering and the size of a draft from cascade's generator."""
 
 from __future__ import annotations
 
@@ -7,42 +7,12 @@ import numpy as np
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
 from ldp_server.graphs.triangles import raise_clustering
-from ldp_server.graphs.wiring import ends_between, join_components
-from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
+from ldp_server.graphs.wiring import join_components
 from ldp_server.inference.realisation import Findings
-from ldp_server.inference.summary import Summary
+from simulator.central.curator.counts import TIER_CUTS, degree_tiers, hubs_apart
 
-_TIER_CUTS = np.array([0.3, 0.6, 0.85])  # shares of the ends of edges, by rising degree
 _RAISES = 3
 _TOP_UPS = 8
-
-
-def degree_tiers(degrees: Ints) -> Ints:
-    """Splitting communities by these lets the mixing between blocks hold assortativity too."""
-    cuts = np.searchsorted(np.bincount(degrees, degrees).cumsum(), _TIER_CUTS * degrees.sum())
-    return np.searchsorted(np.unique(cuts), degrees)
-
-
-def hubs_apart(blocks: Ints, count: int, hubs: Ints) -> Ints:
-    """Classes: the `count` blocks, and then one for each hub."""
-    classes = blocks.copy()
-    classes[hubs] = count + np.arange(len(hubs))
-    return classes
-
-
-def hub_following(edges: Ints, blocks: Ints, count: int, hubs: Ints) -> Ints:
-    """Each hub's contacts in each block, other hubs aside. An edge lies in at most one cell."""
-    return ends_between(edges, hubs_apart(blocks, count, hubs), count + len(hubs))[count:, :count]
-
-
-def findings_without_bits(summary: Summary, degrees: Floats, hubs: Ints) -> Findings:
-    nodes = len(degrees)
-    evidence = Evidence(
-        BitEvidence.of((), nodes, 0.25),  # with no bits, any chance of a flip will do
-        CountEvidence.of([], nodes, 1.0),
-        HubEvidence.of([], hubs, nodes),
-    )
-    return Findings(summary, degrees, evidence, np.zeros(0, np.int64), np.zeros(nodes))
 
 
 def add_triangles(
@@ -51,7 +21,7 @@ def add_triangles(
     """Swap a draft's edges toward these clusterings, keeping its mixing and what bits show."""
     summary, bits = findings.summary, findings.evidence.bits
     classes = hubs_apart(summary.blocks, len(summary.mixing), findings.evidence.hubs.hubs)
-    classes = classes * (len(_TIER_CUTS) + 1) + degree_tiers(summary.degrees)
+    classes = classes * (len(TIER_CUTS) + 1) + degree_tiers(summary.degrees)
     for _ in range(_RAISES):
         edges = raise_clustering(edges, classes, targets, rng, bits.hints)
     return join_components(edges, summary.blocks, bits.ones, rng)

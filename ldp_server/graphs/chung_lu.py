@@ -22,7 +22,7 @@ def round_randomly(values: Floats, rng: np.random.Generator) -> Ints:
 
 def pools_of(labels: Ints, weights: Ints, count: int) -> Rows:
     """`count` pools. Node `u` is in pool `labels[u]`, `weights[u]` times."""
-    order = np.argsort(labels, kind="stable")
+    order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
     sizes = np.bincount(labels, weights, count).astype(np.int64)
     return Rows.of_sizes(np.repeat(order, weights[order]), sizes)
 

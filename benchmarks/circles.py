@@ -13,12 +13,14 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
+from published import show_heading, show_row
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.louvain import louvain
@@ -56,7 +58,9 @@ def named(communities: Ints, classes: Ints, known: Ints) -> Ints:
     return (votes + votes.sum(0) / (len(known) + 1)).argmax(1)[communities]
 
 
-def partitions(graph: Graph, seed: int) -> Iterator[tuple[str, Ints]]:
+def partitions(graph: Graph, seed: int) -> Iterator[tuple[tuple[str, float], Ints]]:
+    """Communities, with the name and epsilon of the method that found them."""
+
     def louvain_on(edges: Ints) -> Ints:
         return louvain(edges, np.ones(len(edges)), graph.nodes)
 
@@ -65,8 +69,8 @@ def partitions(graph: Graph, seed: int) -> Iterator[tuple[str, Ints]]:
             settings = Settings(method, epsilon, seed=seed, transport="memory")
             release = synthesise(graph, settings).release
             found = release.communities if method == "entropy" else louvain_on(release.edges)
-            yield f"{method}, epsilon {epsilon}", found
-    yield "Louvain, no privacy", louvain_on(graph.edges)
+            yield (f"`{method}`", epsilon), found
+    yield ("Louvain, no privacy", math.inf), louvain_on(graph.edges)
 
 
 def gcn_guesses(graph: Graph, classes: Ints, known: Ints, rng: np.random.Generator) -> Ints:
@@ -83,30 +87,32 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=3)
     options = parser.parse_args()
     graph = load_subject(Source(str(options.data / "facebook.edges.gz")), None).graph
     classes = read_classes(options.data / "facebook.circles.gz", graph)
     network = nx.Graph(graph.edges.tolist())
 
-    rows = defaultdict(list)
+    rows = defaultdict(lambda: defaultdict(list))
     for seed in range(options.trials):
         rng = np.random.default_rng(seed)
         known, scored = stratified(classes, rng)
-        found = [(name, of, named(of, classes, known)) for name, of in partitions(graph, seed)]
+        found = [(row, of, named(of, classes, known)) for row, of in partitions(graph, seed)]
         guesses = gcn_guesses(graph, classes, known, rng)
-        for name, communities, guessed in [*found, ("GCN, no privacy", guesses, guesses)]:
+        found.append((("GCN, no privacy", math.inf), guesses, guesses))
+        for (name, epsilon), communities, guessed in found:
             groups = nx.utils.groups(dict(enumerate(communities.tolist()))).values()
             truth, guess = classes[scored], guessed[scored]
             modularity = nx.community.modularity(network, groups)
-            rows[name].append(
-                [np.mean(truth == guess), macro_f1(truth, guess), modularity, len(groups)]
+            rows[name][epsilon].append(
+                [np.mean(truth == guess), macro_f1(truth, guess), modularity]
             )
 
     print(f"{(classes >= 0).sum():,} members in {len(set(classes) - {-1})} classes")
-    print(f"{'':<22}{'accuracy':>12}{'macro F1':>12}{'modularity':>12}{'groups':>12}")
-    for name, trials in rows.items():
-        print(f"{name:<22}" + "".join(f"{mean:>12.3f}" for mean in np.mean(trials, axis=0)))
+    show_heading("method", "accuracy", "macro F1", "modularity")
+    for name, by_epsilon in rows.items():
+        means = np.mean(list(by_epsilon.values()), axis=1).T
+        show_row(name, *(" / ".join(f"{mean:z.2f}" for mean in figure) for figure in means))
 
 
 if __name__ == "__main__":

@@ -1,101 +1,75 @@
-"""Measure the published methods: their utility, cost and speed, with the tables of docs/methods.md.
+"""Time the published methods as whole `ldp-sim run` commands: the cost table of docs/methods.md.
 
-    python benchmarks/published.py DATA [--trials T] [--million] [--methods NAME ...]
+    python benchmarks/published.py DATA [--largest] [--methods NAME ...]
 
-DATA holds facebook.edges.gz, lastfm.edges.gz, email-eu-core.edges.gz and brightkite.edges.gz.
-Exits with 1 if a target is missed.
+DATA holds facebook.edges.gz. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
+import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from simulator.graph import Graph
-from simulator.metrics import Evaluator
-from simulator.runs.settings import Settings, Source
-from simulator.runs.subject import load_subject
-from simulator.runs.synthesis import Synthesis, synthesise
-
-METHODS = [
-    *["ldpgen", "rr", "dgg", "dprr", "blink", "entropy", "tmf", "privgraph", "der", "tricycle"],
-    *["cagmdp", "dpgvae", "dpggan", "dk", "hrg", "kronecker", "random"],
-]
-IN_THE_SURVEY = {"ldpgen", "privgraph", "tmf", "der", "tricycle", "cagmdp", "dpgvae", "dpggan"}
-EPSILONS = [1, 2, 4]
-SURVEY_EPSILONS = [0.5, 1, 2, 4.5]
+# The nodes of each method's large graph, and of its largest.
+SIZES = {
+    **dict.fromkeys(["ldpgen", "dgg", "dprr"], (100_000, 1_000_000)),
+    **dict.fromkeys(["rr", "blink", "entropy"], (10_000, 30_000)),
+    "privgraph": (100_000, 250_000),
+    **dict.fromkeys(["tmf", "der", "hrg", "dk", "kronecker"], (100_000, 1_000_000)),
+    **dict.fromkeys(["tricycle", "cagmdp"], (100_000, 250_000)),
+    **dict.fromkeys(["dpgvae", "dpggan"], (10_000, 60_000)),
+}
+EPSILONS = [0.5, 8]
 # On Facebook. Those of tmf and privgraph are a tenth of what the public code takes.
 MOST_CPU_SECONDS = {"ldpgen": 0.4, "tmf": 0.66, "privgraph": 0.3}
-MOST_CPU_SECONDS_OF_ANY = 60
-MOST_EDGE_ERROR = 0.1
-EDGE_COUNT_SEEDS = 20
+MOST_CPU_SECONDS_OF_ANY = 5
 
 
-def run(graph: Graph, method: str, epsilon: float, seed: int = 0, **options: str) -> Synthesis:
-    return synthesise(graph, Settings(method, epsilon, seed=seed, transport="memory", **options))
+class Usage(NamedTuple):
+    seconds: float
+    mebibytes: int
 
 
-def mean_scores(
-    graph: Graph, evaluator: Evaluator, method: str, epsilon: float, trials: int, **options: str
-) -> dict[str, float]:
-    rows = []
-    for seed in range(trials):
-        edges = run(graph, method, epsilon, seed, **options).release.edges
-        evaluation = evaluator.evaluate(edges, epsilon)
-        values = {"edges": len(edges), "own modularity": evaluation.profile.modularity}
-        rows.append(evaluation.scores | values)
-    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+def command(*arguments: object) -> Usage:
+    """The CPU time and peak memory of one `ldp-sim` command."""
+    line = [sys.executable, "-m", "simulator.cli", *map(str, arguments)]
+    _, status, used = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(line)}")
+    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss >> 10)
 
 
-def series(rows: list[dict[str, float]], name: str, scale: float = 1) -> str:
-    return " / ".join(f"{row[name] * scale:.3f}" for row in rows)
+def generated(nodes: int) -> list[object]:
+    return ["--nodes", nodes, "--mean-degree", 10]
 
 
-def show_utility(name: str, graph: Graph, methods: list[str], trials: int) -> None:
-    print(f"\n{name}, at epsilon {EPSILONS} an edge: overall error | ARI")
-    evaluator = Evaluator(graph.edges, graph.nodes)
-    for method in methods:
-        rows = [mean_scores(graph, evaluator, method, epsilon, trials) for epsilon in EPSILONS]
-        print(f"{method:<10}", series(rows, "overall"), "|", series(rows, "ari"), flush=True)
+def run(source: list[object], method: str, epsilon: float) -> tuple[dict[str, Any], Usage]:
+    with tempfile.TemporaryDirectory() as folder:
+        study = ["--method", method, "--epsilon", epsilon, "--transport", "memory"]
+        usage = command("run", *source, *study, "--metrics", "none", "--out", folder)
+        return json.loads(Path(folder, "result.json").read_bytes()), usage
 
 
-def show_as_in_the_survey(graph: Graph, methods: list[str], trials: int) -> None:
-    print(f"\nfacebook, at epsilon {SURVEY_EPSILONS} a device: edges over true | modularity | ARI")
-    evaluator = Evaluator(graph.edges, graph.nodes)
-    for method in filter(IN_THE_SURVEY.__contains__, methods):
-        rows = [
-            mean_scores(graph, evaluator, method, epsilon, trials, accounting="device")
-            for epsilon in SURVEY_EPSILONS
-        ]
-        columns = series(rows, "edges", 1 / len(graph.edges)), series(rows, "own modularity")
-        print(f"{method:<10}", " | ".join([*columns, series(rows, "ari")]), flush=True)
+def show_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def show_cost(name: str, graph: Graph, method: str, epsilon: float = 2) -> float:
-    figures = run(graph, method, epsilon).figures
-    seconds, upload = figures["synthesis_cpu_seconds"], figures["upload_bytes_mean"]
-    print(f"{name:<12}{method:<10} epsilon {epsilon}{seconds:>7.2f} CPU s{upload:>7.0f} bytes up")
-    return seconds
+def show_heading(*cells: str) -> None:
+    print()
+    show_row(*cells)
+    print("|---" * len(cells) + "|")
 
 
-def missed_targets(facebook: Graph, methods: list[str]) -> list[str]:
-    missed = []
-    for method in methods:
-        slowest = max(show_cost("facebook", facebook, method, epsilon) for epsilon in EPSILONS)
-        if slowest > MOST_CPU_SECONDS.get(method, MOST_CPU_SECONDS_OF_ANY):
-            missed.append(f"{method} took {slowest:.2f} CPU s")
-    if "ldpgen" not in methods:
-        return missed
-    worst = max(
-        abs(len(run(facebook, "ldpgen", epsilon, seed).release.edges) / len(facebook.edges) - 1)
-        for epsilon in EPSILONS
-        for seed in range(EDGE_COUNT_SEEDS)
-    )
-    print(f"ldpgen's worst edge count over {EDGE_COUNT_SEEDS} seeds an epsilon: {worst:.1%} off")
-    return missed + ([f"ldpgen's edge count was {worst:.1%} off"] * (worst > MOST_EDGE_ERROR))
+def at_size(method: str, nodes: int) -> list[str]:
+    results, usages = zip(*(run(generated(nodes), method, e) for e in EPSILONS), strict=True)
+    seconds = " / ".join(f"{result['synthesis_cpu_seconds']:.1f}" for result in results)
+    return [f"{nodes:,}", seconds, f"{max(usage.mebibytes for usage in usages):,}"]
 
 
 def main() -> None:
@@ -103,25 +77,23 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parser.add_argument("--trials", type=int, default=3, help="for utility; 0 skips it")
-    parser.add_argument("--million", action="store_true", help="also run ldpgen on 10^6 nodes")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, metavar="NAME")
+    parser.add_argument("--largest", action="store_true", help="add the last three columns")
+    parser.add_argument("--methods", nargs="+", choices=SIZES, default=SIZES, metavar="NAME")
     options = parser.parse_args()
 
-    def read(name: str) -> Graph:
-        return load_subject(Source(str(options.data / f"{name}.edges.gz")), None).graph
-
-    facebook, brightkite = read("facebook"), read("brightkite")
-    missed = missed_targets(facebook, options.methods)
+    sized = ["nodes", "CPU s", "MiB"] * (1 + options.largest)
+    show_heading("method", "Facebook, CPU s", "whole command", "bytes up", *sized)
+    missed = []
     for method in options.methods:
-        if method not in ("rr", "blink", "entropy"):  # whose work is quadratic
-            show_cost("brightkite", brightkite, method)
-    for nodes in [10**4, 10**5, 10**6][: (2 + options.million) * ("ldpgen" in options.methods)]:
-        show_cost(f"{nodes:,}", load_subject(Source(nodes=nodes), 0).graph, "ldpgen")
-    if options.trials:
-        for name in "facebook", "lastfm", "email-eu-core":
-            show_utility(name, read(name), options.methods, options.trials)
-        show_as_in_the_survey(facebook, options.methods, options.trials)
+        run(generated(100), method, 2)  # a first use may compile
+        result, usage = run([options.data / "facebook.edges.gz"], method, 2)
+        seconds, upload = result["synthesis_cpu_seconds"], result["upload_bytes_mean"]
+        cells = [f"{seconds:.2f}", f"{usage.seconds:.1f}", f"{upload:.0f}" if upload else ""]
+        for nodes in SIZES[method][: 1 + options.largest]:
+            cells += at_size(method, nodes)
+        show_row(f"`{method}`", *cells)
+        if seconds > MOST_CPU_SECONDS.get(method, MOST_CPU_SECONDS_OF_ANY):
+            missed.append(f"{method} took {seconds:.2f} CPU s")
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 
 

@@ -1,60 +1,124 @@
-"""How wide the queries' intervals are, and how often they hold the truth.
+"""What queries cost, and how often their intervals hold the truth: the tables of docs/queries.md.
 
-python benchmarks/queries.py GRAPH [--trials 200] [--ask edges,degrees] [--epsilon 2]
+    python benchmarks/queries.py DATA
+
+DATA holds facebook.edges.gz. Exits with 1 if an interval holds the truth too seldom.
 """
 
 from __future__ import annotations
 
 import argparse
-import time
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
 
-import networkx as nx
 import numpy as np
+from published import command, generated, show_heading, show_row
 
-import ldpgraph
+from ldp_client.arrays import Floats
+from ldp_server.graphs.edges import adjacency, degrees_of
+from simulator.graph import Graph
+from simulator.runs.interview import Interview
+from simulator.runs.settings import Settings, Source
+from simulator.runs.subject import load_subject
+
+EPSILON = 2
+DROPOUTS = [0, 0.2]
+LARGE = {"edges": 1_000_000, "degrees": 1_000_000, "groups": 1_000_000, "triangles": 10_000}
+TRIALS = {"edges": 200, "degrees": 200, "groups": 200, "triangles": 100}
+SHOWN = ["edges", "degree 16 to 31", "between a and b", "triangles", "clustering"]
+LEAST_COVERAGE = 0.87
 
 
-def true_values(graph: nx.Graph, first: list[str], second: list[str]) -> dict[str, float]:
-    return {
-        "edges": graph.size(),
-        "triangles": sum(nx.triangles(graph).values()) // 3,
-        "clustering": nx.transitivity(graph),
-        "within a": graph.subgraph(first).size(),
-        "within b": graph.subgraph(second).size(),
-        "between a and b": nx.cut_size(graph, first, second),
-    }
+def halves(nodes: int) -> dict[str, list[str]]:
+    """For a graph whose nodes are named by number."""
+    names = list(map(str, range(nodes)))
+    return {"a": names[: nodes // 2], "b": names[nodes // 2 :]}
+
+
+def cost(source: list[object], nodes: int, statistic: str) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        options: list[object] = ["--ask", statistic, "--epsilon", EPSILON]
+        for group, members in halves(nodes).items() if statistic == "groups" else []:
+            Path(folder, group).write_text("\n".join(members))
+            options += ["--group", Path(folder, group)]
+        usage = command("query", *source, *options)
+    return [f"{usage.seconds:.1f}", f"{usage.mebibytes:,}"]
+
+
+def show_costs(path: Path, graph: Graph) -> None:
+    show_heading("query", "Facebook, CPU s", "MiB", "nodes", "CPU s", "MiB")
+    for statistic, nodes in LARGE.items():
+        cost(generated(100), 100, statistic)  # a first use may compile
+        small, large = (
+            cost([path], graph.nodes, statistic),
+            cost(generated(nodes), nodes, statistic),
+        )
+        show_row(f"`{statistic}`", *small, f"{nodes:,}", *large)
+
+
+def true_value(graph: Graph, name: str) -> float:
+    degrees = degrees_of(graph.edges, graph.nodes)
+    if name.startswith("degree"):
+        least, most = (int(name.split()[word]) for word in (1, -1))
+        return np.count_nonzero((least <= degrees) & (degrees <= most))
+    matrix = adjacency(graph.edges, graph.nodes).astype(int)
+    triangles = (matrix @ matrix * matrix).sum() // 6
+    ends_in_b = np.isin(graph.names, halves(graph.nodes)["b"])[graph.edges].sum(1)
+    counts = zip(["within a", "between a and b", "within b"], np.bincount(ends_in_b), strict=True)
+    clustering = 6 * triangles / (degrees @ (degrees - 1))
+    return dict(counts, edges=len(graph.edges), triangles=triangles, clustering=clustering)[name]
+
+
+def intervals(graph: Graph, dropout: float) -> dict[str, Floats]:
+    """For each figure, its low ends and its high ends."""
+    found = defaultdict(list)
+    for statistic, trials in TRIALS.items():
+        groups = halves(graph.nodes) if statistic == "groups" else {}
+        for seed in range(trials):
+            settings = Settings(seed=seed, transport="memory", dropout=dropout)
+            answer = Interview(graph, settings, EPSILON, 0).ask(statistic, EPSILON, 0, groups)
+            for name, _, low, high in answer.estimates:
+                found[name].append((low, high))
+    return {name: np.transpose(rows) for name, rows in found.items()}
+
+
+def shown(number: float) -> str:
+    return f"{number:,.0f}" if number > 1 else f"{number:.3f}"
+
+
+def show_coverage(graph: Graph) -> float:
+    """Returns the worst."""
+    columns = [intervals(graph, dropout) for dropout in DROPOUTS]
+    truths = {name: true_value(graph, name) for name in columns[0]}
+
+    def coverage(column: dict[str, Floats], name: str) -> float:
+        low, high = column[name]
+        return float(np.mean((low <= truths[name]) & (truths[name] <= high)))
+
+    show_heading("figure", "true value", "all report", f"{DROPOUTS[1]:.0%} silent at random")
+    for name in SHOWN:
+        cells = [
+            f"± {shown(np.median(np.ptp(column[name], axis=0)) / 2)}, {coverage(column, name):.0%}"
+            for column in columns
+        ]
+        show_row(name, shown(truths[name]), *cells)
+    worst = [min(coverage(column, name) for name in column) for column in columns]
+    show_row(f"the worst of all {len(truths)} figures", "", *(f"{share:.0%}" for share in worst))
+    return min(worst)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("graph")
-    parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--ask", default="edges,degrees,groups,triangles")
-    parser.add_argument("--epsilon", type=float, default=2)
-    parser.add_argument("--dropout", type=float, default=0)
-    args = parser.parse_args()
-    graph = ldpgraph.read_graph(args.graph)
-    nodes, degrees = list(graph), np.array([degree for _, degree in graph.degree])
-    groups = {"a": nodes[: len(nodes) // 2], "b": nodes[len(nodes) // 2 :]}
-    truths, answers = true_values(graph, *groups.values()), {}
-    for seed in range(args.trials):
-        analyst = ldpgraph.Analyst(graph, 10_000, seed=seed, dropout=args.dropout)
-        for statistic in args.ask.split(","):
-            started = time.process_time()
-            answer = analyst.ask(
-                statistic, args.epsilon, 0, groups if statistic == "groups" else {}
-            )
-            for name, _, low, high in answer.estimates:
-                answers.setdefault(name, []).append((low, high, time.process_time() - started))
-    for name, rows in answers.items():
-        if name not in truths:
-            least, most = (int(name.split()[word]) for word in (1, -1))
-            truths[name] = np.count_nonzero((least <= degrees) & (degrees <= most))
-        (low, high, seconds), truth = np.transpose(rows), truths[name]
-        print(
-            f"{name:20} true {truth:<12,.7g} ± {np.median(high - low) / 2:<10,.3g} covered "
-            f"{np.mean((low <= truth) & (truth <= high)):.1%}, {np.median(seconds):.2f} CPU s"
-        )
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    path = parser.parse_args().data / "facebook.edges.gz"
+    graph = load_subject(Source(str(path)), None).graph
+    show_costs(path, graph)
+    worst = show_coverage(graph)
+    sys.exit(f"missed: an interval held {worst:.0%} of the time" if worst < LEAST_COVERAGE else 0)
 
 
 if __name__ == "__main__":

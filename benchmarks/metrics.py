@@ -1,105 +1,136 @@
-"""Time the metrics, and check the edge guess against outputs whose risk is known.
+"""Time the metrics beside their peers, and check the edge guess on outputs whose risk is known.
 
-    python benchmarks/metrics.py DATA [--tasks] [--million]
+    python benchmarks/metrics.py DATA [--large]
 
-DATA holds facebook.edges.gz and, for --tasks, lastfm.edges.gz and lastfm.labels.gz: two integers
-a line. Exits with 1 if a target is missed.
+DATA holds NAME.edges.gz for facebook, lastfm, github and web-notredame, and lastfm.labels.gz.
+igraph is timed if it is installed. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import math
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ldp_client.arrays import Ints
 from ldp_server.graphs.edges import adjacency, simple_edges
-from simulator.metrics import Evaluator, Profile, profile
+from ldp_server.graphs.lean_networkit import networkit, one_thread
+from simulator.files import read_graph, read_labels
+from simulator.graph import Graph
+from simulator.metrics import Evaluator, profile
+from simulator.metrics.paths import sample_sources
 from simulator.metrics.risk import EdgeGuessing, guess_bound
+from simulator.runs.subject import in_roster_order
 from simulator.social import social_graph
 
-missed: list[str] = []
+LEAD = 2  # over the faster peer
+TASK_SECONDS = 30  # for Facebook
 
 
-@contextmanager
-def timed(title: str, target: float = math.inf) -> Iterator[None]:
-    cpu, wall = time.process_time(), time.perf_counter()
-    yield
-    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
-    print(f"{title}: {cpu:.2f} CPU s (target {target:g}), {wall:.2f} s elapsed")
-    if cpu > target:
-        missed.append(title)
+def cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    started = time.process_time()
+    work(*arguments)
+    return time.process_time() - started
 
 
-def show(title: str, scores: dict[str, float]) -> None:
-    print(f"  {title}:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()))
+def by_igraph(edges: Ints, nodes: int) -> None:
+    graph = importlib.import_module("igraph").Graph(n=nodes, edges=edges)
+    sources = sample_sources(nodes).tolist()
+    graph.transitivity_local_undirected(mode="zero")
+    graph.harmonic_centrality(sources)
+    graph.betweenness(sources=sources)
+    graph.pagerank()
+    graph.community_multilevel()
+    graph.assortativity_degree()
 
 
-def read_graph(path: Path) -> tuple[Ints, int]:
-    edges = simple_edges(*np.loadtxt(path, np.int64).T)
-    return edges, int(edges.max()) + 1
+def by_networkit(edges: Ints, nodes: int) -> None:
+    nk, sources = networkit(), sample_sources(nodes).tolist()
+    with one_thread():
+        graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
+        nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run()
+        for source in sources:
+            nk.distance.BFS(graph, source, storePaths=False).run()
+        nk.centrality.EstimateBetweenness(graph, len(sources)).run()
+        nk.centrality.PageRank(graph).run()
+        nk.community.PLM(graph, par="none randomized", maxIter=8).run()
+        nk.correlation.Assortativity(
+            graph, nk.centrality.DegreeCentrality(graph).run().scores()
+        ).run()
 
 
-def known_risks(edges: Ints, original: Profile) -> None:
-    rng, nodes = np.random.default_rng(0), original.nodes
+def structure(graphs: dict[str, Graph]) -> Iterator[str]:
+    """Print the table, and yield each miss."""
+    peers = {"NetworKit": by_networkit} | ({"igraph": by_igraph} if find_spec("igraph") else {})
+    for work in profile, *peers.values():  # loads the libraries, and the loops for large graphs
+        work(social_graph(300, 0).edges, 300)
+    profile(np.array([[0, 1]]), 100_001)
+    print(f"| structure, CPU s | nodes | ldpgraph | {' | '.join(peers)} | lead |")
+    print("|---" * (len(peers) + 4) + "|")
+    for name, graph in graphs.items():
+        times = [cpu_seconds(work, graph.edges, graph.nodes) for work in (profile, *peers.values())]
+        lead, figures = min(times[1:]) / times[0], " | ".join(f"{each:.2f}" for each in times)
+        print(f"| {name} | {graph.nodes:,} | {figures} | {lead:.1f} |", flush=True)
+        if lead < LEAD:
+            yield f"a lead of {lead:.1f} on {name}"
+
+
+def tasks(facebook: Graph, lastfm: Graph, labels: Ints) -> Iterator[str]:
+    few = social_graph(100, 0)
+    Evaluator(few.edges, few.nodes, "all")  # loads PyTorch
+    plain = cpu_seconds(Evaluator, facebook.edges, facebook.nodes, "all")
+    labelled = cpu_seconds(Evaluator, lastfm.edges, lastfm.nodes, "all", labels)
+    print("\n| all metrics | CPU s |\n|---|---|")
+    print(f"| facebook | {plain:.0f} |\n| lastfm, with labels | {labelled:.0f} |")
+    if plain > TASK_SECONDS:
+        yield f"{plain:.0f} s for the tasks on facebook"
+
+
+def known_risks(edges: Ints, nodes: int) -> None:
+    rng, original = np.random.default_rng(0), profile(edges, nodes)
     flips = rng.random((nodes, nodes)) > guess_bound(2)
     noisy = np.argwhere(np.triu(adjacency(edges, nodes).toarray().astype(bool) ^ flips, 1))
     blocks = original.communities[edges] @ [nodes, 1]
     shuffled = np.lexsort((rng.random(len(edges)), blocks))
     rewired = simple_edges(edges[np.argsort(blocks), 0], edges[shuffled, 1])
     guessing = EdgeGuessing(edges, original)
+    print("\n| output for Facebook | `edge_guess` | bound | `edge_inference` |\n|---|---|---|---|")
     for title, output, epsilon in [
-        ("a copy", edges, math.inf),
-        ("randomised response", noisy, 2),
-        ("rewired within communities", rewired, math.inf),
+        ("A copy", edges, math.inf),
+        ("Randomised response, epsilon 2", noisy, 2),
+        ("Rewired at random, keeping true degrees and communities", rewired, math.inf),
     ]:
-        show(title, guessing.scores(output, profile(output, nodes), epsilon))
-
-
-def tasks(data: Path) -> None:
-    with timed("Facebook, all metrics", target=30):
-        show("original", Evaluator(*read_graph(data / "facebook.edges.gz"), "all").baseline)
-    edges, nodes = read_graph(data / "lastfm.edges.gz")
-    labelled, classes = np.loadtxt(data / "lastfm.labels.gz", np.int64).T
-    labels = np.full(nodes, -1)
-    labels[labelled] = classes
-    with timed("LastFM, all metrics with labels"):
-        show("original", Evaluator(edges, nodes, "all", labels).baseline)
-
-
-def million() -> None:
-    nodes = 1_000_000
-    with timed("generate a million nodes", target=5):
-        edges = social_graph(nodes, 0, mean_degree=10).edges
-    # A graph with no communities is the slowest kind for Louvain's method.
-    random = simple_edges(*np.random.default_rng(0).integers(nodes, size=(2, len(edges))))
-    with timed("two graphs of a million nodes, structure", target=120):
-        Evaluator(edges, nodes).evaluate(random, 0)
+        scores = guessing.scores(output, profile(output, nodes), epsilon)
+        bound = "none" if epsilon == math.inf else f"{scores['edge_guess_bound']:.3f}"
+        print(
+            f"| {title} | {scores['edge_guess']:.3f} | {bound} | {scores['edge_inference']:.3f} |"
+        )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time the metrics.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
-    parser.add_argument("--tasks", action="store_true", help="also the task metrics")
-    parser.add_argument("--million", action="store_true", help="also graphs of a million nodes")
+    parser.add_argument("--large", action="store_true", help="also a million nodes")
     options = parser.parse_args()
-    edges, nodes = read_graph(options.data / "facebook.edges.gz")
-    with timed("load the libraries"):
-        profile(edges[:1], nodes)
-    with timed("Facebook, structure", target=1):
-        original = profile(edges, nodes)
-    known_risks(edges, original)
-    if options.tasks:
-        tasks(options.data)
-    if options.million:
-        million()
-    sys.exit(f"missed: {', '.join(missed)}" if missed else 0)
+    names = "facebook", "lastfm", "github", "web-notredame"
+    graphs = {name: read_graph(options.data / f"{name}.edges.gz").graph for name in names}
+    if options.large:
+        graphs["generated, mean degree 10"] = social_graph(1_000_000, 0, 10)
+    missed = list(structure({name: in_roster_order(graph) for name, graph in graphs.items()}))
+    facebook, lastfm = graphs["facebook"], graphs["lastfm"]
+    missed += tasks(facebook, lastfm, read_labels(options.data / "lastfm.labels.gz", lastfm.names))
+    known_risks(facebook.edges, facebook.nodes)
+    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":

@@ -1,46 +1,132 @@
-"""CPU seconds to read and write edge lists: generated ones, and any in a data folder."""
+"""CPU seconds to read a graph in each format, beside the fastest of the peers that are installed.
+
+    python benchmarks/readers.py DATA [--large]
+
+DATA holds web-notredame.edges.gz. The peers are networkx, NetworKit, SciPy, and igraph and pandas
+if they are there. Exits with 1 if a generated file does not read back as the same number of edges.
+"""
 
 from __future__ import annotations
 
 import argparse
+import csv
+import gzip
+import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import networkit as nk
+import networkx as nx
+import scipy.io
 
-from ldp_server.graphs.edges import simple_edges
-from simulator.files import read_graph, write_edges
+from ldp_server.graphs.edges import adjacency, simple_edges
+from simulator.files import read_graph, to_networkx, write_edges
 from simulator.graph import Graph
+from simulator.social import social_graph
+
+REPEATS = 3
 
 
-def time_reading(label: str, path: Path) -> None:
-    start = time.process_time()
-    graph = read_graph(path).graph
-    report(f"read {label}", graph, start)
+def by_igraph(reader: str, path: str, **options: Any) -> None:
+    getattr(import_module("igraph").Graph, reader)(path, **options).simplify()
 
 
-def report(task: str, graph: Graph, start: float) -> None:
-    print(f"{task:<34}{len(graph.edges):>10,} edges{time.process_time() - start:>7.2f} CPU s")
+def by_pandas(path: str, **options: Any) -> None:
+    pandas = import_module("pandas")
+    ends, _ = pandas.factorize(pandas.read_csv(path, **options).to_numpy().ravel())
+    simple_edges(ends[::2], ends[1::2])
+
+
+# Each goes as far as a graph without repeats, if it can. Some take numbers as indices, not names.
+PEERS: dict[str, dict[str, Callable[[str], Any]]] = {
+    ".txt": {
+        "igraph": partial(by_igraph, "Read_Edgelist", directed=False),
+        "networkit": lambda path: nk.graphio.EdgeListReader("\t", 0).read(path),
+        "pandas": partial(by_pandas, sep="\t", header=None),
+    },
+    ".csv": {"pandas": by_pandas},
+    ".adjlist": {"networkx": nx.read_adjlist},
+    ".mtx": {"scipy": lambda path: scipy.io.mmread(path).tocsr()},
+    ".net": {"igraph": partial(by_igraph, "Read_Pajek")},
+    ".gml": {
+        "igraph": partial(by_igraph, "Read_GML"),
+        "networkit": lambda path: nk.graphio.GMLGraphReader().read(path),
+    },
+    ".graphml": {"igraph": partial(by_igraph, "Read_GraphML")},
+    ".gexf": {"networkx": nx.read_gexf},
+}
+
+
+def cpu_seconds(work: Callable[[], Any]) -> float:
+    """The least of a few tries, so that imports do not count. Slow work is tried once."""
+    times: list[float] = []
+    while len(times) < REPEATS and sum(times) < 3:
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def files_of(graph: Graph, folder: Path) -> Iterator[tuple[str, Path]]:
+    write_edges(path := folder / "graph.txt", graph)
+    yield "edge list, numbers", path
+    for title, quoting in ("CSV, words", csv.QUOTE_MINIMAL), ("CSV, quoted", csv.QUOTE_ALL):
+        with (path := folder / "graph.csv").open("w", newline="") as file:
+            rows = ((f"user{u}", f"user{v}") for u, v in graph.edges.tolist())
+            csv.writer(file, quoting=quoting).writerows([("source", "target"), *rows])
+        yield title, path
+    matrix = adjacency(graph.edges, graph.nodes)
+    scipy.io.mmwrite(path := folder / "graph.mtx", matrix, field="pattern", symmetry="symmetric")
+    yield "mtx", path
+    g = to_networkx(graph)
+    for name in "adjlist", "pajek", "gml", "graphml", "gexf":
+        getattr(nx, f"write_{name}")(g, path := folder / f"graph.{name.replace('pajek', 'net')}")
+        yield name, path
+
+
+def time_reading(title: str, path: Path) -> int:
+    """Print a row, and give the number of edges read."""
+    edges, ours = len(read_graph(path).graph.edges), cpu_seconds(partial(read_graph, path))
+    peers = {
+        name: cpu_seconds(partial(read, str(path)))
+        for name, read in PEERS[path.suffix].items()
+        if find_spec(name)
+    }
+    best = min(peers, key=peers.__getitem__, default=None)
+    peer = f"{peers[best]:.2f} ({best})" if best else ""
+    print(f"| {title} | {edges:,} | {ours:.2f} | {peer} |", flush=True)
+    return edges
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, help="a folder of *.edges.gz files")
-    parser.add_argument("--edges", type=int, default=5_000_000, help="size of the generated lists")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--large", action="store_true", help="also a list of a million nodes")
     options = parser.parse_args()
-    for path in sorted(options.data.glob("*.edges.gz")) if options.data else []:
-        time_reading(path.name, path)
-    nodes = options.edges // 10
-    edges = simple_edges(*np.random.default_rng(0).integers(nodes, size=(2, options.edges)))
+    graph = social_graph(50_000, 0, 20)
+    print("| file | edges | CPU s | the fastest peer |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for label, prefix in ("numbered nodes", ""), ("worded nodes", "user"):
-            graph = Graph([f"{prefix}{node}" for node in range(nodes)], edges)
-            path = Path(folder, "edges.tsv")
-            start = time.process_time()
+        files = files_of(graph, Path(folder))
+        wrong = [title for title, path in files if time_reading(title, path) != len(graph.edges)]
+        path = Path(folder, "graph.txt")
+        listed = gzip.decompress((options.data / "web-notredame.edges.gz").read_bytes())
+        path.write_bytes(listed.replace(b" ", b"\t"))
+        time_reading("edge list, web-notredame", path)
+        if options.large:
+            graph = social_graph(1_000_000, 0, 10)
             write_edges(path, graph)
-            report(f"write {label}", graph, start)
-            time_reading(label, path)
+            time_reading("edge list, a million nodes", path)
+        writing = cpu_seconds(partial(write_edges, path, graph))
+        print(f"| writing an edge list | {len(graph.edges):,} | {writing:.2f} | |")
+    sys.exit(f"read wrongly: {', '.join(wrong)}" if wrong else 0)
 
 
 if __name__ == "__main__":

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
-
-import psutil
 
 from ldp_client.errors import InputError
 from simulator.experiments.cluster import Cluster
 from simulator.experiments.grid import Experiment, Trial
 from simulator.experiments.journal import Journal
 from simulator.experiments.sampling import sample_of
+from simulator.experiments.trial import run_first_trial, run_trial
 from simulator.experiments.workers import Failure, run_tasks
 from simulator.metrics import check_level
 from simulator.runs.results import Assessor, Result
-from simulator.runs.settings import Source
 from simulator.runs.subject import Subject, load_subject
-from simulator.runs.synthesis import check_fits, synthesise
+from simulator.runs.synthesis import check_fits
 from simulator.social import usable_mean_degree
 
 Outcomes: TypeAlias = dict[Trial, Result | Failure]
-
-MEMORY_SAMPLE_SECONDS = 0.005
-WARM_UP_NODES = 200
 
 
 def first_subject(experiment: Experiment) -> Subject:
@@ -81,11 +75,11 @@ def _run_trials(
     assessor = Assessor(_subject_at(experiment, first, size), experiment.shared.metrics)
     journal.begin()
     if isinstance(workers, Cluster):
-        return workers.run_tasks(partial(_run_first_trial, assessor), trials)
+        return workers.run_tasks(partial(run_first_trial, assessor), trials)
     if size is None:
-        return run_tasks(partial(_run_trial, assessor), trials, workers)
+        return run_tasks(partial(run_trial, assessor), trials, workers)
     # A process holds on to memory that it has freed, so a sweep starts one each time.
-    return run_tasks(partial(_run_first_trial, assessor), trials, workers, fresh=True)
+    return run_tasks(partial(run_first_trial, assessor), trials, workers, fresh=True)
 
 
 def _subject_at(experiment: Experiment, first: Subject, size: int | None) -> Subject:
@@ -125,39 +119,3 @@ def _refusal(trial: Trial, nodes: int) -> Failure | None:
     except InputError as error:
         return Failure(str(error))
     return None
-
-
-def _run_first_trial(assessor: Assessor, trial: Trial) -> Result:
-    """What a process loads and compiles for its first study must not count as the trial's cost."""
-    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, trial.settings)
-    return _run_trial(assessor, trial)
-
-
-def _run_trial(assessor: Assessor, trial: Trial) -> Result:
-    subject, settings = assessor.subject, trial.settings
-    study = partial(synthesise, subject.graph, settings, labels=subject.labels)
-    if trial.size is None:
-        return assessor.assess(settings, study())
-    with _resident_sizes() as sizes:
-        synthesis = study()
-    return assessor.assess(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
-
-
-@contextmanager
-def _resident_sizes() -> Iterator[list[int]]:
-    """This process's memory, sampled from the start of the block to its end."""
-    process, finished = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def sample() -> None:
-        while not finished.wait(MEMORY_SAMPLE_SECONDS):
-            sizes.append(process.memory_info().rss)
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield sizes
-    finally:
-        finished.set()
-        sampler.join()
-        sizes.append(process.memory_info().rss)

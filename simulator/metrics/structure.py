@@ -62,7 +62,7 @@ def profile(edges: Ints, nodes: int) -> Profile:
     with ThreadPoolExecutor(1) as pool:
         paths = pool.submit(path_centralities, rows_of(matrix), sample_sources(nodes))
         ranks = pool.submit(_pagerank, matrix, degrees)
-        clustering, communities = local_clustering(edges, nodes), _communities(edges, matrix)
+        clustering, communities = local_clustering(edges, nodes), communities_of(edges, matrix)
     closeness, betweenness = paths.result()
     return Profile(
         degrees=degrees,
@@ -105,7 +105,8 @@ def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> flo
     return wasserstein(original, synthetic) / (float(original.mean()) or 1)
 
 
-def _communities(edges: Ints, matrix: sp.csr_array) -> Ints:
+def communities_of(edges: Ints, matrix: sp.csr_array) -> Ints:
+    """By Louvain's method, numbered from the largest. `matrix` holds the same graph."""
     from ldp_server.graphs.louvain import largest_first, shuffled_louvain
 
     if matrix.shape[0] <= LARGE_GRAPH or not len(edges):

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ldp_client.arrays import Ints
+from ldp_server.graphs.edges import adjacency
 from simulator.experiments.conduct import Outcomes
 from simulator.experiments.findings import metrics_in, with_trust
 from simulator.experiments.links import LINKS
 from simulator.experiments.table import Row, rows_of
 from simulator.experiments.workers import Failure
-from simulator.metrics import profile
+from simulator.metrics.structure import communities_of
 from simulator.report import likeness, scaling, summaries, trends, verdicts
 from simulator.report.charts import Chart
 from simulator.report.costs import COSTS, TRAFFIC
@@ -178,4 +179,5 @@ def _likeness_charts(results: Sequence[Result]) -> list[Chart | None]:
 def _drawing(graphs: Mapping[str, Ints], nodes: int) -> list[Chart | None]:
     if not graphs:
         return []
-    return [likeness.drawing(graphs, profile(graphs["original"], nodes).communities)]
+    edges = graphs["original"]
+    return [likeness.drawing(graphs, communities_of(edges, adjacency(edges, nodes)))]

@@ -11,9 +11,10 @@ from tests.commands.helpers import result_in
 
 def test_the_documented_examples_run():
     assert doctest.testmod(ldpgraph) == (0, 4)
-    page = Path(__file__).parents[2] / "docs/python.md"
-    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert outcome.failed == 0 < outcome.attempted
+    for name in "python.md", "windows.md":
+        page = Path(__file__).parents[2] / "docs" / name
+        outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+        assert outcome.failed == 0 < outcome.attempted
 
 
 def test_nodes_come_back_as_they_were_and_nothing_else_does():

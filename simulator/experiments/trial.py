@@ -1,0 +1,55 @@
+"""One trial, in a worker's process: its study, its memory and its scores."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import psutil
+
+from simulator.experiments.grid import Trial
+from simulator.runs.results import Assessor, Result
+from simulator.runs.settings import Source
+from simulator.runs.subject import load_subject
+from simulator.runs.synthesis import synthesise
+
+MEMORY_SAMPLE_SECONDS = 0.005
+WARM_UP_NODES = 200
+
+
+def run_first_trial(assessor: Assessor, trial: Trial) -> Result:
+    """What a process loads and compiles for its first study must not count as the trial's cost."""
+    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, trial.settings)
+    return run_trial(assessor, trial)
+
+
+def run_trial(assessor: Assessor, trial: Trial) -> Result:
+    subject, settings = assessor.subject, trial.settings
+    study = partial(synthesise, subject.graph, settings, labels=subject.labels)
+    if trial.size is None:
+        return assessor.assess(settings, study())
+    with _resident_sizes() as sizes:
+        synthesis = study()
+    return assessor.assess(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
+
+
+@contextmanager
+def _resident_sizes() -> Iterator[list[int]]:
+    """This process's memory, sampled from the start of the block to its end."""
+    process, finished = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not finished.wait(MEMORY_SAMPLE_SECONDS):
+            sizes.append(process.memory_info().rss)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield sizes
+    finally:
+        finished.set()
+        sampler.join()
+        sizes.append(process.memory_info().rss)

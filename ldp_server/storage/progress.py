@@ -13,6 +13,7 @@ from ldp_client.exchange.rosters import decode_roster
 from ldp_client.exchange.signing import digest
 from ldp_client.files import write_atomically
 from ldp_client.wire.exchange_pb2 import Record
+from ldp_server.edge_lists import edge_list
 from ldp_server.queries import BY_METHOD
 from ldp_server.queries.answer import Answer
 from ldp_server.release import Release, member_table
@@ -108,8 +109,7 @@ def export(
     terms, (record, release) = offer.terms, _release(store, offer)
     names = decode_roster(store.roster(terms.roster_digest), terms.nodes)
     if part == "graph":
-        ends = (map(names.__getitem__, end.tolist()) for end in release.edges.T)
-        text = "".join(map("{}\t{}\n".format, *ends)).encode()
+        text = b"".join(edge_list(names, release.edges))
     elif (estimates := getattr(release, part)) is not None:
         text = member_table(names, estimates)
     else:

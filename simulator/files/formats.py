@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldp_client.errors import InputError
+from ldp_server.edge_lists import VERBATIM
 from simulator.files.datasets import locate
 from simulator.files.gml import read_gml
 from simulator.files.graphml import read_xml
-from simulator.files.lists import VERBATIM, read_adjacency_list, read_edge_list
+from simulator.files.lists import read_adjacency_list, read_edge_list
 from simulator.files.matrix_market import read_matrix_market
 from simulator.files.pajek import read_pajek
 from simulator.files.reading import Listing, Reading, simplify

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from itertools import chain, filterfalse, islice
 
 from ldp_client.errors import InputError
+from ldp_server.edge_lists import NO_VALUE, VERBATIM
 from simulator.files.layout import Layout, find_layout, named_columns
 from simulator.files.plain import read_plain
 from simulator.files.reading import Listing, counted, indexed
 from simulator.files.storage import lines_of, text_of
-from simulator.files.table import NO_VALUE, Row, Table, is_number
-
-# Opens a written edge list whose names would otherwise pass for a header, a comment or quoting.
-VERBATIM = "# ldpgraph edges 1: two tab-separated names a line, exactly as written\n"
+from simulator.files.table import Row, Table, is_number
 
 _DELIMITER_NAMES = {" ": "spaces", "\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 

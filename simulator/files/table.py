@@ -10,13 +10,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from ldp_client.errors import InputError
+from ldp_server.edge_lists import NO_VALUE
 from simulator.files.storage import lines_of
 
 SAMPLE_ROWS = 200
-NO_VALUE = {
-    *("NA", "N/A", "<NA>", "NAN", "NULL", "NONE", "INF", "INFINITY", "\\N", "-", "?"),
-    *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"),
-}
 is_number = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?").fullmatch
 
 _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")

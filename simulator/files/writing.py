@@ -4,25 +4,17 @@ from __future__ import annotations
 
 import csv
 import gzip
-import re
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-import numpy as np
-
-from ldp_client.arrays import Rows, chunks, ranges
 from ldp_client.errors import InputError
+from ldp_server.edge_lists import edge_list
 from simulator.files.formats import format_of
 from simulator.files.layout import Layout, find_layout
-from simulator.files.lists import VERBATIM
 from simulator.files.reading import check_names
-from simulator.files.storage import MIB, blaming, replacing
-from simulator.files.table import NO_VALUE, SAMPLE_ROWS, Table
+from simulator.files.storage import blaming, replacing
+from simulator.files.table import SAMPLE_ROWS, Table
 from simulator.graph import Graph
-
-# In names joined by line feeds: a start that is not read literally, or an end that is trimmed.
-_AWKWARD = re.compile(r'\n(?:[\s"#%\ufeff]|(?<=\s\n))')
 
 
 def write_edges(path: str | Path, graph: Graph) -> None:
@@ -41,28 +33,11 @@ def write_edges(path: str | Path, graph: Graph) -> None:
             if path.suffix.lower() == ".gz"
             else nullcontext(file) as stream,
         ):
-            if not _reads_plainly(path, graph):
-                stream.write(VERBATIM.encode())
-            for block in _blocks(graph):
-                stream.write(block)
-
-
-def _blocks(graph: Graph) -> Iterator[bytes]:
-    names = Rows.of_bytes([f"{name}\t".encode() for name in graph.names])
-    for part in chunks(names.sizes[graph.edges].sum(axis=1), MIB // 8):
-        ends = graph.edges[part].ravel()
-        sizes = names.offsets[ends + 1] - names.offsets[ends]
-        block = names.values[ranges(names.offsets[ends], sizes)]
-        block[np.cumsum(sizes)[1::2] - 1] = ord("\n")
-        yield block.tobytes()
+            stream.writelines(edge_list(graph.names, graph.edges, not _reads_plainly(path, graph)))
 
 
 def _reads_plainly(path: Path, graph: Graph) -> bool:
-    """Whether the reader would take the bare lines for what they are."""
-    if _AWKWARD.search("\n".join(["", *graph.names, ""])):
-        return False
-    if not NO_VALUE.isdisjoint(map(str.upper, graph.names)):
-        return False
+    """Whether the reader would take the bare first lines for edges."""
     if not len(graph.edges):
         return True
     first = graph.edges[:SAMPLE_ROWS].tolist()

@@ -34,6 +34,7 @@ from ldp_server.service.study import LiveStudy
 from ldp_server.storage.home import Home
 from ldp_server.storage.members import add_members, revoke_members
 from ldp_server.storage.progress import export
+from simulator.files import read_graph
 from simulator.fleets.fleet import Fleet
 from tests.deploy.harness import NAMES, Deployment, free_port, opened, until
 
@@ -71,6 +72,17 @@ async def test_with_little_noise_the_export_is_the_true_graph(tmp_path):
         export(deployment.store, offer, tmp_path / "out")
     edges = {frozenset(line.split("\t")) for line in (tmp_path / "out").read_text().splitlines()}
     assert edges == {frozenset(["ana", "ben"]), frozenset(["ben", "Zo\xeb"])}
+
+
+async def test_an_export_reads_back_when_a_name_looks_like_a_comment(tmp_path):
+    with Deployment(tmp_path, ["#ana", "ben", "NA"]) as deployment:
+        offer = deployment.start(method="rr", epsilon=50)
+        async with deployment.serving():
+            await deployment.take_part([deployment.device(name, 50) for name in deployment.names])
+            await deployment.ended()
+        export(deployment.store, offer, tmp_path / "out")
+    graph = read_graph(tmp_path / "out").graph
+    assert (sorted(graph.names), len(graph.edges)) == (["#ana", "NA", "ben"], 3)
 
 
 async def test_devices_wait_out_an_aggregator_that_is_away(deployment):

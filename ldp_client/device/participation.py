@@ -17,7 +17,7 @@ from ldp_client.errors import BudgetError, InputError, MalformedError
 from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
 from ldp_client.exchange.invites import Invite
 from ldp_client.exchange.link import Link
-from ldp_client.exchange.rosters import decode_roster
+from ldp_client.exchange.rosters import names_in
 from ldp_client.exchange.signing import ForgedError, digest
 from ldp_client.exchange.submissions import MemberKeys, Verdict
 from ldp_client.files import spelling, write_atomically
@@ -55,17 +55,17 @@ class Participation:
 
     async def _locate(self, contacts: Collection[str]) -> tuple[Ints, Rows]:
         """This member's place in the roster, and its contacts' places. Strangers are ignored."""
-        names = decode_roster(await self._roster(), self.offer.terms.nodes)
-        if self.invite.member not in names:
+        # Each contact gets one place, even in a roster that spells it twice.
+        unplaced, places, member = set(map(spelling, contacts)), [], None
+        for place, name in enumerate(names_in(await self._roster(), self.offer.terms.nodes)):
+            if name == self.invite.member:
+                member = place
+            elif (spelt := spelling(name)) in unplaced:
+                unplaced.remove(spelt)
+                places.append(place)
+        if member is None:
             study = self.offer.terms.study
             raise InputError(f"{self.invite.member!r} is not in the roster of study {study!r}")
-        member = names.index(self.invite.member)
-        # Each contact gets one place, even in a roster that spells it twice.
-        unplaced, places = set(map(spelling, contacts)), []
-        for place, name in enumerate(map(spelling, names)):
-            if name in unplaced and place != member:
-                unplaced.remove(name)
-                places.append(place)
         return np.array([member]), Rows(np.array(places, np.int64), np.array([0, len(places)]))
 
     async def _roster(self) -> bytes:

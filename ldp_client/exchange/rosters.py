@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from ldp_client.errors import MalformedError
 
 MAX_MEMBERS = 1 << 24
 MAX_NAME_BYTES = 200
+_BLOCK_BYTES = 1 << 12
 
 
 def encode_roster(names: Sequence[str]) -> bytes:
@@ -17,11 +20,36 @@ def encode_roster(names: Sequence[str]) -> bytes:
 
 
 def decode_roster(encoded: bytes, nodes: int) -> list[str]:
-    inflater = zlib.decompressobj()
+    return list(names_in(encoded, nodes))
+
+
+def names_in(encoded: bytes, nodes: int) -> Iterator[str]:
+    """A device cannot hold a large roster's names at once. Believe none until the last is read."""
+    hashes, count = np.empty(nodes, np.int64), 0
+    wrong = MalformedError(f"the roster does not hold {nodes:,} different names")
+    for names in _blocks(encoded):
+        if count + len(names) > nodes:
+            raise wrong
+        hashes[count : count + len(names)] = list(map(hash, names))
+        count += len(names)
+        yield from names
+    hashes.sort()
+    if count < nodes or (hashes[1:] == hashes[:-1]).any():
+        raise wrong
+
+
+def _blocks(encoded: bytes) -> Iterator[list[str]]:
+    inflater, rest = zlib.decompressobj(), b""
     try:
-        names = inflater.decompress(encoded, 1 + nodes * (MAX_NAME_BYTES + 1)).decode().split("\n")
+        for start in range(0, len(encoded), _BLOCK_BYTES):
+            data = rest + inflater.decompress(encoded[start : start + _BLOCK_BYTES])
+            whole, line_feed, rest = data.rpartition(b"\n")
+            if line_feed:
+                yield whole.decode().split("\n")
+            if inflater.eof or len(rest) > MAX_NAME_BYTES:
+                break
+        if not inflater.eof or len(rest) > MAX_NAME_BYTES:
+            raise MalformedError("the roster is cut short, or has a name that is too long")
+        yield [rest.decode()]
     except (zlib.error, UnicodeDecodeError) as error:
         raise MalformedError("the roster is corrupt") from error
-    if not inflater.eof or len(names) != nodes or len(set(names)) != nodes:
-        raise MalformedError(f"the roster does not hold {nodes:,} different names")
-    return names

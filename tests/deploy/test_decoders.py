@@ -105,6 +105,21 @@ def test_fuzz_what_a_device_reads(deployment):
         assert refusals(decode, valid) > 100
 
 
+def test_a_roster_of_many_blocks_is_read_whole_or_refused():
+    names = [f"Zo\xeb {number**3}" for number in range(20_000)]
+    encoded = encode_roster(names)
+    assert decode_roster(encoded, len(names)) == names
+    repeating = encode_roster([*names[:-1], names[0]])
+    for roster, nodes in [
+        (encoded, 19_999),
+        (encoded, 20_001),
+        (encoded[:-1], 20_000),
+        (repeating, 20_000),
+    ]:
+        with pytest.raises(MalformedError):
+            decode_roster(roster, nodes)
+
+
 def test_a_roster_that_inflates_without_end_or_repeats_a_name_is_refused():
     for names in (["a" * 10_000_000, "b"], ["a", "a"]):
         with pytest.raises(MalformedError):

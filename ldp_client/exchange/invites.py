@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,8 @@ class Card:
 
     def encode(self, **more: str) -> bytes:
         text = {"broker": self.broker or "", "public_key": self.public_key.hex()}
-        return json.dumps({"format": FORMAT} | more | asdict(self) | text, indent=1).encode()
+        fields = {"format": FORMAT} | more | vars(self) | text
+        return json.dumps(fields, separators=(",\n ", ": ")).encode()  # `indent` is far slower
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ldp_client.database import Database
 from ldp_client.errors import InputError
-from ldp_client.exchange.broker import broker_options
 from ldp_client.exchange.invites import Card
 from ldp_client.exchange.link import split_address
 from ldp_client.files import write_atomically
 from ldp_server.storage import certificates
-from ldp_server.storage.members import add_members, check_names
+from ldp_server.storage.members import check_names, insert_members
 from ldp_server.storage.schema import SCHEMA
 from ldp_server.storage.store import Store
 
@@ -61,8 +60,11 @@ class Home:
         ]:
             write_atomically(folder / name, content, replace=False)
         SCHEMA.create(folder / STORE)
-        with closing(Database(folder / STORE, SCHEMA)) as database:
-            add_members(database, names)
+        with (
+            closing(Database(folder / STORE, SCHEMA)) as database,
+            database.transaction(write=True) as tables,
+        ):
+            insert_members(tables, names)
         card = Card(address, broker, signer.public_key().public_bytes_raw(), trusted.decode())
         write_atomically(folder / CARD, card.encode())  # last, since it marks the folder as ready
         return cls(folder)
@@ -122,5 +124,7 @@ def _check_route(address: str, broker: str | None) -> str:
             "and use `serve --listen` to choose the interface"
         )
     if broker:
+        from ldp_client.exchange.broker import broker_options  # slow to load
+
         broker_options(broker)
     return host

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -99,4 +100,4 @@ class Rows:
 
     def to_bytes(self) -> list[bytes]:
         data, bounds = self.values.tobytes(), self.offsets.tolist()
-        return list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
+        return [data[start:end] for start, end in pairwise(bounds)]

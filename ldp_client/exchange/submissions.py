@@ -40,6 +40,10 @@ class MemberKeys:
     joined: bytes
     first: int = 0
 
+    def part(self, first: int, count: int) -> MemberKeys:
+        start = (first - self.first) * KEY_BYTES
+        return MemberKeys(self.joined[start : start + count * KEY_BYTES], first)
+
     def tag(self, context: bytes, member: int, report: bytes) -> bytes:
         start = (member - self.first) * KEY_BYTES
         key = self.joined[start : start + KEY_BYTES]

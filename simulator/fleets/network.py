@@ -23,7 +23,7 @@ from simulator.fleets.parties import Party, parties_of
 from simulator.fleets.sockets import traffic_to
 
 # By default a connection carries at least this many clients, and there are at most this many.
-SMALLEST_BATCH, MOST_CONNECTIONS = 512, 64
+SMALLEST_BATCH, MOST_CONNECTIONS = 512, 16
 _CONNECTING_AT_ONCE = 64  # within any listen backlog
 _SPARE_FILES = 100
 

@@ -29,7 +29,7 @@ from simulator.fleets.network import answer_calls
 from simulator.fleets.parties import Party, parties_of
 from simulator.fleets.population import Population
 
-BATCH_SIZE = 1 << 14
+BATCH_SIZE = 1 << 16
 POLL_SECONDS = 0.05
 
 
@@ -38,7 +38,6 @@ class _Briefing:
     address: str
     signed_terms: bytes
     public_key: bytes
-    member_keys: MemberKeys
 
 
 def run(cluster: Cluster, fleet: Fleet) -> Cost:
@@ -54,7 +53,7 @@ async def _run(cluster: Cluster, fleet: Fleet) -> Cost:
     key, host = charter.signer.public_key().public_bytes_raw(), cluster.own_host
     async with serve_grpc(aggregator, f"{host}:0") as port:
         started = time.process_time()
-        briefing = _Briefing(f"{host}:{port}", charter.signed_terms, key, charter.member_keys)
+        briefing = _Briefing(f"{host}:{port}", charter.signed_terms, key)
         _, shard_seconds = await asyncio.gather(study.run(), _run_shards(cluster, briefing, fleet))
         cpu_seconds = time.process_time() - started + shard_seconds
     if study.failure:
@@ -65,7 +64,10 @@ async def _run(cluster: Cluster, fleet: Fleet) -> Cost:
 async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> float:
     """One shard for each of the workers' threads. Gives their processor time."""
     places = cluster.places()
-    shards = fleet.population.shards(len(places))
+    shards = [
+        (shard, fleet.charter.member_keys.part(shard.first, len(shard.contacts)))
+        for shard in fleet.population.shards(len(places))
+    ]
     running, seconds = cluster.start_together(partial(_run_shard, briefing), shards, places), 0.0
     while running:
         await asyncio.sleep(POLL_SECONDS)
@@ -77,16 +79,17 @@ async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> fl
     return seconds
 
 
-def _run_shard(briefing: _Briefing, shard: Population) -> float:
+def _run_shard(briefing: _Briefing, shard: tuple[Population, MemberKeys]) -> float:
+    population, keys = shard
     offer, started = Offer(briefing.signed_terms, briefing.public_key), time.process_time()
 
     async def attend(party: Party) -> None:
         async with connect(briefing.address, authority=None) as link:
             with suppress(StudyFailedError):
-                await answer_calls(Attendance(link, offer, briefing.member_keys), party)
+                await answer_calls(Attendance(link, offer, keys), party)
 
     async def attend_all() -> None:
-        await asyncio.gather(*map(attend, parties_of(shard, BATCH_SIZE)))
+        await asyncio.gather(*map(attend, parties_of(population, BATCH_SIZE)))
 
     with rare_collections():
         asyncio.run(attend_all())

@@ -11,13 +11,15 @@ from ldp_server.service.grpc_service import serve_grpc
 from simulator.fleets import light_grpc
 from simulator.fleets.cost import Cost
 from simulator.fleets.fleet import Fleet
-from simulator.fleets.network import MOST_CONNECTIONS, Endpoint, run_over
+from simulator.fleets.network import Endpoint, run_over
+
+# grpcio and grpclib take over a millisecond for each connection and for each exchange on it.
+MOST_FULL_CONNECTIONS = 64
 
 
 def run(fleet: Fleet) -> Cost:
-    """A deployment's libraries cost a millisecond or more for each connection, so many go light."""
     size = fleet.clients_per_connection
-    is_many = size is not None and fleet.engine.study.nodes > size * MOST_CONNECTIONS
+    is_many = size is not None and fleet.engine.study.nodes > size * MOST_FULL_CONNECTIONS
     return run_over(light_grpc.transport if is_many else transport, fleet)
 
 

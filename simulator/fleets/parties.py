@@ -17,7 +17,7 @@ from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
 from ldp_client.questions import Plan
 from simulator.fleets.population import Batch, Population
 
-_ANSWERING_TOGETHER = 4096
+_ANSWERING_TOGETHER = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)

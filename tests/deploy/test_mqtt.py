@@ -1,14 +1,17 @@
 """Whole studies through Mosquitto, which is trusted with nothing."""
 
 import asyncio
+import getpass
 from collections import Counter
 
 import aiomqtt
 import pytest
 
 from ldp_client.exchange.broker import Topics, broker_client
+from ldp_client.exchange.link import LinkError
 from ldp_client.exchange.signing import sign
 from ldp_client.wire.exchange_pb2 import Notice, Receipt
+from ldp_server.storage import certificates
 from tests.deploy.harness import MOSQUITTO, NAMES, Deployment, Mosquitto, opened, until
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto")
@@ -27,6 +30,22 @@ async def test_a_plan_is_published_once_and_no_topic_holds_a_name(tmp_path):
         assert len(deployment.counted()) == 8
     assert topics[Topics(deployment.store.public_key).notice(0)] == 3  # two plans and the end
     assert not any(name in topic for topic in topics for name in [*NAMES, " "])
+
+
+async def test_mqtts_works_once_the_system_trusts_the_broker(tmp_path, monkeypatch):
+    authority, pem = certificates.new_authority(), tmp_path / "broker.pem"
+    pem.write_bytes(certificates.new_server_certificate(authority, "127.0.0.1"))
+    (tmp_path / "authority.pem").write_bytes(certificates.public_part(authority))
+    tls = f"certfile {pem}", f"keyfile {pem}", f"user {getpass.getuser()}"
+    with Mosquitto(tmp_path, *tls) as broker:
+        url = broker.url.replace("mqtt:", "mqtts:")
+        with Deployment(tmp_path, broker=url) as deployment:
+            with pytest.raises(LinkError, match="CERTIFICATE_VERIFY_FAILED"):
+                await deployment.device("ana").preview("s")
+            monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+            async with deployment.serving():
+                await deployment.complete()
+            assert len(deployment.counted()) == 8
 
 
 async def test_the_broker_restarts_in_mid_round(tmp_path):

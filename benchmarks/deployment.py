@@ -1,6 +1,9 @@
-"""A real `ldp-server serve`, with TLS and its store on disk, under three loads. Linux only.
+"""A real `ldp-server serve`, with TLS and its store on disk: the tables of docs/deployment.md, and
+the unit costs of docs/scale.md. Linux only.
 
-python benchmarks/deployment.py [connections] [ingest] [device] [--client PATH]
+    python benchmarks/deployment.py [DATA] [--members N ...] [--client PATH] [--only LOAD ...]
+
+The graphs are generated, so DATA is not read. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -16,32 +19,47 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
-from ldp_client.epsilon import millionths
 from ldp_client.exchange import grpc_link
 from ldp_client.exchange.attendance import Attendance, Offer, fetch_offer
 from ldp_client.exchange.rosters import decode_roster
 from ldp_client.exchange.submissions import MemberKeys
 from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.storage.home import Home
-from ldp_server.storage.members import invites, write_invite
 from ldp_server.storage.progress import progress_of
-from ldp_server.storage.verification import verify
 from simulator.fleets.network import answer_calls
 from simulator.fleets.parties import parties_of
 from simulator.fleets.population import Keys, Population
+from simulator.social import social_graph
 
-Command = list[str | Path]
+CONNECTIONS, INGESTED = 10_000, 500_000
+LEAST_REPORTS_A_SECOND = 50_000
+DEVICE_MEMBERS, DEVICE_MB, DEVICE_SECONDS = 10_000, 60, 1
+MOST_INVITES = 10_000  # a file each
 
 COMMANDS = Path(sys.executable).parent
+SERVER = COMMANDS / "ldp-server"
 # A child's peak memory starts from its parent's, so a small process does the measuring.
 MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_maxrss * 1024 / 1e6, used.ru_utime + used.ru_stime)"""
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)"""
+
+
+class Used(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measured(*command: str | Path) -> Used:
+    done = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Used(*map(float, done.stdout.split()))
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,7 @@ class Bench:
     offer: Offer
     keys: MemberKeys
     population: Population
+    used: dict[str, Used]
 
     async def attend(self, links: AsyncExitStack) -> Attendance:
         card = self.home.card
@@ -58,127 +77,199 @@ class Bench:
         assert await fetch_offer(link, card.public_key, "bench") == self.offer
         return Attendance(link, self.offer, self.keys)
 
-    def server_seconds(self) -> float:
-        return sum(self.server.cpu_times()[:2])
+    def server_used(self) -> Used:
+        status = Path(f"/proc/{self.server.pid}/status").read_text()
+        peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return Used(sum(self.server.cpu_times()[:2]), peak)
 
-    def lost(self) -> int:
-        verify(self.home.store)
+    def stored_bytes(self) -> int:
+        with self.home.store.database.transaction() as tables:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return tables.execute(query).fetchone()[0]
+
+    def reports(self) -> int:
+        """How many were counted. Exits if any was lost."""
         rounds = progress_of(self.home.store, self.offer).rounds
-        return sum(past.asked - past.reported for past in rounds)
+        if lost := sum(past.asked - past.reported for past in rounds):
+            sys.exit(f"MISSED: {lost:,} reports were lost")
+        return sum(past.reported for past in rounds)
 
 
 @contextmanager
 def deployed(nodes: int, method: str) -> Iterator[Bench]:
+    """An aggregator whose first round is open."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    names = [f"member{number}@example.org" for number in range(nodes)]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Home.create(Path(folder) / "home", names, address) as home,
-    ):
-        offer = home.store.start("bench", method, millionths(2), round_seconds=3600)
-        ends = np.sort(np.random.default_rng(0).integers(0, nodes, (5 * nodes, 2)))
-        edges = np.unique(ends[ends[:, 0] != ends[:, 1]], axis=0)
-        population = Population.of(offer.study, edges, Keys.of(0))
-        stored = home.store.resume(offer.terms.number)
-        assert stored
-        command: Command = [COMMANDS / "ldp-server", "serve", home.folder]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+    with tempfile.TemporaryDirectory() as name:
+        folder, roster = Path(name) / "home", Path(name) / "roster"
+        roster.write_text("\n".join(f"member{number}@example.org" for number in range(nodes)))
+        terms = "--study", "bench", "--method", method, "--epsilon", "2", "--deadline", "1h"
+        used = {
+            "`init`": measured(SERVER, "init", folder, "--roster", roster, "--address", address),
+            "`start`": measured(SERVER, "start", folder, *terms),
+        }
+        with (
+            Home(folder) as home,
+            subprocess.Popen([SERVER, "serve", folder], stderr=subprocess.DEVNULL) as server,
+        ):
             try:
+                offer, stored = home.store.offer("bench"), home.store.resume(0)
+                assert offer and stored
+                edges = social_graph(nodes, seed=0, mean_degree=10).edges
+                population = Population.of(offer.study, edges, Keys.of(0))
                 while not progress_of(home.store, offer).rounds:
                     assert server.poll() is None, "the server did not start"
                     time.sleep(0.1)
-                keys = stored[0].member_keys
-                yield Bench(home, psutil.Process(server.pid), offer, keys, population)
+                process = psutil.Process(server.pid)
+                yield Bench(home, process, offer, stored[0].member_keys, population, used)
             finally:
                 server.terminate()
 
 
-async def connections(bench: Bench) -> str:
+async def connections(bench: Bench) -> dict[str, str]:
     """Every device holds its own connection before any reports. They keep no ledgers."""
-    gate, started = asyncio.Semaphore(64), time.monotonic()
-    batches = parties_of(bench.population, 1)
+    gate, parties = asyncio.Semaphore(64), parties_of(bench.population, 1)
+    idle, stored = bench.server_used(), bench.stored_bytes()
     async with AsyncExitStack() as links:
 
         async def connect() -> Attendance:
             async with gate:
                 return await bench.attend(links)
 
-        attendances = await asyncio.gather(*(connect() for _ in batches))
+        attendances = await asyncio.gather(*(connect() for _ in parties))
         held = sum(c.status == psutil.CONN_ESTABLISHED for c in bench.server.net_connections())
-        await asyncio.gather(*map(answer_calls, attendances, batches))
-        memory = bench.server.memory_info().rss / 1e6
-    return (
-        f"{held:,} TLS connections at once, {bench.lost()} reports lost (target 0), "
-        f"{time.monotonic() - started:.0f} s; server {bench.server_seconds():.0f} CPU s, "
-        f"{memory:.0f} MB"
-    )
+        connected = bench.server_used()
+        await asyncio.gather(*map(answer_calls, attendances, parties))
+        done, reports = bench.server_used(), bench.reports()
+    return {
+        "TLS connections held at once, losing no report": f"{held:,}",
+        "CPU to accept one and send the terms": (
+            f"{(connected.seconds - idle.seconds) / held * 1e3:.2f} ms"
+        ),
+        "memory for one": f"{(done.megabytes - idle.megabytes) / held * 1e3:.0f} kB",
+        "CPU for a lone report, with its plan and receipt": (
+            f"{(done.seconds - connected.seconds) / reports * 1e3:.2f} ms"
+        ),
+        "store for a lone report, with its share of the release": (
+            f"{(bench.stored_bytes() - stored) / reports:.0f} bytes"
+        ),
+    }
 
 
-async def ingest(bench: Bench) -> str:
+async def ingest(bench: Bench, misses: list[str]) -> dict[str, str]:
     """Reports are made beforehand, and sent a thousand at a time on eight connections."""
-    batches = parties_of(bench.population, 1000)
     async with AsyncExitStack() as links:
         first, *_ = attendances = [await bench.attend(links) for _ in range(8)]
         async with aclosing(first.calls(np.array([0]))) as calls:
             call = await anext(calls)
-        submissions = [first.submission(call, *batch.answer(call.plan)) for batch in batches]
-        # The last batch is held back, so that no synthesis is timed.
+        lots = (
+            lot for each in parties_of(bench.population, 1000) for lot in each.answer(call.plan)
+        )
+        submissions = [first.submission(call, lot) for lot in lots]
+        # The last is held back, so that no synthesis is timed.
         last, reports = submissions.pop(), 1000 * len(submissions)
-        size, queue = sum(map(len, submissions)) / reports, iter(submissions)
+        queue = iter(submissions)
 
         async def send(attendance: Attendance) -> None:
             for submission in queue:
                 await attendance.deliver(submission)
 
-        started, used = time.monotonic(), bench.server_seconds()
+        started, before, stored = time.monotonic(), bench.server_used(), bench.stored_bytes()
         await asyncio.gather(*map(send, attendances))
-        wall, cpu = time.monotonic() - started, bench.server_seconds() - used
+        rate = reports / (time.monotonic() - started)
+        seconds, stored = (
+            bench.server_used().seconds - before.seconds,
+            bench.stored_bytes() - stored,
+        )
         await first.deliver(last)
-    return (
-        f"{reports / wall:,.0f} durable reports/s (target 50,000), {reports / cpu:,.0f} per "
-        f"server CPU s, {size:.0f} bytes each, {bench.lost()} lost"
+    bench.reports()
+    if rate < LEAST_REPORTS_A_SECOND:
+        misses.append(f"{rate:,.0f} durable reports a second")
+    return {
+        "batched reports a second, each on disk before its receipt": f"{rate:,.0f}",
+        "CPU for a batched report": f"{seconds / reports * 1e6:.1f} µs",
+        "store for a batched report of one count": f"{stored / reports:.0f} bytes",
+    }
+
+
+async def commands(bench: Bench, client: Path) -> dict[str, str]:
+    """A whole study. Member 0 is a real `ldp-client`, with up to 200 contacts and no roster yet."""
+    home, terms, folder = bench.home.folder, bench.offer.terms, bench.home.folder.parent
+    names = decode_roster(bench.home.store.roster(terms.roster_digest), terms.nodes)
+    (contacts := folder / "contacts").write_text("\n".join(names[1:201]))
+    invite, state, used = folder / f"{names[0]}.invite", folder / "state", bench.used
+    used["`serve`, until round 1 opens"] = bench.server_used()
+    used["`invite --member`"] = measured(
+        SERVER, "invite", home, "--out", folder, "--member", names[0]
     )
-
-
-async def device(bench: Bench, client: Path) -> str:
-    """Member 0 is a real `ldp-client`, with 200 contacts and no cached roster."""
-    home, terms, folder = bench.home, bench.offer.terms, bench.home.folder.parent
-    names = decode_roster(home.store.roster(terms.roster_digest), terms.nodes)
-    write_invite(invites(home.store.database, home.card, names[:1])[0], folder)
-    (folder / "contacts").write_text("\n".join(names[1:201]))
-    invite, state = folder / f"{names[0]}.invite", folder / "state"
-    enroll: Command = [client, "enroll", state, "--invite", invite, "--budget", "2"]
-    subprocess.run(enroll, check=True, capture_output=True)
-    run: Command = [sys.executable, "-c", MEASURE, client, "run", state, "--study", "bench"]
-    run += ["--neighbours", folder / "contacts"]
+    if terms.nodes <= MOST_INVITES:
+        used["`invite`, everyone"] = measured(SERVER, "invite", home, "--out", folder / "invites")
+    used["device: `enroll`"] = measured(
+        client, "enroll", state, "--invite", invite, "--budget", "2"
+    )
+    run = client, "run", state, "--study", "bench", "--neighbours", contacts
     leaves_at = np.where(np.arange(terms.nodes), bench.population.leaves_at, 0)
     [others] = parties_of(replace(bench.population, leaves_at=leaves_at), terms.nodes)
     async with AsyncExitStack() as links:
-        measured, _ = await asyncio.gather(
-            asyncio.to_thread(lambda: subprocess.check_output(run)),
-            answer_calls(await bench.attend(links), others),
+        used["device: `run`"], _ = await asyncio.gather(
+            asyncio.to_thread(measured, *run), answer_calls(await bench.attend(links), others)
         )
-    memory, cpu = map(float, measured.split())
-    return f"{memory:.1f} MB at peak (target 60), {cpu:.2f} CPU s (target 1), {bench.lost()} lost"
+    used["device: `status`"] = measured(client, "status", state)
+    while progress_of(bench.home.store, bench.offer).edges is None:
+        time.sleep(0.2)
+    used["`serve`, until the release"] = bench.server_used()
+    used["`status`"] = measured(SERVER, "status", home)
+    used["`export`"] = measured(SERVER, "export", home, "--study", "bench", "--out", folder / "out")
+    used["`verify`"] = measured(SERVER, "verify", home)
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("loads", nargs="*", default=["connections", "ingest", "device"])
-    parser.add_argument("--client", type=Path, default=COMMANDS / "ldp-client")
-    options = parser.parse_args()
-    loads = {
-        "connections": (10_000, "ldpgen", connections),
-        "ingest": (500_000, "dgg", ingest),
-        "device": (10_000, "cascade", lambda bench: device(bench, options.client)),
+    resumed = bench.home.store.resume(terms.number)
+    assert resumed
+    plans = sum(len(past.encoded) * past.plan.asked.mean() for past in resumed[1].rounds)
+    return {
+        name: f"{each.seconds:.2f} s, {each.megabytes:,.0f} MB" for name, each in used.items()
+    } | {
+        "reports from a member": f"{bench.reports() / terms.nodes:.1f}",
+        "plans that a device downloads, mean bytes": f"{plans:,.0f}",
+        "roster, bytes": f"{terms.roster_bytes:,}",
+        "store, bytes a member": f"{bench.stored_bytes() / terms.nodes:,.0f}",
     }
+
+
+def print_table(heading: list[str], rows: dict[str, list[str]]) -> None:
+    for cells in [heading, ["---"] * len(heading), *([name, *row] for name, row in rows.items())]:
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?")
+    parser.add_argument("--members", type=int, nargs="+", default=[100, DEVICE_MEMBERS, 100_000])
+    parser.add_argument("--client", type=Path, default=COMMANDS / "ldp-client")
+    parser.add_argument("--only", nargs="+", default=["units", "commands"], metavar="LOAD")
+    options, misses = parser.parse_args(), []
     raise_open_file_limit()
-    for name in options.loads:
-        nodes, method, load = loads[name]
-        with deployed(nodes, method) as bench, rare_collections():
-            print(f"{name} ({method}, {nodes:,} members): {asyncio.run(load(bench))}", flush=True)
+    if "units" in options.only:
+        with deployed(CONNECTIONS, "ldpgen") as bench:
+            costs = asyncio.run(connections(bench))
+        with deployed(INGESTED, "dgg") as bench:
+            costs |= asyncio.run(ingest(bench, misses))
+        print_table(["at the aggregator", "measured"], {name: [costs[name]] for name in costs})
+    if "commands" in options.only:
+        columns = []
+        for nodes in options.members:
+            with deployed(nodes, "cascade") as bench:
+                columns.append(asyncio.run(commands(bench, options.client)))
+            seconds, megabytes = bench.used["device: `run`"]
+            if nodes <= DEVICE_MEMBERS and (seconds > DEVICE_SECONDS or megabytes > DEVICE_MB):
+                misses.append(f"a device among {nodes:,}: {seconds:.2f} s, {megabytes:.1f} MB")
+        rows = {name: [column.get(name, "") for column in columns] for name in columns[0]}
+        print_table(["members", *(f"{nodes:,}" for nodes in options.members)], rows)
+    for miss in misses:
+        print(f"MISSED: {miss}")
+    return bool(misses)
 
 
 if __name__ == "__main__":
-    main()
+    with rare_collections():
+        sys.exit(main())

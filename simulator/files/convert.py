@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldp_client.arrays import Ints
 from ldp_client.errors import InputError
+from ldp_server.graphs.edges import degrees_of
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.graph import Graph
 
@@ -33,17 +35,30 @@ def to_networkx(graph: Graph) -> nx.Graph:
 
 
 def networkx_of(nodes: Sequence[Hashable], edges: Ints) -> nx.Graph:
+    """Filled a node at a time, which is twice as fast as `add_edges_from` on a large graph."""
     import networkx as nx
 
-    g, collecting = nx.Graph(), gc.isenabled()
-    gc.disable()  # or half of the time goes on searching the new dictionaries for garbage
-    try:
+    g, ends = nx.Graph(), np.argsort(edges.ravel(), kind="stable")
+    with _no_garbage_collection():
         g.add_nodes_from(nodes)
-        g.add_edges_from(zip(*np.fromiter(nodes, object)[edges.T].tolist(), strict=True))
+        others = np.fromiter(nodes, object)[edges[:, ::-1].ravel()[ends]]
+        attributes = np.fromiter(({} for _ in range(len(edges))), object)  # shared by both ends
+        entries = zip(others.tolist(), attributes[ends // 2].tolist(), strict=True)
+        for (_, row), degree in zip(g.adjacency(), degrees_of(edges, len(g)), strict=True):
+            row.update(islice(entries, degree))
+    return g
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Or half of the time goes on searching the new dictionaries for garbage."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
         if collecting:
             gc.enable()
-    return g
 
 
 def pairs_of(g: nx.Graph, index: Mapping[Hashable, int]) -> Ints:

@@ -1,4 +1,4 @@
-"""Score the published methods: our rows in the utility tables of docs/methods.md.
+"""Score the published methods: our rows in docs/methods.md and docs/papers.md.
 
     python benchmarks/published_utility.py DATA [--trials T] [--methods NAME ...]
 

@@ -1,7 +1,7 @@
 """LDPGen (Qin et al., CCS 2017): count contacts by group, cluster, count again, synthesise.
 
 Both ends report in both rounds, so each answer gets a quarter of the edge's epsilon.
-docs/methods.md gives the reasons for each departure from the paper.
+docs/papers.md gives the reasons for each departure from the paper.
 """
 
 from __future__ import annotations

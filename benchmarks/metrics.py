@@ -88,10 +88,21 @@ def tasks(facebook: Graph, lastfm: Graph, labels: Ints) -> Iterator[str]:
     Evaluator(few.edges, few.nodes, "all")  # loads PyTorch
     plain = cpu_seconds(Evaluator, facebook.edges, facebook.nodes, "all")
     labelled = cpu_seconds(Evaluator, lastfm.edges, lastfm.nodes, "all", labels)
-    print("\n| all metrics | CPU s |\n|---|---|")
-    print(f"| facebook | {plain:.0f} |\n| lastfm, with labels | {labelled:.0f} |")
+    print("\n| job | CPU s |\n|---|---|")
+    print(f"| all metrics, facebook | {plain:.0f} |")
+    print(f"| all metrics, lastfm with labels | {labelled:.0f} |")
     if plain > TASK_SECONDS:
         yield f"{plain:.0f} s for the tasks on facebook"
+
+
+def million() -> None:
+    """Without the peers, which take many minutes. A random graph is the slowest for Louvain."""
+    nodes = 1_000_000
+    social = social_graph(nodes, 0, 10).edges
+    random = simple_edges(*np.random.default_rng(0).integers(nodes, size=(2, len(social))))
+    print(f"| generating a million nodes | {cpu_seconds(social_graph, nodes, 0, 10):.0f} |")
+    print(f"| structure of that graph | {cpu_seconds(profile, social, nodes):.0f} |")
+    print(f"| structure of a random one as large | {cpu_seconds(profile, random, nodes):.0f} |")
 
 
 def known_risks(edges: Ints, nodes: int) -> None:
@@ -124,11 +135,11 @@ def main() -> None:
     options = parser.parse_args()
     names = "facebook", "lastfm", "github", "web-notredame"
     graphs = {name: read_graph(options.data / f"{name}.edges.gz").graph for name in names}
-    if options.large:
-        graphs["generated, mean degree 10"] = social_graph(1_000_000, 0, 10)
     missed = list(structure({name: in_roster_order(graph) for name, graph in graphs.items()}))
     facebook, lastfm = graphs["facebook"], graphs["lastfm"]
     missed += tasks(facebook, lastfm, read_labels(options.data / "lastfm.labels.gz", lastfm.names))
+    if options.large:
+        million()
     known_risks(facebook.edges, facebook.nodes)
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 

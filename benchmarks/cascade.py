@@ -1,9 +1,10 @@
-"""Measure cascade against its targets and other methods, for the tables of docs/cascade.md.
+"""Measure cascade against its targets and other methods, for the tables of docs/results.md.
 
     python benchmarks/cascade.py DATA [SECTION ...] [--chart FILE.svg] [--keep DIR]
 
-DATA holds NAME.edges.gz for facebook, lastfm, email-eu-core, cora, github, brightkite and enron.
-Node names are shuffled, and each figure is the median of three seeds. Exits with 1 on a miss.
+DATA holds NAME.edges.gz for facebook, lastfm, email-eu-core, cora, github, brightkite, enron and
+web-notredame. Node names are shuffled, and each figure is the median of three seeds, or of one
+above 100,000 nodes. Exits with 1 on a miss.
 """
 
 from __future__ import annotations
@@ -13,8 +14,9 @@ import functools
 import statistics
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import networkx as nx
@@ -30,6 +32,8 @@ from simulator.social import social_graph
 
 SEEDS = (1, 2, 3)
 EPSILONS = (1, 2, 4)
+ONE_SEED_ABOVE = 100_000
+COSTS = ("synthesis_cpu_seconds", "upload_bytes_mean", "download_bytes_mean", "rounds")
 # The least overall error of any public implementation, local or central, at each epsilon.
 BEST_PUBLIC = {
     "facebook": (0.321, 0.299, 0.218),
@@ -54,52 +58,48 @@ class Bench:
     keep: Path | None
 
     @functools.cache  # noqa: B019 (there is one bench, for the life of the program)
-    def subject(self, name: str) -> tuple[Graph, Evaluator]:
-        if name == "random":
+    def subject(self, name: str | int) -> tuple[Graph, Evaluator]:
+        """A number names a generated graph of that many nodes."""
+        if isinstance(name, int):
+            graph = social_graph(name, 0, mean_degree=10)
+        elif name == "random":
             graph = from_networkx(nx.gnm_random_graph(3000, 30_000, seed=0)).graph
         else:
             graph = read_graph(self.data / f"{name}.edges.gz").graph
         return graph, Evaluator(graph.edges, graph.nodes)
 
-    @functools.cache  # noqa: B019
     def median(
-        self, name: str, epsilon: float, method: str = "cascade", dropout: float = 0
+        self, name: str | int, epsilon: float, method: str = "cascade", **options: Any
     ) -> dict[str, float]:
-        trials = [
-            self._trial(
-                name, Settings(method, epsilon, seed=seed, dropout=dropout, transport="memory")
-            )
-            for seed in SEEDS
-        ]
+        settings = Settings(method, epsilon, transport="memory", **options)
+        seeds = SEEDS[: 1 if self.subject(name)[0].nodes > ONE_SEED_ABOVE else None]
+        trials = [self._trial(name, replace(settings, seed=seed)) for seed in seeds]
         return {key: statistics.median(trial[key] for trial in trials) for key in trials[0]}
 
-    def _trial(self, name: str, settings: Settings) -> dict[str, float]:
+    @functools.cache  # noqa: B019
+    def _trial(self, name: str | int, settings: Settings) -> dict[str, float]:
         graph, evaluator = self.subject(name)
         shuffle = np.random.default_rng(settings.seed).permutation(graph.nodes)
         result = synthesise(Graph(graph.names, simple_edges(*shuffle[graph.edges].T)), settings)
         edges = simple_edges(*np.argsort(shuffle)[result.release.edges].T)
         if self.keep:
             run = f"{name}_{settings.method}_{settings.epsilon}_{settings.dropout}_{settings.seed}"
-            write_edges(self.keep / f"{run}.edges", Graph(graph.names, edges))
-        shared = (
-            len(edges) + len(graph.edges) - len(simple_edges(*np.vstack([edges, graph.edges]).T))
-        )
-        costs = {
-            key: result.figures[key]
-            for key in (
-                "synthesis_cpu_seconds",
-                "upload_bytes_mean",
-                "download_bytes_mean",
-                "rounds",
+            write_edges(
+                self.keep / f"{run}_{settings.max_download}.edges", Graph(graph.names, edges)
             )
+        either = len(simple_edges(*np.vstack([edges, graph.edges]).T))
+        figures, rounds = result.figures, result.figures.get("per_round", [])
+        return evaluator.evaluate(edges, settings.epsilon).scores | {
+            **{key: figures.get(key, 0) for key in (*COSTS, "download_bytes_max")},
+            "wrong": (2 * either - len(edges) - len(graph.edges)) / len(graph.edges),
+            # A round's mean is over the roster, so this is what one who was asked pays a member.
+            "heaviest": max((r["download_bytes_mean"] / r["asked"] for r in rounds), default=0),
         }
-        wrong = (len(edges) + len(graph.edges) - 2 * shared) / len(graph.edges)
-        return evaluator.evaluate(edges, settings.epsilon).scores | costs | {"wrong": wrong}
 
     def series(
         self, name: str, key: str, method: str = "cascade", dropout: float = 0
     ) -> list[float]:
-        return [self.median(name, epsilon, method, dropout)[key] for epsilon in EPSILONS]
+        return [self.median(name, epsilon, method, dropout=dropout)[key] for epsilon in EPSILONS]
 
 
 def show(label: str, *columns: list[float]) -> None:
@@ -173,16 +173,33 @@ def dropouts(bench: Bench) -> Iterator[str]:
 
 
 def cost(bench: Bench) -> Iterator[str]:
-    """CPU seconds, bytes up, bytes down and rounds, at epsilon 2"""
-    keys = ["synthesis_cpu_seconds", "upload_bytes_mean", "download_bytes_mean", "rounds"]
-    figures = [bench.median("facebook", 2)[key] for key in keys]
-    show("facebook", figures)
-    if any(np.greater(figures, [3, 300, np.inf, 16])):
-        yield "Facebook costs too much"
-    for nodes in 10**4, 10**5, 10**6:
-        graph = social_graph(nodes, 0, mean_degree=10)
-        result = synthesise(graph, Settings("cascade", 2, seed=0, transport="memory"))
-        show(f"{nodes:,} nodes", [result.figures[key] for key in keys])
+    """CPU s | bytes up | down | rounds | bytes a member in the heaviest round, at epsilon 2"""
+    for name in "email-eu-core", "facebook", 10**4, 10**5, 10**6:
+        figures = bench.median(name, 2)
+        show(str(name), *([figures[key]] for key in (*COSTS, "heaviest")))
+        if name == "facebook" and any(
+            np.greater([figures[k] for k in COSTS], [3, 300, np.inf, 16])
+        ):
+            yield "Facebook costs too much"
+        if figures["heaviest"] > 1:
+            yield f"a round on {name} downloads {figures['heaviest']:.2f} bytes a member"
+
+
+def cap(bench: Bench) -> Iterator[str]:
+    """the largest download in kB | overall error | ARI, at epsilon 2, with no cap and under each"""
+    for name, *caps in [
+        ("facebook", 16_000, 8_000),
+        ("github", 32_000, 16_000, 8_000),
+        ("brightkite", 64_000, 32_000, 16_000),
+        ("web-notredame", 256_000),
+        (10**6, 256_000),
+    ]:
+        runs = [bench.median(name, 2, max_download=size) for size in (None, *caps)]
+        most = [run["download_bytes_max"] for run in runs]
+        scores = ([run[key] for run in runs] for key in ("overall", "ari"))
+        show(f"{name} {caps}", np.divide(most, 1000).tolist(), *scores)
+        if any(np.greater(most[1:], caps)):
+            yield f"a cap is broken on {name}"
 
 
 def draw_chart(bench: Bench, path: Path) -> None:
@@ -205,7 +222,7 @@ def draw_chart(bench: Bench, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-SECTIONS = {f.__name__: f for f in (peers, rivals, unseen, noise, budget, dropouts, cost)}
+SECTIONS = {f.__name__: f for f in (peers, rivals, unseen, noise, budget, dropouts, cost, cap)}
 
 
 def main() -> None:

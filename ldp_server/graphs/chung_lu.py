@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.arrays import Floats, Ints, Rows, chunks
-from ldp_server.graphs.edges import simple_edges
+from ldp_server.graphs.edges import simple_edges, with_keys
 
 _PASSES = 8  # a block that is still short after these is close to full
 _EDGES_AT_ONCE = 1 << 17
@@ -47,9 +47,7 @@ def join_pools(
             drawn = np.minimum(one, other) << 32 | np.maximum(one, other)
             drawn[one == other] = -1
             drawn, firsts = np.unique(drawn, return_index=True)
-            places = np.searchsorted(keys, drawn)
-            new = keys.take(places, mode="clip") != drawn
-            keys = np.insert(keys, places[new], drawn[new])
+            keys, new = with_keys(keys, drawn)
             # Self-loops and repeats are drawn again, or dense blocks would come out too sparse.
             blocks = np.delete(blocks, firsts[new])
             if not len(blocks):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldp_client.arrays import Ints, Rows
+from ldp_client.arrays import Flags, Ints, Rows
 
 if TYPE_CHECKING:
     import scipy.sparse as sp
@@ -40,3 +40,10 @@ def rows_of(matrix: sp.csr_array) -> Rows:
 def edge_keys(edges: Ints) -> Ints:
     """One number for each edge, which ascends with the edge array."""
     return edges[:, 0].astype(np.int64) << 32 | edges[:, 1]
+
+
+def with_keys(keys: Ints, offered: Ints) -> tuple[Ints, Flags]:
+    """The union of two ascending arrays of distinct keys, and which of `offered` were new."""
+    places = np.searchsorted(keys, offered)
+    new = keys.take(places, mode="clip") != offered if len(keys) else np.ones(len(offered), bool)
+    return np.insert(keys, places[new], offered[new]), new

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ldp_client.arrays import Floats, Ints, offsets_of, ranges
 from ldp_server.graphs.chung_lu import round_randomly
-from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges
+from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges, with_keys
 
 _PASSES = 14
 
@@ -40,10 +40,7 @@ def complete(
             break
         lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
         new = simple_edges(*_match_stubs(free, classes, lacking, rng))
-        new_keys = edge_keys(new)
-        places = np.searchsorted(keys, new_keys)
-        unknown = np.append(keys, -1)[places] != new_keys
-        keys = np.insert(keys, places[unknown], new_keys[unknown])
+        keys, unknown = with_keys(keys, edge_keys(new))
         free -= degrees_of(new[unknown], len(degrees))
         placed += ends_between(new[unknown], classes, count)
     ends = np.concatenate(

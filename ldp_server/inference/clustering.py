@@ -10,6 +10,7 @@ from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.triangles import count_triangles, local_clustering
 from ldp_server.inference.evidence import BitEvidence
+from ldp_server.variances import bit_variance
 
 # Standard deviations of the count that are put down to noise, with communities and without.
 _DOUBT, _DOUBT_ALONE = 1.5, 3.0
@@ -57,8 +58,7 @@ def count_noisy_triangles(bits: BitEvidence, core: Ints) -> tuple[float, float]:
         count_triangles(ones, nodes),
     ]
     total = sum(count * (-flip) ** (3 - used) for used, count in enumerate(by_ones))
-    error = math.sqrt(by_ones[0] * (flip * (1 - flip)) ** 3)
-    return total / (1 - 2 * flip) ** 3, error / (1 - 2 * flip) ** 3
+    return total / (1 - 2 * flip) ** 3, math.sqrt(by_ones[0] * bit_variance(flip) ** 3)
 
 
 def _among(edges: Ints, members: Ints, nodes: int) -> Ints:

@@ -17,6 +17,7 @@ from scipy.special import softmax
 
 from ldp_client.arrays import Flags, Floats, Ints, Rows, chunks, ranges
 from ldp_client.questions import refine
+from ldp_server.variances import count_variance
 
 _SPLINES = 12
 _STIFFNESS = 20.0
@@ -52,7 +53,7 @@ class DegreeEvidence:
     def rough_moments(self) -> tuple[float, float]:
         """The mean and variance of the degrees, or as much as the noise could hide."""
         noisy = self.noisy[self.reported] if self.reported.any() else np.zeros(1)
-        noise = 2 * np.exp(-self.epsilon) / np.expm1(-self.epsilon) ** 2
+        noise = count_variance(np.exp(-self.epsilon))
         mean = np.clip(max(noisy.mean(), np.sqrt(noise / len(noisy))), 1, len(self.noisy))
         return mean, max(noisy.var() - noise, noise / np.sqrt(len(noisy)), mean)
 

@@ -16,6 +16,7 @@ from ldp_server.inference.clustering import clustering_targets
 from ldp_server.inference.evidence import BitEvidence, Evidence
 from ldp_server.inference.pairs import likely_pairs
 from ldp_server.inference.summary import Summary
+from ldp_server.variances import bit_variance
 
 # Three tiers of the core by rank, and two of the rest by degree.
 _CORE_CUTS = np.array([1 / 9, 2 / 5])
@@ -101,7 +102,7 @@ def _class_mixing(block_mixing: Floats, volumes: Floats, tiers: Ints, bits: BitE
     sizes, flip = np.bincount(tiers, minlength=_TIERS), bits.flip
     pairs = np.outer(sizes, sizes) - np.diag(sizes)
     measured = (ends_between(bits.ones, tiers, _TIERS) - flip * pairs) / (1 - 2 * flip)
-    noise = pairs * flip * (1 - flip) / (1 - 2 * flip) ** 2 * (1 + np.eye(_TIERS))
+    noise = pairs * bit_variance(flip) * (1 + np.eye(_TIERS))
     neutral = mixing.sum(axis=(0, 2))
     leeway = (0.4 * neutral) ** 2 + 1e-9
     between_tiers = np.maximum(

@@ -13,7 +13,8 @@ import numpy as np
 from ldp_client.arrays import Ints
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import Estimate, release_of
-from ldp_server.queries.totals import Total, counts_question, noise_variance, total_of
+from ldp_server.queries.totals import Total, counts_question, total_of
+from ldp_server.variances import noise_variance
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:

@@ -16,7 +16,8 @@ from ldp_server.graphs.pairs import pair_count
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries import Query
 from ldp_server.queries.answer import release_of
-from ldp_server.queries.totals import UNKNOWN, Total, counts_question, noise_variance, total_of
+from ldp_server.queries.totals import UNKNOWN, Total, counts_question, total_of
+from ldp_server.variances import noise_variance
 
 MAX_GROUPS = 64
 Groups = Mapping[str, Collection[str]]

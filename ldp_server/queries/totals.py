@@ -12,9 +12,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ldp_client.arrays import Floats, Ints
-from ldp_client.gaussian import deviation_at, epsilon_within
-from ldp_client.noise import decay
-from ldp_client.questions import Counts, Question
+from ldp_client.gaussian import epsilon_within
+from ldp_client.questions import Counts
 from ldp_server.protocols.contract import Setting
 from ldp_server.queries.answer import CONFIDENCE, Estimate
 
@@ -78,14 +77,3 @@ def counts_question(setting: Setting, groups: Ints) -> Counts:
     delta = setting.delta
     epsilon = epsilon_within(setting.epsilon, delta, 2) if delta else setting.epsilon // 2
     return Counts(epsilon=epsilon, asked=groups >= 0, groups=groups, gaussian=bool(delta))
-
-
-def noise_variance(question: Question) -> float:
-    """Of a count, or of an unthinned bit that is rescaled to have the true bit as its mean."""
-    ratio = float(decay(question.epsilon))
-    one_sided = ratio / (1 - ratio) ** 2
-    if not isinstance(question, Counts):
-        return one_sided
-    if question.gaussian:
-        return float(deviation_at(question.epsilon)) ** 2  # a bound, and tight above 1
-    return 2 * one_sided

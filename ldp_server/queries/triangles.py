@@ -17,8 +17,9 @@ from ldp_server.graphs.pairs import pair_count
 from ldp_server.protocols.common import bits_memory, pair_question
 from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import Estimate, release_of
-from ldp_server.queries.totals import UNKNOWN, Total, noise_variance, sampling_error
+from ldp_server.queries.totals import UNKNOWN, Total, sampling_error
 from ldp_server.queries.triples import sum_triples
+from ldp_server.variances import noise_variance
 
 MAX_NODES = 10_000
 _STEPS = 2000

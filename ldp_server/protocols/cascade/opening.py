@@ -15,6 +15,7 @@ from ldp_server.answers import Answers
 from ldp_server.protocols import common
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History, Setting
+from ldp_server.variances import bit_variance
 
 _DEGREE_SHARE = 0.65  # over the root of epsilon times the mean degree
 _CORE_MARGIN = 1.7  # standard deviations
@@ -85,7 +86,7 @@ def bit_questions(schedule: Schedule, epsilon: int) -> list[Question]:
 
 def _row_noise(flip: float, length: Ints | int) -> Floats:
     """The standard deviation of a count of edges estimated from this many bits."""
-    return np.sqrt(flip * (1 - flip) * length) / (1 - 2 * flip)
+    return np.sqrt(bit_variance(flip) * length)
 
 
 def _false_ones(degrees: Floats) -> float:

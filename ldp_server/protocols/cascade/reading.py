@@ -15,6 +15,7 @@ from ldp_server.inference.degrees import DegreeEvidence, Degrees, Sightings
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
 from ldp_server.protocols.cascade.schedule import Schedule
 from ldp_server.protocols.contract import History
+from ldp_server.variances import noise_variance
 
 
 def degree_evidence(history: History, sightings: Sightings | None = None) -> DegreeEvidence:
@@ -49,12 +50,12 @@ def sightings(history: History, degrees: Floats) -> Sightings:
         ones = np.bincount(np.concatenate(answers.ones()), minlength=nodes)
         pairs = _over_pairs(answers, np.ones(nodes))
         found += (ones - flip * pairs) / (1 - 2 * flip)
-        variance += pairs * _variance(answers)
+        variance += pairs * noise_variance(answers.question)
         covered += _over_pairs(answers, degrees)
     for answers in counts:
         question = answers.question
         found[answers.members] += answers.counts.sum(axis=1)
-        variance[answers.members] += answers.counts.shape[1] * _variance(answers)
+        variance[answers.members] += answers.counts.shape[1] * noise_variance(answers.question)
         covered[answers.members] += degrees[question.scope].sum() / (1 + question.oriented)
     share = np.clip(covered / (degrees.sum() - degrees + 1e-9), 0, 1)
     return Sightings(found, variance, share)
@@ -80,15 +81,11 @@ def _pairs_covered(answers: Answers) -> float:
 def _total(answers: Answers) -> tuple[float, float]:
     """An unbiased count of the edges that the answers cover, and its variance."""
     if isinstance(answers.question, Counts):
-        return answers.counts.sum(), answers.counts.size * _variance(answers)
+        return answers.counts.sum(), answers.counts.size * noise_variance(answers.question)
     (flip, _), pairs = answers.chances, answers.lengths.sum()
-    return (len(answers.ones()[0]) - flip * pairs) / (1 - 2 * flip), pairs * _variance(answers)
-
-
-def _variance(answers: Answers) -> float:
-    """Of the noise in one count, or in one debiased bit."""
-    decay = math.exp(-answers.epsilon)
-    return decay / (1 - decay) ** 2 * (2 if isinstance(answers.question, Counts) else 1)
+    return (len(answers.ones()[0]) - flip * pairs) / (1 - 2 * flip), pairs * noise_variance(
+        answers.question
+    )
 
 
 def _pair_answers(history: History) -> tuple[list[Answers], list[Answers]]:

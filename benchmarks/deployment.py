@@ -87,6 +87,12 @@ class Bench:
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             return tables.execute(query).fetchone()[0]
 
+    def largest_value(self) -> int:
+        query = """SELECT max(size) FROM (SELECT length(data) AS size FROM data
+            UNION SELECT length(state) FROM states UNION SELECT length(member_keys) FROM studies)"""
+        with self.home.store.database.transaction() as tables:
+            return tables.execute(query).fetchone()[0]
+
     def reports(self) -> int:
         """How many were counted. Exits if any was lost."""
         rounds = progress_of(self.home.store, self.offer).rounds
@@ -232,6 +238,7 @@ async def commands(bench: Bench, client: Path) -> dict[str, str]:
         "plans that a device downloads, mean bytes": f"{plans:,.0f}",
         "roster, bytes": f"{terms.roster_bytes:,}",
         "store, bytes a member": f"{bench.stored_bytes() / terms.nodes:,.0f}",
+        "its largest value, bytes a member": f"{bench.largest_value() / terms.nodes:,.0f}",
     }
 
 

@@ -24,6 +24,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from ldp_client.epsilon import millionths
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.rounds import Engine, Step, design_study
@@ -37,6 +39,7 @@ from simulator.runs.settings import Source
 from simulator.runs.subject import load_subject
 
 STUDIES = [("facebook", "ldpgen"), ("email-eu-core", "cascade")]
+MOST_OTHER_WORK = 0.25
 TRIALS = 3  # of ours, whose median counts; Flower's one takes a minute or more
 
 HERE = Path(__file__).resolve().parent
@@ -142,6 +145,8 @@ def flowers(recording: Recording, python: str) -> tuple[str, Spent]:
         # Without this file, Ray asks cloud metadata addresses where it is, telemetry or not.
         (home / "ray_bootstrap_config.yaml").write_text("{}")
         environment = SILENT | {
+            # Flower polls while it waits, so workers that gave way to others would cost it more.
+            "RAY_worker_niceness": "0",
             "HOME": folder,
             "RAY_TMPDIR": folder,
             "PATH": os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"]),
@@ -158,12 +163,20 @@ def flowers(recording: Recording, python: str) -> tuple[str, Spent]:
     return version, Spent(asked - started, answered - asked)
 
 
+def busy_seconds() -> float:
+    """Of the whole machine."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
 def compare(data: Path, graph: str, method: str, python: str) -> bool:
     """Prints a table, and returns whether every target was met."""
     subject = load_subject(Source(graph=str(data / f"{graph}.edges.gz")), seed=0)
     recording = Recording.of(subject.graph, method)
     count = sum(len(reports) for _, reports in rounds_of(recording.engine))
+    before = busy_seconds()
     version, flower = flowers(recording, python)
+    others = 1 - flower.total / (busy_seconds() - before)
 
     def row(name: str, spent: Spent) -> str:
         figures = [
@@ -186,7 +199,9 @@ def compare(data: Path, graph: str, method: str, python: str) -> bool:
         print(row(way.name, spent), flush=True)
         if way.target and flower.messages < way.target * spent.messages:
             misses.append(f"MISSED: {way.name} is not {way.target} times cheaper")
-    print(*misses, sep="\n")
+    if others > MOST_OTHER_WORK:
+        print(f"\nOther work took {others:.0%} of the CPU, which inflates Flower's figures.")
+    print("", *misses, sep="\n")
     return not misses
 
 

@@ -7,6 +7,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from ldp_client.arrays import Ints
 from ldp_client.codec.plans import MAX_ROUNDS, decode_plan
 from ldp_client.epsilon import DELTA_UNIT, LARGEST, UNIT
@@ -113,7 +115,7 @@ class Attendance:
                 if call.plan.round <= after:
                     continue
                 after = subscription.after = call.plan.round
-                if call.plan.asked[members].any():
+                if np.count_nonzero(call.plan.asked[members]):
                     yield call
                     if after >= terms.max_rounds:
                         return

@@ -32,7 +32,7 @@ class RateLimit:
 def rare_collections() -> Iterator[None]:
     """By default, looking for garbage among thousands of connections takes a sixth of the time."""
     usual = gc.get_threshold()
-    gc.set_threshold(50_000)
+    gc.set_threshold(250_000)
     try:
         yield
     finally:

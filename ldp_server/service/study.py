@@ -10,6 +10,8 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
+import numpy as np
+
 from ldp_client.arrays import Ints
 from ldp_client.database import StoreError
 from ldp_client.errors import LdpError, MalformedError
@@ -76,10 +78,10 @@ class LiveStudy:
         if self.is_over:
             return self._notice
         current = self.open_round()
-        is_new = current is not None and current.plan.round > after
-        if current and is_new and (not len(members) or current.plan.asked[members].any()):
-            return self._notice
-        return b""
+        if current is None or current.plan.round <= after:
+            return b""
+        is_asked = not len(members) or np.count_nonzero(current.plan.asked[members])
+        return self._notice if is_asked else b""
 
     async def notices(self, members: Ints, after: int) -> AsyncIterator[bytes]:
         while True:

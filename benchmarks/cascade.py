@@ -1,6 +1,6 @@
 """Measure cascade against its targets and other methods, for the tables of docs/results.md.
 
-    python benchmarks/cascade.py DATA [SECTION ...] [--chart FILE.svg] [--keep DIR]
+    python benchmarks/cascade.py DATA [SECTION ...] [--large] [--chart FILE.svg] [--keep DIR]
 
 DATA holds NAME.edges.gz for facebook, lastfm, email-eu-core, cora, github, brightkite, enron and
 web-notredame. Node names are shuffled, and each figure is the median of three seeds, or of one
@@ -9,10 +9,8 @@ above 100,000 nodes. Exits with 1 on a miss.
 
 from __future__ import annotations
 
-import argparse
 import functools
 import statistics
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +19,11 @@ from typing import Any
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
+from common import (
+    finish,
+    parser_for,
+    show_row,
+)
 
 from ldp_server.graphs.edges import simple_edges
 from simulator.files import from_networkx, read_graph, write_edges
@@ -56,6 +59,7 @@ class Bench:
     data: Path
     chart: Path | None
     keep: Path | None
+    large: bool
 
     @functools.cache  # noqa: B019 (there is one bench, for the life of the program)
     def subject(self, name: str | int) -> tuple[Graph, Evaluator]:
@@ -104,7 +108,7 @@ class Bench:
 
 def show(label: str, *columns: list[float]) -> None:
     cells = [" / ".join(f"{value:.3f}" for value in column) for column in columns]
-    print(f"| {label} | {' | '.join(cells)} |", flush=True)
+    show_row(label, *cells)
 
 
 def peers(bench: Bench) -> Iterator[str]:
@@ -174,7 +178,7 @@ def dropouts(bench: Bench) -> Iterator[str]:
 
 def cost(bench: Bench) -> Iterator[str]:
     """CPU s | bytes up | down | rounds | bytes a member in the heaviest round, at epsilon 2"""
-    for name in "email-eu-core", "facebook", 10**4, 10**5, 10**6:
+    for name in "email-eu-core", "facebook", 10**4, 10**5, *[10**6] * bench.large:
         figures = bench.median(name, 2)
         show(str(name), *([figures[key]] for key in (*COSTS, "heaviest")))
         if name == "facebook" and any(
@@ -191,8 +195,7 @@ def cap(bench: Bench) -> Iterator[str]:
         ("facebook", 16_000, 8_000),
         ("github", 32_000, 16_000, 8_000),
         ("brightkite", 64_000, 32_000, 16_000),
-        ("web-notredame", 256_000),
-        (10**6, 256_000),
+        *[("web-notredame", 256_000), (10**6, 256_000)] * bench.large,
     ]:
         runs = [bench.median(name, 2, max_download=size) for size in (None, *caps)]
         most = [run["download_bytes_max"] for run in runs]
@@ -226,19 +229,17 @@ SECTIONS = {f.__name__: f for f in (peers, rivals, unseen, noise, budget, dropou
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--chart", type=Path, help="where `rivals` draws the README's chart")
     parser.add_argument("--keep", type=Path, help="a folder for the synthetic graphs")
-    options = parser.parse_args()
-    bench, missed = Bench(options.data, options.chart, options.keep), []
+    parser.add_argument("--large", action="store_true", help="also up to a million nodes")
+    options = parser.parse_intermixed_args()
+    bench, missed = Bench(options.data, options.chart, options.keep, options.large), []
     for name in options.sections or SECTIONS:
         print(f"\n{name}: {SECTIONS[name].__doc__}")
         missed += SECTIONS[name](bench)
-    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
+    finish(missed)
 
 
 if __name__ == "__main__":

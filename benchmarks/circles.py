@@ -11,7 +11,6 @@ community after its commonest class, or teach the GCN. The rest are scored.
 
 from __future__ import annotations
 
-import argparse
 import gzip
 import math
 from collections import defaultdict
@@ -20,7 +19,11 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
-from published import show_heading, show_row
+from common import (
+    parser_for,
+    show_heading,
+    show_row,
+)
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.graphs.louvain import louvain
@@ -83,10 +86,7 @@ def gcn_guesses(graph: Graph, classes: Ints, known: Ints, rng: np.random.Generat
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--trials", type=int, default=3)
     options = parser.parse_args()
     graph = load_subject(Source(str(options.data / "facebook.edges.gz")), None).graph

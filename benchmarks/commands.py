@@ -9,16 +9,21 @@ is missed.
 
 from __future__ import annotations
 
-import argparse
 import json
 import math
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
+
+from common import (
+    Usage,
+    finish,
+    parser_for,
+    show_heading,
+    simulator,
+    usage_of,
+)
 
 
 class Job(NamedTuple):
@@ -28,13 +33,6 @@ class Job(NamedTuple):
     first: bool = False
     seconds: float = math.inf
     mebibytes: float = math.inf
-
-
-class Usage(NamedTuple):
-    elapsed: float
-    cpu: float  # with any workers
-    mebibytes: float  # of the largest process
-    lost_reports: int
 
 
 MILLION = "ldp-sim run --nodes 1000000 --mean-degree 10"
@@ -62,34 +60,23 @@ WARM_UP = "ldp-sim compare --nodes 500 --epsilon 2 --trials 1"
 
 
 def measure(line: str, data: Path, first: bool = False) -> Usage:
-    if line.startswith("ldp-sim"):
-        arguments = ["-m", "simulator.cli", *line.split()[1:]]
-    else:
-        arguments = ["-c", f"from ldpgraph import *; {line}"]
+    """Exits if the job loses a report."""
+    program = [sys.executable, "-c", f"from ldpgraph import *; {line}"]
+    command = simulator(*line.split()[1:]) if line.startswith("ldp-sim") else program
     with tempfile.TemporaryDirectory() as folder:
-        for graph in data.resolve().glob("*.edges.gz"):
+        for graph in data.glob("*.edges.gz"):
             Path(folder, graph.name.removesuffix(".edges.gz")).symlink_to(graph)
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as after an install
-        if first:
-            environment |= {"NUMBA_CACHE_DIR": folder, "MPLCONFIGDIR": folder}
-        started = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
-        ) as process:
-            _, status, used = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - started
-        if status:
-            sys.exit(f"failed: {line}")
+        caches = {"NUMBA_CACHE_DIR": folder, "MPLCONFIGDIR": folder} if first else {}
+        # Bytecode is cached, as it is after an install.
+        usage = usage_of(*command, folder=folder, PYTHONDONTWRITEBYTECODE="", **caches)
         result = Path(folder, "out", "result.json")
-        lost = json.loads(result.read_bytes())["reports_missing"] if result.exists() else 0
-    return Usage(elapsed, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, lost)
+        if result.exists() and json.loads(result.read_bytes())["reports_missing"]:
+            finish([f"{line} lost reports"])
+    return usage
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--large", action="store_true", help="also up to a million clients")
     parser.add_argument("--only", default="", help="time only the lines that hold this word")
     options = parser.parse_args()
@@ -97,8 +84,9 @@ def main() -> None:
         parser.error(f"{options.data} lacks facebook.edges.gz")
     measure(WARM_UP, options.data)
     missed, elapsed = [], {}
-    print("| command, or Python after `import` | elapsed s | CPU s | peak MiB | first run, s |")
-    print("|---|---|---|---|---|")
+    show_heading(
+        "command, or Python after `import`", "elapsed s", "CPU s", "peak MiB", "first run, s"
+    )
     for job in SMALL + LARGE * options.large:
         if options.only not in job.line:
             continue
@@ -107,12 +95,12 @@ def main() -> None:
         figures = f"{used.elapsed:.1f} | {used.cpu:.1f} | {used.mebibytes:,.0f} | {first}"
         print(f"| `{job.line}` | {figures} |", flush=True)
         elapsed[job.line] = used.elapsed
-        if used.elapsed > job.seconds or used.mebibytes > job.mebibytes or used.lost_reports:
+        if used.elapsed > job.seconds or used.mebibytes > job.mebibytes:
             missed.append(f"{job.line}: {used}")
     added = elapsed.get(MILLION, 0) - elapsed.get(f"{MILLION} --metrics none", math.inf)
     if added > METRICS_SECONDS:
         missed.append(f"the metrics of a million nodes added {added:.0f} s")
-    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
+    finish(missed)
 
 
 if __name__ == "__main__":

@@ -8,17 +8,18 @@ igraph is timed if it is installed. Exits with 1 if a target is missed.
 
 from __future__ import annotations
 
-import argparse
 import importlib
 import math
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
 
 import numpy as np
+from common import (
+    cpu_seconds,
+    finish,
+    parser_for,
+    show_heading,
+)
 
 from ldp_client.arrays import Ints
 from ldp_server.graphs.edges import adjacency, simple_edges
@@ -33,12 +34,6 @@ from simulator.social import social_graph
 
 LEAD = 2  # over the faster peer
 TASK_SECONDS = 30  # for Facebook
-
-
-def cpu_seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    started = time.process_time()
-    work(*arguments)
-    return time.process_time() - started
 
 
 def by_igraph(edges: Ints, nodes: int) -> None:
@@ -73,8 +68,7 @@ def structure(graphs: dict[str, Graph]) -> Iterator[str]:
     for work in profile, *peers.values():  # loads the libraries, and the loops for large graphs
         work(social_graph(300, 0).edges, 300)
     profile(np.array([[0, 1]]), 100_001)
-    print(f"| structure, CPU s | nodes | ldpgraph | {' | '.join(peers)} | lead |")
-    print("|---" * (len(peers) + 4) + "|")
+    show_heading("structure, CPU s", "nodes", "ldpgraph", *peers, "lead")
     for name, graph in graphs.items():
         times = [cpu_seconds(work, graph.edges, graph.nodes) for work in (profile, *peers.values())]
         lead, figures = min(times[1:]) / times[0], " | ".join(f"{each:.2f}" for each in times)
@@ -88,7 +82,7 @@ def tasks(facebook: Graph, lastfm: Graph, labels: Ints) -> Iterator[str]:
     Evaluator(few.edges, few.nodes, "all")  # loads PyTorch
     plain = cpu_seconds(Evaluator, facebook.edges, facebook.nodes, "all")
     labelled = cpu_seconds(Evaluator, lastfm.edges, lastfm.nodes, "all", labels)
-    print("\n| job | CPU s |\n|---|---|")
+    show_heading("job", "CPU s")
     print(f"| all metrics, facebook | {plain:.0f} |")
     print(f"| all metrics, lastfm with labels | {labelled:.0f} |")
     if plain > TASK_SECONDS:
@@ -113,7 +107,7 @@ def known_risks(edges: Ints, nodes: int) -> None:
     shuffled = np.lexsort((rng.random(len(edges)), blocks))
     rewired = simple_edges(edges[np.argsort(blocks), 0], edges[shuffled, 1])
     guessing = EdgeGuessing(edges, original)
-    print("\n| output for Facebook | `edge_guess` | bound | `edge_inference` |\n|---|---|---|---|")
+    show_heading("output for Facebook", "`edge_guess`", "bound", "`edge_inference`")
     for title, output, epsilon in [
         ("A copy", edges, math.inf),
         ("Randomised response, epsilon 2", noisy, 2),
@@ -127,10 +121,7 @@ def known_risks(edges: Ints, nodes: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--large", action="store_true", help="also a million nodes")
     options = parser.parse_args()
     names = "facebook", "lastfm", "github", "web-notredame"
@@ -141,7 +132,7 @@ def main() -> None:
     if options.large:
         million()
     known_risks(facebook.edges, facebook.nodes)
-    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
+    finish(missed)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,27 @@
 """Time the published methods as whole `ldp-sim run` commands: the cost table of docs/methods.md.
 
-    python benchmarks/published.py DATA [--largest] [--methods NAME ...]
+    python benchmarks/published.py DATA [--large] [--methods NAME ...]
 
 DATA holds facebook.edges.gz. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
 
-import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from common import (
+    Usage,
+    finish,
+    generated,
+    parser_for,
+    show_heading,
+    show_row,
+    simulator,
+    usage_of,
+)
 
 # The nodes of each method's large graph, and of its largest.
 SIZES = {
@@ -31,70 +38,39 @@ MOST_CPU_SECONDS = {"ldpgen": 0.4, "tmf": 0.66, "privgraph": 0.3}
 MOST_CPU_SECONDS_OF_ANY = 5
 
 
-class Usage(NamedTuple):
-    seconds: float
-    mebibytes: int
-
-
-def command(*arguments: object) -> Usage:
-    """The CPU time and peak memory of one `ldp-sim` command."""
-    line = [sys.executable, "-m", "simulator.cli", *map(str, arguments)]
-    _, status, used = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(line)}")
-    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss >> 10)
-
-
-def generated(nodes: int) -> list[object]:
-    return ["--nodes", nodes, "--mean-degree", 10]
-
-
 def run(source: list[object], method: str, epsilon: float) -> tuple[dict[str, Any], Usage]:
     with tempfile.TemporaryDirectory() as folder:
         study = ["--method", method, "--epsilon", epsilon, "--transport", "memory"]
-        usage = command("run", *source, *study, "--metrics", "none", "--out", folder)
+        usage = usage_of(*simulator("run", *source, *study, "--metrics", "none", "--out", folder))
         return json.loads(Path(folder, "result.json").read_bytes()), usage
-
-
-def show_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def show_heading(*cells: str) -> None:
-    print()
-    show_row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def at_size(method: str, nodes: int) -> list[str]:
     results, usages = zip(*(run(generated(nodes), method, e) for e in EPSILONS), strict=True)
     seconds = " / ".join(f"{result['synthesis_cpu_seconds']:.1f}" for result in results)
-    return [f"{nodes:,}", seconds, f"{max(usage.mebibytes for usage in usages):,}"]
+    return [f"{nodes:,}", seconds, f"{max(usage.mebibytes for usage in usages):,.0f}"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--largest", action="store_true", help="add the last three columns")
+    parser = parser_for(__doc__)
+    parser.add_argument("--large", action="store_true", help="add the last three columns")
     parser.add_argument("--methods", nargs="+", choices=SIZES, default=SIZES, metavar="NAME")
     options = parser.parse_args()
 
-    sized = ["nodes", "CPU s", "MiB"] * (1 + options.largest)
+    sized = ["nodes", "CPU s", "MiB"] * (1 + options.large)
     show_heading("method", "Facebook, CPU s", "whole command", "bytes up", *sized)
     missed = []
     for method in options.methods:
         run(generated(100), method, 2)  # a first use may compile
         result, usage = run([options.data / "facebook.edges.gz"], method, 2)
         seconds, upload = result["synthesis_cpu_seconds"], result["upload_bytes_mean"]
-        cells = [f"{seconds:.2f}", f"{usage.seconds:.1f}", f"{upload:.0f}" if upload else ""]
-        for nodes in SIZES[method][: 1 + options.largest]:
+        cells = [f"{seconds:.2f}", f"{usage.cpu:.1f}", f"{upload:.0f}" if upload else ""]
+        for nodes in SIZES[method][: 1 + options.large]:
             cells += at_size(method, nodes)
         show_row(f"`{method}`", *cells)
         if seconds > MOST_CPU_SECONDS.get(method, MOST_CPU_SECONDS_OF_ANY):
             missed.append(f"{method} took {seconds:.2f} CPU s")
-    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
+    finish(missed)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,16 @@ is missed.
 
 from __future__ import annotations
 
-import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
-from published import SIZES, show_heading, show_row
+from common import (
+    finish,
+    parser_for,
+    show_heading,
+    show_row,
+)
+from published import SIZES
 
 from ldp_client.arrays import Ints
 from simulator.metrics import Evaluator
@@ -76,10 +80,7 @@ def show_as_in_the_survey(facebook: Scorer, methods: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--trials", type=int, default=3)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, metavar="NAME")
     options = parser.parse_args()
@@ -93,7 +94,7 @@ def main() -> None:
         for seed in range(EDGE_COUNT_SEEDS)
     )
     print(f"\nldpgen's edge count is within {worst:.1%} on each of {EDGE_COUNT_SEEDS} seeds.")
-    sys.exit("missed: ldpgen's edge count" if worst > MOST_EDGE_ERROR else 0)
+    finish(["ldpgen's edge count"] if worst > MOST_EDGE_ERROR else [])
 
 
 if __name__ == "__main__":

@@ -7,14 +7,20 @@ DATA holds facebook.edges.gz. Exits with 1 if an interval holds the truth too se
 
 from __future__ import annotations
 
-import argparse
-import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from published import command, generated, show_heading, show_row
+from common import (
+    finish,
+    generated,
+    parser_for,
+    show_heading,
+    show_row,
+    simulator,
+    usage_of,
+)
 
 from ldp_client.arrays import Floats
 from ldp_server.graphs.edges import adjacency, degrees_of
@@ -43,8 +49,8 @@ def cost(source: list[object], nodes: int, statistic: str) -> list[str]:
         for group, members in halves(nodes).items() if statistic == "groups" else []:
             Path(folder, group).write_text("\n".join(members))
             options += ["--group", Path(folder, group)]
-        usage = command("query", *source, *options)
-    return [f"{usage.seconds:.1f}", f"{usage.mebibytes:,}"]
+        usage = usage_of(*simulator("query", *source, *options))
+    return [f"{usage.cpu:.1f}", f"{usage.mebibytes:,.0f}"]
 
 
 def show_costs(path: Path, graph: Graph) -> None:
@@ -110,15 +116,11 @@ def show_coverage(graph: Graph) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    path = parser.parse_args().data / "facebook.edges.gz"
+    path = parser_for(__doc__).parse_args().data / "facebook.edges.gz"
     graph = load_subject(Source(str(path)), None).graph
     show_costs(path, graph)
     worst = show_coverage(graph)
-    sys.exit(f"missed: an interval held {worst:.0%} of the time" if worst < LEAST_COVERAGE else 0)
+    finish([f"an interval held {worst:.0%} of the time"] if worst < LEAST_COVERAGE else [])
 
 
 if __name__ == "__main__":

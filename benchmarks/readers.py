@@ -8,12 +8,9 @@ if they are there. Exits with 1 if a generated file does not read back as the sa
 
 from __future__ import annotations
 
-import argparse
 import csv
 import gzip
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
@@ -24,6 +21,12 @@ from typing import Any
 import networkit as nk
 import networkx as nx
 import scipy.io
+from common import (
+    cpu_seconds,
+    finish,
+    parser_for,
+    show_heading,
+)
 
 from ldp_server.graphs.edges import adjacency, simple_edges
 from simulator.files import read_graph, to_networkx, write_edges
@@ -63,13 +66,11 @@ PEERS: dict[str, dict[str, Callable[[str], Any]]] = {
 }
 
 
-def cpu_seconds(work: Callable[[], Any]) -> float:
+def least_seconds(work: Callable[[], Any]) -> float:
     """The least of a few tries, so that imports do not count. Slow work is tried once."""
     times: list[float] = []
     while len(times) < REPEATS and sum(times) < 3:
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
+        times.append(cpu_seconds(work))
     return min(times)
 
 
@@ -92,9 +93,9 @@ def files_of(graph: Graph, folder: Path) -> Iterator[tuple[str, Path]]:
 
 def time_reading(title: str, path: Path) -> int:
     """Print a row, and give the number of edges read."""
-    edges, ours = len(read_graph(path).graph.edges), cpu_seconds(partial(read_graph, path))
+    edges, ours = len(read_graph(path).graph.edges), least_seconds(partial(read_graph, path))
     peers = {
-        name: cpu_seconds(partial(read, str(path)))
+        name: least_seconds(partial(read, str(path)))
         for name, read in PEERS[path.suffix].items()
         if find_spec(name)
     }
@@ -105,14 +106,11 @@ def time_reading(title: str, path: Path) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--large", action="store_true", help="also a list of a million nodes")
     options = parser.parse_args()
     graph = social_graph(50_000, 0, 20)
-    print("| file | edges | CPU s | the fastest peer |\n|---|---|---|---|")
+    show_heading("file", "edges", "CPU s", "the fastest peer")
     with tempfile.TemporaryDirectory() as folder:
         files = files_of(graph, Path(folder))
         wrong = [title for title, path in files if time_reading(title, path) != len(graph.edges)]
@@ -124,9 +122,9 @@ def main() -> None:
             graph = social_graph(1_000_000, 0, 10)
             write_edges(path, graph)
             time_reading("edge list, a million nodes", path)
-        writing = cpu_seconds(partial(write_edges, path, graph))
+        writing = least_seconds(partial(write_edges, path, graph))
         print(f"| writing an edge list | {len(graph.edges):,} | {writing:.2f} | |")
-    sys.exit(f"read wrongly: {', '.join(wrong)}" if wrong else 0)
+    finish(f"{title} was read wrongly" for title in wrong)
 
 
 if __name__ == "__main__":

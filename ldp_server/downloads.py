@@ -26,8 +26,9 @@ _STUDY_BYTES, ROUND_BYTES = 280, 200
 
 def byte_count(size: str | int) -> int:
     """A user's size, like 256KB or 1.5 MiB, in bytes."""
-    match = re.fullmatch(r"([0-9]{1,10}(?:\.[0-9]{1,9})?) ?([a-z]*)", str(size).strip().lower())
-    if match and match[2] in _UNITS and (count := int(Decimal(match[1]) * _UNITS[match[2]])):
+    match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?([a-z]*)", str(size).strip().lower())
+    count = int(Decimal(match[1]) * _UNITS.get(match[2], 0)) if match else 0
+    if 0 < count < 1 << 63:  # the terms hold it in 64 bits
         return count
     raise InputError(f"a download cap is a size above 0, like 256KB or 2MiB, not {size!r}")
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
 import numba
+import numpy as np
 from numba import types
 
 from ldp_client.arrays import Flags, Floats, Ints
@@ -22,7 +23,9 @@ UnsignedMatrix: TypeAlias = Annotated[Ints, types.uint32[:, ::1]]
 Mask: TypeAlias = Annotated[Flags, types.boolean[::1]]
 Vector: TypeAlias = Annotated[Floats, types.float64[::1]]
 Matrix: TypeAlias = Annotated[Floats, types.float64[:, ::1]]
+Singles: TypeAlias = Annotated[Floats, types.float32[:, ::1]]
 Cube: TypeAlias = Annotated[Floats, types.float64[:, :, ::1]]
+Generator: TypeAlias = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 
 _SCALARS = {int: types.int64, float: types.float64}
 

@@ -6,17 +6,13 @@ A newly active node activates each neighbour v with probability 1/degree(v).
 from __future__ import annotations
 
 import math
-from typing import Annotated, TypeAlias
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
 from ldp_client.arrays import Ints
-from ldp_server.compiled import Indices, Unsigned, kernel
+from ldp_server.compiled import Generator, Indices, Unsigned, kernel
 from ldp_server.graphs.edges import rows_of
-
-Generator: TypeAlias = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 
 SEED_SHARE = 0.01
 SIMULATIONS = 1000

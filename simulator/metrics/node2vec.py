@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, TypeAlias
-
-import numba
 import numpy as np
 import scipy.sparse as sp
 
 from ldp_client.arrays import Floats
-from ldp_server.compiled import Indices, Unsigned, kernel
+from ldp_server.compiled import Generator, Indices, Singles, Unsigned, kernel
 from ldp_server.graphs.edges import rows_of
-from simulator.metrics.influence import Generator
-
-Singles: TypeAlias = Annotated[Floats, numba.float32[:, ::1]]
 
 DIMENSIONS = 128
 WALKS_PER_NODE = 10

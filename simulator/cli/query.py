@@ -49,14 +49,23 @@ def execute(args: argparse.Namespace) -> int:
     from simulator.runs.interview import Interview
     from simulator.runs.subject import load_subject
 
-    groups, graph = read_groups(args.group), load_subject(source, settings.seed).graph
+    try:
+        groups = read_groups(args.group)
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    graph = load_subject(source, settings.seed).graph
     budget = float(LARGEST) if args.budget is None else args.budget
     interview = Interview(graph, settings, budget, float(LARGEST_DELTA))
+    queries = [
+        (statistic, settings.epsilon, args.delta, groups if statistic == "groups" else {})
+        for statistic in args.ask
+    ]
+    for query in queries:
+        interview.check(*query)
     if settings.seed is not None:
         print(SEEDED, file=sys.stderr)
-    for statistic in args.ask:
-        given = groups if statistic == "groups" else {}
-        answer = interview.ask(statistic, settings.epsilon, args.delta, given)
+    for query in queries:
+        answer = interview.ask(*query)
         if args.json:
             print(json.dumps(answer.as_json() | {"private": settings.seed is None}), flush=True)
         else:

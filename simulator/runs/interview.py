@@ -26,14 +26,14 @@ class Interview:
         self._graph, self._settings, self._keys = graph, settings, Keys.of(settings.seed)
         self.balance = Balance(millionths(budget, "the budget"), {}, delta_units(delta_budget))
 
+    def check(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> None:
+        """Refuse a query that cannot be run, whatever the budget."""
+        self._engine(statistic, epsilon, delta, groups)
+
     def ask(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> Answer:
         """Run one query. One that is refused costs nothing."""
-        query, settings, graph = find_query(statistic), self._settings, self._graph
-        # The name is part of the noise's key, so no two queries may share one.
-        name = f"{statistic}-{len(self.balance.accounts) + 1}"
-        study = design_study(name, query, graph.nodes, millionths(epsilon), delta_units(delta))
-        engine = Engine(study, query, self._keys.seed("aggregator"))
-        engine.state = opening_state(query, groups, graph.names)
+        engine = self._engine(statistic, epsilon, delta, groups)
+        study, settings, graph = engine.study, self._settings, self._graph
         self.balance = _charged(self.balance, study)
         population = Population.of(study, graph.edges, self._keys, settings.dropout)
         run_fleet(settings.transport, engine, population, graph.names)
@@ -41,6 +41,15 @@ class Interview:
         asked = int(engine.rounds[0].plan.asked.sum())
         reported = asked - engine.rounds[0].waiting
         return Answer.of(engine.release, study.epsilon_device / UNIT, asked, reported)
+
+    def _engine(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> Engine:
+        query, graph = find_query(statistic), self._graph
+        # The name is part of the noise's key, so no two queries may share one.
+        name = f"{statistic}-{len(self.balance.accounts) + 1}"
+        study = design_study(name, query, graph.nodes, millionths(epsilon), delta_units(delta))
+        engine = Engine(study, query, self._keys.seed("aggregator"))
+        engine.state = opening_state(query, groups, graph.names)
+        return engine
 
 
 def _charged(balance: Balance, study: Study) -> Balance:

@@ -73,6 +73,22 @@ def test_the_simulator_answers_until_the_budget_runs_out(capsys):
     assert "of the budget of 1.5" in err
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("--nodes 10001 --mean-degree 4 --ask edges,triangles", "at most 10,000 members"),
+        ("--nodes 50 --ask edges,groups --group strangers", "is not in the roster"),
+        ("--nodes 50 --ask edges,groups --group absent", "absent: No such file"),
+    ],
+)
+def test_no_answer_is_given_if_a_later_query_cannot_run(line, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("strangers").write_text("nobody\n")
+    assert simulator.main(["query", *line.split()]) == 2
+    out, err = capsys.readouterr()
+    assert (out, cause in err) == ("", True)
+
+
 async def test_a_deployed_query_draws_on_the_ledgers_of_studies(deployment, capsys):
     Path("early.txt").write_text("ana\nben\n")
     Path("late.txt").write_text("cho\ndev\n")

@@ -108,11 +108,15 @@ class Experiment:
     def _cells(self) -> list[Settings]:
         pairs = [(method, epsilon) for epsilon in self.epsilons for method in self.methods]
         pairs += [(method, self.epsilons[0]) for method in self._reference_methods()]
-        faults = list(itertools.product(self.dropouts, self.liars))
+        with_clients = [
+            replace(self.shared, dropout=dropout, liars=liars)
+            for dropout, liars in itertools.product(self.dropouts, self.liars)
+        ]
+        without = [replace(self.shared, max_download=None)]
         return [
-            replace(self.shared, method=method, epsilon=epsilon, dropout=dropout, liars=liars)
+            replace(settings, method=method, epsilon=epsilon)
             for method, epsilon in pairs
-            for dropout, liars in (faults if find_method(method).trust == "local" else [(0.0, 0.0)])
+            for settings in (with_clients if find_method(method).trust == "local" else without)
         ]
 
 

@@ -54,6 +54,7 @@ def _row(trial: Trial, outcome: Result | Failure, original: dict[str, Any]) -> R
         "group_size": settings.group_size,
         "dropout": settings.dropout,
         "liars": settings.liars,
+        "max_download": settings.max_download,
         "trial": trial.number,
         "seed": settings.seed,
     }

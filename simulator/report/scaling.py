@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from simulator.experiments.conduct import Outcomes
@@ -88,10 +89,14 @@ def projections(
 ) -> dict[str, dict[float, float]]:
     """For each method with a fitted growth: its last measured point, then the projected ones."""
     found = {}
+    caps = [row["max_download"] for row in rows if cost == "download_bytes_mean"]
+    most = min(filter(None, caps), default=math.inf)
     for method, curve in cost_curves(rows, cost, "nodes").items():
         if sizes and cost in PROJECTED and (rate := fitted_rate(curve, cost)) is not None:
             last = max(curve)
-            found[method] = {n: curve[last].mean * (n / last) ** rate for n in [last, *sizes]}
+            found[method] = {
+                n: min(curve[last].mean * (n / last) ** rate, most) for n in [last, *sizes]
+            }
     return found
 
 

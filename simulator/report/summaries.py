@@ -37,14 +37,18 @@ def run_warnings(result: Result) -> list[str]:
 def cost_table(result: Result) -> Table:
     rows: list[list[Cell | str]] = []
     if result["trust"] == "local":
-        rows += [["Transport", result["settings"]["transport"]], ["Rounds", str(result["rounds"])]]
+        settings = result["settings"]
+        rows += [["Transport", settings["transport"]], ["Rounds", str(result["rounds"])]]
         for way in ("upload", "download"):
             mean, most = size(result[f"{way}_bytes_mean"]), size(result[f"{way}_bytes_max"])
             rows += [[f"{way.capitalize()} per client", Cell(mean, f"at most {most}")]]
+        if cap := settings["max_download"]:
+            rows += [["Download cap", Cell(size(cap), "the roster aside")]]
         rows += [["Roster", Cell(size(result["roster_bytes"]), "downloaded once")]]
         if result["wire_bytes_up"] is not None:
             up, down = size(result["wire_bytes_up"]), size(result["wire_bytes_down"])
-            rows += [["On the wire", Cell(f"{up} up, {down} down", "all connections")]]
+            shared = ", which clients share" * (settings["clients_per_connection"] != 1)
+            rows += [["On the wire", Cell(f"{up} up, {down} down", f"all connections{shared}")]]
         if result["reports_missing"]:
             rows += [["Reports missing", f"{result['reports_missing']:,}"]]
     return Table("Cost", [], [*rows, ["Processor time", seconds(result["synthesis_cpu_seconds"])]])

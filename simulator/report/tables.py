@@ -56,8 +56,16 @@ def provenance(record: Mapping[str, Any]) -> Table:
     facts |= {"reading": " ".join(original["notes"])}
     facts |= {"versions": [f"{name} {number}" for name, number in record["versions"].items()]}
     rows = [
-        [name, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]
+        [name, f"{value:,} bytes" if name == "max download" else _setting(value)]
         for name, value in facts.items()
         if value not in (None, "", []) and value is not False
     ]
     return Table("Settings", [], rows)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_setting, value))
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return "yes" if value is True else str(value)

@@ -10,7 +10,7 @@ from simulator.experiments.findings import Estimate, Winner, curves, winners, wi
 from simulator.experiments.table import Row
 from simulator.metrics import METRICS
 from simulator.report.costs import COSTS, cost_curves
-from simulator.report.tables import Cell, Table, score
+from simulator.report.tables import Cell, Table, score, size
 
 DEVICE_ACCOUNTING = (
     "ε is counted per device, as most papers count it. Where both ends report, an edge loses "
@@ -61,7 +61,9 @@ def warnings(rows: Sequence[Row]) -> list[str]:
     weaker = [
         f"{name}'s guarantee is weaker: it has δ = {d:g} besides ε." for name, d in deltas.items()
     ]
-    return failures + weaker + [DEVICE_ACCOUNTING] * (rows[0]["accounting"] == "device")
+    caps = {row["max_download"] for row in rows} - {None}
+    capped = [f"Each client's download is capped at {size(cap)}, the roster aside." for cap in caps]
+    return failures + weaker + capped + [DEVICE_ACCOUNTING] * (rows[0]["accounting"] == "device")
 
 
 def best_table(rows: Sequence[Row]) -> Table:

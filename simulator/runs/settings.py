@@ -80,6 +80,8 @@ class Settings(Options):
                 raise InputError(f"{name} must be at least 0 and below 1, not {share}")
             if find_method(self.method).trust != "local" and share:
                 raise InputError(f"{self.method} has no clients, so none can {act}")
+        if self.max_download and find_method(self.method).trust != "local":
+            raise InputError(f"{self.method} has no clients, so there is no download to cap")
         check_whole("the group size", self.group_size, 1)
         if self.group_size > 1:
             self._check_group()

@@ -185,3 +185,12 @@ def test_an_experiment_stored_in_format_1_still_opens(cli):
     assert "1 of 1 trials were already done" in done.out
     assert float(row["synthesis_cpu_seconds"]) == stored["synthesis_cpu_seconds"]
     assert Path("out/report.html").exists()
+
+
+def test_a_download_cap_is_recorded_for_the_methods_that_have_clients(cli):
+    line = "--methods dgg,tmf --epsilon 1 --trials 1 --metrics none --no-references --workers 1"
+    done = cli(f"compare --nodes 100 {line} --max-download 9KB")
+    caps = {row["method"]: row["max_download"] for row in rows_in("out/results.csv")}
+    assert caps == {"dgg": "9000", "tmf": ""}
+    for text in (done.out, Path("out/report.html").read_text(encoding="utf-8")):
+        assert "capped at 9 kB" in text

@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -154,6 +155,7 @@ def test_dropouts_are_counted(cli):
         ("--method magic", "choose from cascade"),
         ("--dropout 1", "dropout"),
         ("--dropout 0.1 --method tmf", "no clients"),
+        ("--max-download 1MB --method tmf", "no download to cap"),
         ("--seed -1", "seed"),
         ("--clients-per-connection 0", "clients per connection"),
         ("--nodes 1", "at least 2"),
@@ -225,3 +227,9 @@ def test_a_run_states_what_a_group_of_edges_loses(cli, friends):
     said = cli(f"{QUICK} rr --epsilon 3 --group-size 2", friends).out
     assert "ε = 1.5 for an edge" in said
     assert "Any 2 edges together lose ε = 3." in said
+
+
+def test_a_download_cap_is_shown_with_the_costs(cli):
+    done = cli("run --nodes 100 --method dgg --transport memory --max-download 9KB")
+    for text in (done.out, Path("out/report.html").read_text(encoding="utf-8")):
+        assert re.search("Download cap.*9 kB", text)

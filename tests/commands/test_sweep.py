@@ -113,6 +113,13 @@ def test_a_projection_continues_the_fitted_power():
     assert scaling.projections(rows[:1], "upload_bytes_mean", [10_000]) == {}
 
 
+def test_a_projected_download_stops_at_the_cap():
+    row = {"method": "cascade", "trust": "local", "max_download": 5000}
+    rows = [row | {"nodes": n, "download_bytes_mean": n} for n in (100, 400)]
+    found = scaling.projections(rows, "download_bytes_mean", [1000, 10_000])
+    assert found["cascade"] == pytest.approx({400: 400, 1000: 1000, 10_000: 5000})
+
+
 def test_a_link_turns_bytes_and_exchanges_into_seconds():
     result = {"trust": "local", "nodes": 10, "per_round": [{"reported": 10}, {"reported": 5}]}
     figures = link_figures(result | {"upload_bytes_mean": 2500, "download_bytes_mean": 6250})

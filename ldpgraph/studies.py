@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import networkx as nx
@@ -90,6 +91,7 @@ def evaluate(
     labels: Mapping[Hashable, Hashable] | None = None,
 ) -> dict[str, float]:
     """Score any graph against the original. Nodes that it lacks count as isolated."""
+    _check_graph(synthetic)
     subject, nodes = subject_of(original, labels)
     index = {node: number for number, node in enumerate(nodes)}
     if strangers := [node for node in synthetic if node not in index]:
@@ -108,8 +110,7 @@ def subject_of(
     graph: nx.Graph, labels: Mapping[Hashable, Hashable] | None
 ) -> tuple[Subject, list[Hashable]]:
     """The subject, and the caller's own node objects in roster order."""
-    if not isinstance(graph, nx.Graph):
-        raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
+    _check_graph(graph)
     reading = from_networkx(graph)
     ordered, named = in_roster_order(reading.graph), by_name(graph)
     nodes = [named[name] for name in ordered.names]
@@ -118,6 +119,12 @@ def subject_of(
         rank = {label: number for number, label in enumerate(_classes(labels))}
         classes = np.array([rank[labels[node]] if node in labels else -1 for node in nodes])
     return Subject(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
+
+
+def _check_graph(graph: object) -> None:
+    if not isinstance(graph, nx.Graph):
+        advice = "; read_graph reads one from a file" * isinstance(graph, str | PathLike)
+        raise InputError(f"expected a networkx graph, not {type(graph).__name__}{advice}")
 
 
 def _classes(labels: Mapping[Hashable, Hashable]) -> list[Hashable]:

@@ -14,6 +14,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ldp_client.errors import LdpError
 
@@ -26,10 +27,10 @@ EXAMPLES = """examples:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # or gRPC logs each connection that is cut
     atexit.register(gc.freeze)  # or Python spends a third of a second taking the libraries apart
     try:
+        args = _parse(argv)
         return args.execute(args)
     except LdpError as error:
         return _stop(f"error: {error}", 2)
@@ -43,15 +44,34 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _stop(" ".join(["interrupted.", *getattr(stop, "__notes__", [])]), 130)
 
 
-def _parser() -> argparse.ArgumentParser:
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without the ten lines of usage that would bury the message."""
+        self.exit(2, f"{self.prog}: error: {message}\nSee `{self.prog} --help`.\n")
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    args, strays = parser.parse_known_args(argv)
+    if strays:
+        advice = "; join a list with commas, and quote a name that has spaces"
+        is_option = any(stray.startswith("-") for stray in strays)
+        args.parser.error(f"unrecognised: {' '.join(strays)}{advice * (not is_option)}")
+    if "execute" not in args:
+        parser.exit(2, parser.format_help())
+    return args
+
+
+def _parser() -> _Parser:
     style = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="ldp-sim",
         description="Make synthetic graphs under local differential privacy, and measure them.",
         epilog=EXAMPLES,
         formatter_class=style,
     )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    parser.set_defaults(parser=parser)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
         summary, _, rest = (module.__doc__ or "").partition("\n")
@@ -59,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, epilog=rest.strip(), formatter_class=style
         )
         module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
+        command.set_defaults(execute=module.execute, parser=command)
     return parser
 
 

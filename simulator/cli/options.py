@@ -77,10 +77,16 @@ def add_study(
     )
 
 
-def add_output(parser: argparse.ArgumentParser, drawing: bool = True) -> None:
-    add = parser.add_argument_group("output").add_argument
+def add_folder(group: argparse._ActionsContainer) -> None:
+    add = group.add_argument
     add("--out", type=Path, metavar="DIR", help="(default: out, or else out-2, out-3...)")
     add("--force", action="store_true", help="replace a result that is already in DIR")
+
+
+def add_output(parser: argparse.ArgumentParser, drawing: bool = True) -> None:
+    group = parser.add_argument_group("output")
+    add_folder(group)
+    add = group.add_argument
     add("--figures", choices=["svg", "pdf"], help="also write each chart as a file")
     if drawing:
         add("--draw", action="store_true", help="draw the true graph's edges in the report")

@@ -130,7 +130,7 @@ def _summarise(result: Result, folder: Folder, released: list[str]) -> None:
     show(summaries.cost_table(result))
     show(summaries.score_table(result), columns=2)
     measured = ["result.json", "report.html"] if result["metrics"] else ["result.json"]
-    say("", f"Wrote {folder.path}", style="bold")
+    say("", f"Wrote the folder {folder.path}", style="bold")
     if result["private"]:
         say(f"  may be shared: {', '.join(released)}")
     say(f"  not private:   {', '.join(measured if result['private'] else released + measured)}")

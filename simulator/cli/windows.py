@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", metavar="M", help=f"a local method (default: {Settings.method})")
     add("--epsilon", type=float, metavar="E", help=f"in all (default: {Settings.epsilon:g})")
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
-    add("--out", type=Path, metavar="DIR", help="(default: out, or else out-2, out-3...)")
-    add("--force", action="store_true", help="replace a result that is already in DIR")
+    options.add_folder(parser)
     parser.set_defaults(transport="memory")
 
 
@@ -66,6 +65,7 @@ def execute(args: argparse.Namespace) -> int:
     display.say(
         f"Privacy loss: ε = {whole.epsilon:g} for a pair over all windows, "
         f"{windows.guarantee['epsilon_window']:g} in each.",
-        f"Wrote {folder.path}. " + ("All of it may be shared." if whole.seed is None else SEEDED),
+        f"Wrote the folder {folder.path}. "
+        + ("All of it may be shared." if whole.seed is None else SEEDED),
     )
     return 0

@@ -93,7 +93,9 @@ def cluster_at(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'ldpgraph[cluster]'") from None
+        raise InputError(
+            "--scheduler needs Dask: in ldpgraph's folder, pip install '.[cluster]'"
+        ) from None
     # Dask logs a traceback for a lost scheduler, which is reported here in a line.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:

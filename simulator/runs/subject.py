@@ -78,8 +78,10 @@ def places_in(roster: Path, names: Sequence[str]) -> tuple[list[str], Ints]:
     check_names(members)
     index = {name: number for number, name in enumerate(members)}
     if strangers := [name for name in names if name not in index]:
+        advice = "; it must have one name a line, and nothing else" * (strangers == list(names))
         raise InputError(
-            f"{roster} lacks {len(strangers):,} of the graph's nodes, such as {strangers[0]!r}"
+            f"{roster} lacks {len(strangers):,} of the graph's nodes, "
+            f"such as {strangers[0]!r}{advice}"
         )
     return members, np.array([index[name] for name in names], np.int64)
 

@@ -96,6 +96,8 @@ def test_evaluate_takes_labels_and_an_edgeless_graph():
         (lambda g: ldpgraph.synthesise(nx.empty_graph(3)), "empty"),
         (lambda g: ldpgraph.evaluate(g, nx.path_graph(9)), "node 4 is not in the original"),
         (lambda g: ldpgraph.synthesise_windows(g.edges, g, [0, 1]), "two nodes and a time"),
+        (lambda g: ldpgraph.synthesise("friends.csv"), "read_graph reads one"),
+        (lambda g: ldpgraph.evaluate(g, [(0, 1)]), "networkx graph, not list"),
         (lambda g: ldpgraph.synthesise_windows([(0, 9, 0)], g, [0, 1]), "lacks the node 9"),
         (lambda g: ldpgraph.synthesise_windows([], g, [0, 1], method="tmf"), "tmf"),
     ],

@@ -30,6 +30,25 @@ def test_the_examples_in_the_help_parse(cli, command):
         assert _parser().parse_args(shlex.split(example)).execute
 
 
+def test_with_no_command_it_shows_the_help(cli):
+    assert cli("") == (2, "", cli("--help").out)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run --epsilon 1,2", "invalid float value: '1,2'"),
+        ("run --methods=cascade", "unrecognised: --methods=cascade"),
+        ("compare g.csv --epsilon 1 2 4", "2 4; join a list with commas"),
+    ],
+)
+def test_a_mistyped_option_gets_its_cause_and_where_to_look(cli, line, cause):
+    done = cli(line)
+    error, pointer = done.err.splitlines()
+    assert (done.status, cause in error) == (2, True)
+    assert pointer == f"See `ldp-sim {line.split()[0]} --help`."
+
+
 def test_inspect_says_what_was_dropped(cli):
     Path("g.csv").write_text("from,to\na,b\nb,a\nc,c\nb,c\n")
     facts = json.loads(cli("inspect g.csv --json").out)

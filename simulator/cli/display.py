@@ -24,18 +24,27 @@ def show(table: Table, columns: int | None = None) -> None:
     """Print the table's first `columns` columns, if it has any rows."""
     if not table.rows:
         return
+    grid, console = _grid(table, columns, " ({})"), _console()
+    if table.header and console.measure(grid).maximum >= console.width:
+        grid = _grid(table, columns, "\n{}")
+        grid.collapse_padding, grid.columns[0].no_wrap = True, True
+    say("", table.title, style="bold")
+    _print(grid)
+
+
+def _grid(table: Table, columns: int | None, note: str) -> rich.table.Table:
+    """`note` is the format of a cell's note."""
     grid = rich.table.Table(
-        *table.header[:columns],
+        *(rich.table.Column(title, overflow="fold") for title in table.header[:columns]),
         box=rich.box.SIMPLE_HEAD,
         show_header=bool(table.header),
         show_edge=False,
     )
     for row in table.cells:
         grid.add_row(
-            *(Text.assemble(c.text, (c.note and f" ({c.note})", "dim")) for c in row[:columns])
+            *(Text.assemble(c.text, (c.note and note.format(c.note), "dim")) for c in row[:columns])
         )
-    say("", table.title, style="bold")
-    _print(grid)
+    return grid
 
 
 @contextmanager
@@ -62,8 +71,12 @@ def progress() -> Iterator[Callable[..., None]]:
         yield stage
 
 
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 160)
+
+
 def _print(content: Text | rich.table.Table, soft_wrap: bool = False) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 160)
+    console = _console()
     with console.capture() as capture:
         console.print(content, soft_wrap=soft_wrap)
     text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())

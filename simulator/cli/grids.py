@@ -88,7 +88,7 @@ def run_grid(
         subject = subject or first_subject(experiment)
         journal = Journal(folder, experiment, subject, args.force)
         kept = sum(journal.find(trial) is not None for trial in trials)
-        stage(f"Starting {len(trials) - kept:,} trials")
+        stage("Starting the trials")
         try:
             with _workers(args.scheduler if kept < len(trials) else None, workers) as chosen:
                 outcomes = conduct(experiment, subject, journal, chosen, on_trial)
@@ -115,7 +115,8 @@ def run_grid(
     if kept:
         display.say(f"Resumed: {kept:,} of {len(trials):,} trials were already done.")
     summarise(rows)
-    display.say(*warnings(rows), style="yellow")
+    if cautions := warnings(rows):
+        display.say("", *cautions, style="yellow")
     display.say("", f"results.csv and report.html are in {folder.path}. Neither is private.")
     return 0 if all(succeeded) else 1
 

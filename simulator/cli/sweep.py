@@ -101,9 +101,10 @@ def _page(
 
 
 def _summarise(beyond: Sequence[int], rows: list[Row]) -> None:
-    from simulator.cli.display import show
+    from simulator.cli.display import say, show
     from simulator.report import scaling, verdicts
 
+    say(*scaling.sweep_answer(scaling.mildest(rows)), style="bold")
     for epsilon in verdicts.epsilons_of(rows):
         part = [row for row in rows if row["epsilon"] == epsilon]
         mild = scaling.mildest(part)

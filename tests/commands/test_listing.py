@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 from simulator.cli import COMMANDS, _parser
+from simulator.cli.display import show
+from simulator.report.costs import COSTS
+from simulator.report.tables import Cell, Table
 from tests.commands.helpers import LDP_SIM
 
 
@@ -74,3 +77,21 @@ def test_a_summary_prints_on_a_terminal_without_unicode(tmp_path):
     )
     assert (done.returncode, done.stderr) == (0, b"")
     assert b"epsilon = 2 for an edge" in done.stdout
+
+
+def test_a_wide_table_keeps_every_figure_whole_in_80_columns(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    header = ["Method", *(title for title, _ in COSTS.values()), "Overall error"]
+    show(
+        Table(
+            "Growth", header, [[Cell("cascade", "n = 100,000"), *[Cell("125 kB", "n^-0.07")] * 6]]
+        )
+    )
+    out = capsys.readouterr().out
+    assert [out.count(text) for text in ("n^-0.07", "125 kB", "n = 100,000", "Processor")] == [
+        6,
+        6,
+        1,
+        1,
+    ]

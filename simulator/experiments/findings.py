@@ -6,7 +6,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from simulator.experiments.table import Row
@@ -110,10 +110,14 @@ def winners(rows: Iterable[Row], metric: str) -> dict[float, Winner]:
 
 @dataclass(frozen=True)
 class Match:
-    """The epsilon that a method needs. Outside the range that was tried it is only a bound."""
+    """The epsilon that a method needs. Outside the range that was tried it is only a bound.
+
+    `close` is set if, at its rival's own epsilon, the trials cannot tell the two apart.
+    """
 
     epsilon: float
     relation: Literal["at most", "about", "over"]
+    close: bool = False
 
     def __str__(self) -> str:
         digits = 2 if self.relation == "about" else 6
@@ -136,9 +140,14 @@ def matching_epsilon(curve: Curve, target: Estimate, metric: str) -> Match:
 def matches(rows: Sequence[Row], metric: str) -> dict[tuple[str, str], dict[float, Match]]:
     """For each local and central pair, what the local one needs at each central epsilon."""
     found = curves(with_trust(rows, "local", "central"), metric, "epsilon")
+
+    def match(curve: Curve, epsilon: float, target: Estimate) -> Match:
+        close = epsilon in curve and not curve[epsilon].is_apart_from(target)
+        return replace(matching_epsilon(curve, target, metric), close=close)
+
     return {
         (local, central): {
-            epsilon: matching_epsilon(found[local], target, metric)
+            epsilon: match(found[local], epsilon, target)
             for epsilon, target in found[central].items()
         }
         for local in found

@@ -39,12 +39,10 @@ def comparison_answer(rows: Sequence[Row]) -> list[str]:
                 f"At ε = {epsilon:g} the {rank} {trust} method is {winner.method}, "
                 f"with an overall error of {with_margin(winner.estimate)}{doubt}."
             )
-    errors = curves(with_trust(rows, "local", "central"), "overall", "epsilon")
     for (local, central), needs in findings.matches(rows, "overall").items():
         if local == best.get("local") and (need := needs.get(epsilon)):
             beyond = ", if it ever does" * (need.relation == "over")
-            apart = errors[local][epsilon].is_apart_from(errors[central][epsilon])
-            doubt = "" if apart else " At equal ε, the trials cannot separate the two."
+            doubt = " At equal ε, the trials cannot separate the two." * need.close
             answer.append(
                 f"To match {central} at ε = {epsilon:g}, "
                 f"{local} needs an ε of {need}{beyond}.{doubt}"
@@ -82,16 +80,16 @@ def best_table(rows: Sequence[Row]) -> Table:
 
 
 def match_table(rows: Sequence[Row]) -> Table:
-    epsilons = epsilons_of(rows)
-    table = [
-        [f"{local}, to match {central}", *(str(needs.get(epsilon, "-")) for epsilon in epsilons)]
-        for (local, central), needs in findings.matches(rows, "overall").items()
-    ]
+    epsilons, table = epsilons_of(rows), []
+    for (local, central), needs in findings.matches(rows, "overall").items():
+        cells = [f"{needs[e]}{' †' * needs[e].close}" if e in needs else "-" for e in epsilons]
+        table.append([f"{local}, to match {central}", *cells])
     return Table(
         "The ε that a local method needs to match a central one",
         _header("With the central method at", epsilons),
         table,
-        "By mean overall error, interpolated between the values tried and never beyond them.",
+        "By mean overall error, interpolated between the values tried and never beyond them. "
+        "† At equal ε, the trials cannot separate the two.",
     )
 
 

@@ -47,6 +47,7 @@ def test_two_estimates_are_apart_when_welch_says_so():
 def test_a_match_within_the_noise_says_so():
     found = rows("overall", rr={1: [0.1, 0.3]}, tmf={1: [0.2, 0.4]})
     assert verdicts.comparison_answer(found)[-1].endswith("the trials cannot separate the two.")
+    assert verdicts.match_table(found).rows == [["rr, to match tmf", "at most 1 †"]]
 
 
 def test_a_winner_is_marked_when_the_trials_cannot_tell():
@@ -93,6 +94,7 @@ def test_the_answer_names_the_best_of_each_kind_and_the_match():
         "To match tmf at ε = 1, rr needs an ε of about 2.",
     ]
     assert verdicts.best_table(found).rows[0][1] == Cell("tmf 0.300", "rr 0.400")
+    assert verdicts.match_table(found).rows[0] == ["rr, to match tmf", "about 2", "over 4"]
 
 
 def test_growth_is_the_fitted_power():

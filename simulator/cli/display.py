@@ -25,7 +25,8 @@ def show(table: Table, columns: int | None = None) -> None:
     if not table.rows:
         return
     grid, console = _grid(table, columns, " ({})"), _console()
-    if table.header and console.measure(grid).maximum >= console.width:
+    # A few columns can wrap, but many would be squeezed until their figures broke.
+    if len(grid.columns) > 3 and console.measure(grid).maximum >= console.width:
         grid = _grid(table, columns, "\n{}")
         grid.collapse_padding, grid.columns[0].no_wrap = True, True
     say("", table.title, style="bold")

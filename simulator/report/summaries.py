@@ -47,8 +47,9 @@ def cost_table(result: Result) -> Table:
         rows += [["Roster", Cell(size(result["roster_bytes"]), "downloaded once")]]
         if result["wire_bytes_up"] is not None:
             up, down = size(result["wire_bytes_up"]), size(result["wire_bytes_down"])
-            shared = ", which clients share" * (settings["clients_per_connection"] != 1)
-            rows += [["On the wire", Cell(f"{up} up, {down} down", f"all connections{shared}")]]
+            alone = settings["clients_per_connection"] == 1
+            note = "in all" if alone else "in all, on shared connections"
+            rows += [["On the wire", Cell(f"{up} up, {down} down", note)]]
         if result["reports_missing"]:
             rows += [["Reports missing", f"{result['reports_missing']:,}"]]
     return Table("Cost", [], [*rows, ["Processor time", seconds(result["synthesis_cpu_seconds"])]])

@@ -116,7 +116,7 @@ class Way(NamedTuple):
 
 WAYS = [
     Way("a connection each", over_grpc.run, 1, 20),
-    Way("the same through grpcio and grpclib", partial(run_over, over_grpc.transport), 1, None),
+    Way("the same through a device's library", partial(run_over, over_grpc.transport), 1, None),
     Way("batched", over_grpc.run, None, 500),
 ]
 

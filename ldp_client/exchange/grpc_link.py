@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ssl
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -71,10 +72,11 @@ def _trusting(authority: str) -> ssl.SSLContext:
     return context
 
 
-class GrpcLink:
-    def __init__(self, channel: Channel, reporting: Stream[bytes, bytes]) -> None:
-        # One stream for the whole study costs a third as much as a call for each report.
-        self._channel, self._reporting = channel, reporting
+class ChunkedLink(ABC):
+    """Downloads documents from the streams of `Chunk` that a subclass's library gives it."""
+
+    @abstractmethod
+    def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]: ...
 
     async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T:
         documents = [document async for document in self._download("Fetch", wanted, read)]
@@ -87,6 +89,26 @@ class GrpcLink:
     ) -> AsyncGenerator[T, None]:
         return self._download("Follow", subscription.SerializeToString(), read)
 
+    async def _download(
+        self, method: str, request: bytes, read: Callable[[bytes], T]
+    ) -> AsyncGenerator[T, None]:
+        document = bytearray()
+        async with aclosing(self.chunks(method, request)) as chunks:
+            async for encoded in chunks:
+                chunk = parse(Chunk, encoded)
+                document += chunk.data
+                if len(document) > MAX_DOWNLOAD_BYTES:
+                    raise MalformedError(f"a download is over {MAX_DOWNLOAD_BYTES:,} bytes")
+                if not chunk.more:
+                    yield read(bytes(document))
+                    document.clear()
+
+
+class GrpcLink(ChunkedLink):
+    def __init__(self, channel: Channel, reporting: Stream[bytes, bytes]) -> None:
+        # One stream for the whole study costs a third as much as a call for each report.
+        self._channel, self._reporting = channel, reporting
+
     async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T:
         with _translated_errors():
             await self._reporting.send_message(submission)
@@ -95,22 +117,13 @@ class GrpcLink:
             raise LinkError("the aggregator hung up")
         return read(receipt)
 
-    async def _download(
-        self, method: str, request: bytes, read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]:
+    async def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
         call = self._channel.request(f"/{SERVICE}/{method}", Cardinality.UNARY_STREAM, bytes, bytes)
-        document = bytearray()
         with _translated_errors():
             async with call:
                 await call.send_message(request, end=True)
-                async for encoded in call:
-                    chunk = parse(Chunk, encoded)
-                    document += chunk.data
-                    if len(document) > MAX_DOWNLOAD_BYTES:
-                        raise MalformedError(f"a download is over {MAX_DOWNLOAD_BYTES:,} bytes")
-                    if not chunk.more:
-                        yield read(bytes(document))
-                        document.clear()
+                async for chunk in call:
+                    yield chunk
 
 
 @contextmanager

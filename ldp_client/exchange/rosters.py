@@ -34,8 +34,15 @@ def names_in(encoded: bytes, nodes: int) -> Iterator[str]:
         count += len(names)
         yield from names
     hashes.sort()
-    if count < nodes or (hashes[1:] == hashes[:-1]).any():
+    if count < nodes:
         raise wrong
+    # Different names may share a hash, and in a 32-bit Python some will.
+    if shared := set(hashes[1:][hashes[1:] == hashes[:-1]].tolist()):
+        alike: set[str] = set()
+        for name in (name for names in _blocks(encoded) for name in names if hash(name) in shared):
+            if name in alike:
+                raise wrong
+            alike.add(name)
 
 
 def _blocks(encoded: bytes) -> Iterator[list[str]]:

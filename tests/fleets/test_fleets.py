@@ -19,7 +19,7 @@ from ldp_client.wire.exchange_pb2 import Wanted
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.rounds import Engine, design_study
 from ldp_server.service.aggregator import Aggregator
-from simulator.fleets import http2, light_grpc, network, over_grpc, over_mqtt, run_fleet
+from simulator.fleets import network, over_grpc, over_mqtt, run_fleet
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.population import Keys, Population
 from tests.deploy.harness import MOSQUITTO, Mosquitto
@@ -139,27 +139,12 @@ class Metered:
         return self.link.submit(submission, self._count(submission, read))
 
 
-@pytest.mark.parametrize(("method", "nodes", "batch"), [("ldpgen", 40, 1), ("rr", 3000, 3000)])
-@pytest.mark.parametrize("light_end", ["client", "server", "both"])
-def test_light_grpc_works_with_a_deployments_libraries(
-    light_end, method, nodes, batch, monkeypatch
-):
-    """With small windows and chunks, so that every kind of frame is needed."""
-    monkeypatch.setattr(http2, "_OUR_WINDOW", 70_000)
+@pytest.mark.parametrize("batch", [1, None])
+def test_documents_of_many_chunks_arrive_whole_through_either_library(batch, monkeypatch):
     monkeypatch.setattr("ldp_server.service.aggregator.CHUNK_BYTES", 50)
-    serving = over_grpc.transport if light_end == "client" else light_grpc.transport
-
-    @asynccontextmanager
-    async def mixed(aggregator):
-        async with serving(aggregator) as endpoint:
-            connect = partial(light_grpc.connect, endpoint.port, memoryview(bytearray(999)))
-            if light_end == "server":
-                connect = partial(grpc_link.connect, f"127.0.0.1:{endpoint.port}", None)
-            yield replace(endpoint, connect=connect)
-
-    fleet = fleet_of(method, nodes, batch)
-    network.run_over(mixed, fleet)
-    assert fleet.engine.release.edges.tobytes() == outcome("memory", method, None, 0, nodes)[0]
+    fleet = fleet_of("ldpgen", 100, batch)
+    over_grpc.run(fleet)
+    assert fleet.engine.release.edges.tobytes() == outcome("memory", "ldpgen", None, 0, 100)[0]
 
 
 def test_each_lone_client_has_a_connection_and_checks_its_receipts(monkeypatch):

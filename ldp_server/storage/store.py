@@ -32,6 +32,8 @@ from ldp_server.storage.log import Log
 from ldp_server.storage.schema import SCHEMA
 
 MAX_STUDY_NAME = 100
+# SQLite holds 1 GB in one value, and cascade's state takes about 70 bytes a member.
+MAX_GRAPH_MEMBERS = 13_000_000
 ROSTER = "SELECT CAST(roster AS BLOB) FROM rosters WHERE digest = ?"
 STATE = "SELECT CAST(state AS BLOB) FROM states WHERE study = ?"
 MEMBER_KEYS = "SELECT CAST(member_keys AS BLOB) FROM studies WHERE number = ?"
@@ -66,6 +68,11 @@ class Store:
         with self.database.transaction() as tables:
             members = tables.execute("SELECT name, key FROM members").fetchall()
         protocol = _protocol(method)
+        if method not in BY_METHOD and len(members) > MAX_GRAPH_MEMBERS:
+            raise InputError(
+                f"the store can hold a graph's study of at most {MAX_GRAPH_MEMBERS:,} members, "
+                f"not {len(members):,}; divide them among several aggregators"
+            )
         study = design_study(name, protocol, len(members), epsilon_edge, delta, max_download)
         members = [members[place] for place in roster_order([name for name, _ in members])]
         names = [name for name, _ in members]

@@ -120,6 +120,13 @@ def test_a_roster_of_many_blocks_is_read_whole_or_refused():
             decode_roster(roster, nodes)
 
 
+def test_names_that_share_a_hash_are_still_different(monkeypatch):
+    monkeypatch.setattr("ldp_client.exchange.rosters.hash", len, raising=False)
+    assert decode_roster(encode_roster(["ana", "bob"]), 2) == ["ana", "bob"]
+    with pytest.raises(MalformedError, match="different names"):
+        decode_roster(encode_roster(["ana", "bob", "ana"]), 3)
+
+
 def test_a_roster_that_inflates_without_end_or_repeats_a_name_is_refused():
     for names in (["a" * 10_000_000, "b"], ["a", "a"]):
         with pytest.raises(MalformedError):

@@ -164,3 +164,10 @@ def test_estimates_are_exported_with_a_line_for_each_member(home, tmp_path):
     rows = [line.split("\t") for line in (tmp_path / "degrees").read_text().splitlines()]
     assert sorted(name for name, _ in rows) == sorted(NAMES)
     assert all(0 <= float(degree) < len(NAMES) for _, degree in rows)
+
+
+def test_a_study_that_would_outgrow_the_store_is_refused_before_it_begins(deployment, monkeypatch):
+    monkeypatch.setattr("ldp_server.storage.store.MAX_GRAPH_MEMBERS", len(NAMES) - 1)
+    with pytest.raises(InputError, match="several aggregators"):
+        deployment.start(method="cascade")
+    assert deployment.start(method="edges query").terms.number == 0

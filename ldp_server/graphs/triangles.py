@@ -15,6 +15,7 @@ _EFFORT = 4.0
 _MOST_TRIES = 1.5  # a stub, in one pass
 _REWARD = 2.0
 _URGING = 1.5
+_LEAST_GAIN = 0.002  # in mean clustering, for a pass to be worth following with another
 _TRIES_AT_ONCE = 1 << 18
 
 
@@ -60,7 +61,7 @@ def raise_clustering(
     rng: np.random.Generator,
     hints: Hints | None = None,
 ) -> Ints:
-    """Swap edges until, in each octave of degree, mean clustering reaches the mean target."""
+    """Swap edges until, in each octave of degree, mean clustering reaches its target or stalls."""
     nodes = len(classes)
     hints = hints or Hints.none(nodes)
     lists = rows_of(adjacency(edges, nodes))
@@ -69,13 +70,15 @@ def raise_clustering(
     sizes = np.maximum(np.bincount(octaves), 1)
     wanted = np.bincount(octaves, targets * (degrees > 1)) / sizes
     rewards = _REWARD * np.sqrt(degrees.mean()) / np.maximum(degrees, 2)
-    urging = np.ones(len(sizes))
+    urging, mean = np.ones(len(sizes)), -1.0
 
     for _ in range(_PASSES):
-        lack = wanted - np.bincount(octaves, local_clustering(edges, nodes)) / sizes
+        clustering = local_clustering(edges, nodes)
+        before, mean = mean, float(clustering.mean())
+        lack = wanted - np.bincount(octaves, clustering) / sizes
         lack[lack < 0.03 * wanted + 0.002] = 0
         tries = np.minimum(_EFFORT * urging * lack, _MOST_TRIES)[octaves] * degrees
-        if tries.sum() < 0.002 * len(edges) + 1:
+        if tries.sum() < 0.002 * len(edges) + 1 or mean - before < _LEAST_GAIN:
             break
         starts = np.repeat(np.arange(nodes), rng.poisson(tries))
         for part in np.array_split(starts, len(starts) // _TRIES_AT_ONCE + 1):

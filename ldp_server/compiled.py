@@ -20,6 +20,7 @@ Pairs: TypeAlias = Annotated[Ints, types.int64[:, ::1]]
 # Unsigned, so that indexing with one needs no check for wrapping around.
 Unsigned: TypeAlias = Annotated[Ints, types.uint32[::1]]
 UnsignedMatrix: TypeAlias = Annotated[Ints, types.uint32[:, ::1]]
+Words: TypeAlias = Annotated[Ints, types.uint64[:, ::1]]
 Mask: TypeAlias = Annotated[Flags, types.boolean[::1]]
 Vector: TypeAlias = Annotated[Floats, types.float64[::1]]
 Matrix: TypeAlias = Annotated[Floats, types.float64[:, ::1]]

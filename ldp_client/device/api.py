@@ -130,6 +130,8 @@ class Device:
 
         async def attempt(link: Link) -> None:
             offer = await self._offer(link, study)
+            if study not in self.ledger.balance().accounts:
+                logger.info("%s", offer.describe())
             roster_cache = self.state / _ROSTER
             await Participation(link, offer, self.invite, self.ledger, roster_cache).run(listed)
 
@@ -152,11 +154,13 @@ class Device:
         if account := self.ledger.balance().accounts.get(study):
             return Offer(account.signed_terms, public_key)
         give_up = time.monotonic() + UNKNOWN_STUDY_SECONDS
-        while not (offer := await fetch_offer(link, public_key, study)):
+        if not (offer := await fetch_offer(link, public_key, study)):
+            logger.info("the aggregator has no study called %r yet; waiting", study)
+        while not offer:
             if time.monotonic() > give_up:
                 raise InputError(f"the aggregator has no study called {study!r}")
             await asyncio.sleep(0.5)
-        logger.info("%s", offer.describe())
+            offer = await fetch_offer(link, public_key, study)
         return offer
 
     async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:

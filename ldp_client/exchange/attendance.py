@@ -68,7 +68,7 @@ class Offer:
         cap = f", and {terms.max_download:,} down in all"
         return (
             f"study {terms.study!r}: {terms.method} over {terms.nodes:,} members\n"
-            f"  privacy: up to {terms.epsilon_device / UNIT:g} of this device's budget; an edge "
+            f"  privacy: up to {terms.epsilon_device / UNIT:g} of a device's budget; an edge "
             f"loses up to {terms.epsilon_edge / UNIT:g} if the aggregator is honest\n"
             f"  roster:  {terms.roster_bytes:,} bytes, unless it is cached\n"
             f"  rounds:  up to {terms.max_rounds}, each within about "

@@ -6,7 +6,7 @@ links are then unbiased (Imola, Murakami and Chaudhuri 2021).
 
 from __future__ import annotations
 
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -14,9 +14,7 @@ from numba.extending import intrinsic
 
 from ldp_client.arrays import Floats, Ints
 from ldp_server.answers import Answers
-from ldp_server.compiled import Matrix, Vector, kernel
-
-Words: TypeAlias = Annotated[Ints, types.uint64[:, ::1]]
+from ldp_server.compiled import Matrix, Vector, Words, kernel
 
 
 def sum_triples(answers: Answers) -> tuple[float, Floats, Floats]:

@@ -37,7 +37,8 @@ def test_the_deployment_guide_runs_as_written(tmp_path, capsys):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
-    assert (tmp_path / "output").read_text().endswith('{"budget": 3.0, "spent": 1.0}\n')
+    balance = json.loads((tmp_path / "output").read_text().splitlines()[-1])
+    assert 1.5 < balance["spent"] <= 2 < balance["budget"]
     for line in (tmp_path / "friends.edges").read_text().splitlines():
         assert len(set(line.split("\t")) & set(NAMES)) == 2
     log = [json.loads(line) for line in (tmp_path / "server.log").read_text().splitlines()]

@@ -26,7 +26,7 @@ BENCHMARKS = {
     "metrics": ("metrics.md", ["--large"]),
     "readers": ("input.md", ["--large"]),
     "commands": ("simulator.md", ["--large"]),
-    "deployment": ("deployment.md, scale.md", []),
+    "deployment": ("deployment.md, scale.md", ["--large"]),
     "flower": ("scale.md", []),
 }
 

@@ -1,7 +1,7 @@
 """A real `ldp-server serve`, with TLS and its store on disk: the tables of docs/deployment.md, and
 the unit costs of docs/scale.md. Linux only.
 
-    python benchmarks/deployment.py [DATA] [--members N ...] [--client PATH] [--only LOAD ...]
+    python benchmarks/deployment.py [DATA] [--large] [--client PATH] [--only LOAD ...]
 
 The graphs are generated, so DATA is not read. Exits with 1 if a target is missed.
 """
@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from common import finish, show_heading, show_row, usage_of
 
 from ldp_client.exchange import grpc_link
 from ldp_client.exchange.attendance import Attendance, Offer, fetch_offer
@@ -43,11 +44,6 @@ MOST_INVITES = 10_000  # a file each
 
 COMMANDS = Path(sys.executable).parent
 SERVER = COMMANDS / "ldp-server"
-# A child's peak memory starts from its parent's, so a small process does the measuring.
-MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)"""
 
 
 class Used(NamedTuple):
@@ -56,10 +52,8 @@ class Used(NamedTuple):
 
 
 def measured(*command: str | Path) -> Used:
-    done = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return Used(*map(float, done.stdout.split()))
+    usage = usage_of(*command)
+    return Used(usage.cpu, usage.mebibytes * 2**20 / 1e6)
 
 
 @dataclass(frozen=True)
@@ -97,7 +91,7 @@ class Bench:
         """How many were counted. Exits if any was lost."""
         rounds = progress_of(self.home.store, self.offer).rounds
         if lost := sum(past.asked - past.reported for past in rounds):
-            sys.exit(f"MISSED: {lost:,} reports were lost")
+            finish([f"{lost:,} reports were lost"])
         return sum(past.reported for past in rounds)
 
 
@@ -243,15 +237,15 @@ async def commands(bench: Bench, client: Path) -> dict[str, str]:
 
 
 def print_table(heading: list[str], rows: dict[str, list[str]]) -> None:
-    for cells in [heading, ["---"] * len(heading), *([name, *row] for name, row in rows.items())]:
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)
+    show_heading(*heading)
+    for name, row in rows.items():
+        show_row(name, *row)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?")
-    parser.add_argument("--members", type=int, nargs="+", default=[100, DEVICE_MEMBERS, 100_000])
+    parser.add_argument("--large", action="store_true", help="also a million members")
     parser.add_argument("--client", type=Path, default=COMMANDS / "ldp-client")
     parser.add_argument("--only", nargs="+", default=["units", "commands"], metavar="LOAD")
     options, misses = parser.parse_args(), []
@@ -263,20 +257,18 @@ def main() -> int:
             costs |= asyncio.run(ingest(bench, misses))
         print_table(["at the aggregator", "measured"], {name: [costs[name]] for name in costs})
     if "commands" in options.only:
-        columns = []
-        for nodes in options.members:
+        columns, sizes = [], [100, DEVICE_MEMBERS, 100_000, *[1_000_000] * options.large]
+        for nodes in sizes:
             with deployed(nodes, "cascade") as bench:
                 columns.append(asyncio.run(commands(bench, options.client)))
             seconds, megabytes = bench.used["device: `run`"]
             if nodes <= DEVICE_MEMBERS and (seconds > DEVICE_SECONDS or megabytes > DEVICE_MB):
                 misses.append(f"a device among {nodes:,}: {seconds:.2f} s, {megabytes:.1f} MB")
         rows = {name: [column.get(name, "") for column in columns] for name in columns[0]}
-        print_table(["members", *(f"{nodes:,}" for nodes in options.members)], rows)
-    for miss in misses:
-        print(f"MISSED: {miss}")
-    return bool(misses)
+        print_table(["members", *(f"{nodes:,}" for nodes in sizes)], rows)
+    finish(misses)
 
 
 if __name__ == "__main__":
     with rare_collections():
-        sys.exit(main())
+        main()

@@ -9,7 +9,6 @@ Needs Linux, with `unshare` and `ip`. Exits with 1 if a target is missed.
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import pickle
@@ -18,13 +17,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from common import finish, parser_for, show_heading, show_row
 
 from ldp_client.epsilon import millionths
 from ldp_server.protocols import PROTOCOLS
@@ -169,8 +169,8 @@ def busy_seconds() -> float:
     return times.user + times.nice + times.system
 
 
-def compare(data: Path, graph: str, method: str, python: str) -> bool:
-    """Prints a table, and returns whether every target was met."""
+def compare(data: Path, graph: str, method: str, python: str) -> Iterator[str]:
+    """Print a table, and yield each miss."""
     subject = load_subject(Source(graph=str(data / f"{graph}.edges.gz")), seed=0)
     recording = Recording.of(subject.graph, method)
     count = sum(len(reports) for _, reports in rounds_of(recording.engine))
@@ -178,7 +178,7 @@ def compare(data: Path, graph: str, method: str, python: str) -> bool:
     version, flower = flowers(recording, python)
     others = 1 - flower.total / (busy_seconds() - before)
 
-    def row(name: str, spent: Spent) -> str:
+    def show(name: str, spent: Spent) -> None:
         figures = [
             f"{seconds / count * 1e3:.3g} | {flowers_seconds / seconds:,.0f}"
             for seconds, flowers_seconds in [
@@ -186,36 +186,30 @@ def compare(data: Path, graph: str, method: str, python: str) -> bool:
                 (spent.total, flower.total),
             ]
         ]
-        return f"| {name} | {' | '.join(figures)} |"
+        show_row(name, *figures)
 
     title = f"`{method}` on {graph}: {subject.graph.nodes:,} clients, {count:,} messages"
-    print(f"| {title} | ms a message | times less | with set-up | times less |")
-    print("|---|---|---|---|---|")
-    print(row(f"Flower {version}", flower))
-    misses = []
+    show_heading(title, "ms a message", "times less", "with set-up", "times less")
+    show(f"Flower {version}", flower)
     for way in WAYS:
         trials = [ours(recording, way) for _ in range(TRIALS if way.target else 1)]
         spent = sorted(trials, key=lambda each: each.messages)[len(trials) // 2]
-        print(row(way.name, spent), flush=True)
+        show(way.name, spent)
         if way.target and flower.messages < way.target * spent.messages:
-            misses.append(f"MISSED: {way.name} is not {way.target} times cheaper")
+            yield f"on {graph}, {way.name} is not {way.target} times cheaper"
     if others > MOST_OTHER_WORK:
         print(f"\nOther work took {others:.0%} of the CPU, which inflates Flower's figures.")
-    print("", *misses, sep="\n")
-    return not misses
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+def main() -> None:
+    parser = parser_for(__doc__)
     parser.add_argument("--flower", default=os.environ.get("FLOWER_PYTHON"), metavar="PYTHON")
     options = parser.parse_args()
     if not (python := shutil.which(options.flower or "")):
         parser.error("name the Python of an environment that holds flwr[simulation] and psutil")
     python = str(Path(python).absolute())
-    met = [compare(options.data, graph, method, python) for graph, method in STUDIES]
-    return not all(met)
+    finish(miss for study in STUDIES for miss in compare(options.data, *study, python))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

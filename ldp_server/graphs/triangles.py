@@ -15,7 +15,8 @@ _EFFORT = 4.0
 _MOST_TRIES = 1.5  # a stub, in one pass
 _REWARD = 2.0
 _URGING = 1.5
-_LEAST_GAIN = 0.002  # in mean clustering, for a pass to be worth following with another
+# Above this many edges a pass takes seconds, so it must add this much to the mean clustering.
+_COSTLY_EDGES, _LEAST_GAIN = 1_000_000, 0.002
 _TRIES_AT_ONCE = 1 << 18
 
 
@@ -78,7 +79,8 @@ def raise_clustering(
         lack = wanted - np.bincount(octaves, clustering) / sizes
         lack[lack < 0.03 * wanted + 0.002] = 0
         tries = np.minimum(_EFFORT * urging * lack, _MOST_TRIES)[octaves] * degrees
-        if tries.sum() < 0.002 * len(edges) + 1 or mean - before < _LEAST_GAIN:
+        has_stalled = len(edges) > _COSTLY_EDGES and mean - before < _LEAST_GAIN
+        if has_stalled or tries.sum() < 0.002 * len(edges) + 1:
             break
         starts = np.repeat(np.arange(nodes), rng.poisson(tries))
         for part in np.array_split(starts, len(starts) // _TRIES_AT_ONCE + 1):

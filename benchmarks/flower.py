@@ -198,7 +198,7 @@ def compare(data: Path, graph: str, method: str, python: str) -> Iterator[str]:
         if way.target and flower.messages < way.target * spent.messages:
             yield f"on {graph}, {way.name} is not {way.target} times cheaper"
     if others > MOST_OTHER_WORK:
-        print(f"\nOther work took {others:.0%} of the CPU, which inflates Flower's figures.")
+        print(f"\nOther work took {others:.0%} of the CPU, which disturbs these figures.")
 
 
 def main() -> None:

@@ -32,8 +32,10 @@ def test_each_window_has_its_own_rows_and_a_share_of_the_budget(cli):
 
 @pytest.mark.parametrize("seed", ["--seed 2", ""])
 def test_windows_with_the_same_edges_get_different_noise(cli, seed):
-    Path("rows.txt").write_text("ana ben 1\nana ben 2\n")
-    Path("names.txt").write_text("\n".join(["ana", "ben", *map(str, range(200))]))
+    # With too few edges, noise can leave every degree at 0 in both windows.
+    rows = [f"{u} {v} {time}" for u in range(60) for v in range(u) for time in (1, 2)]
+    Path("rows.txt").write_text("\n".join(rows))
+    Path("names.txt").write_text("\n".join(map(str, range(200))))
     cli(f"{WINDOWS} --method dgg --boundaries 1,2,3 --epsilon 1 {seed}")
     assert len({Path(f"out/window-{n}/degrees.tsv").read_text() for n in (1, 2)}) == 2
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import psutil
@@ -21,7 +22,8 @@ WARM_UP_NODES = 200
 
 def run_first_trial(assessor: Assessor, trial: Trial) -> Result:
     """What a process loads and compiles for its first study must not count as the trial's cost."""
-    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, trial.settings)
+    uncapped = replace(trial.settings, max_download=None)  # the cap may not fit this other roster
+    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, uncapped)
     return run_trial(assessor, trial)
 
 

@@ -120,6 +120,11 @@ def test_a_projected_download_stops_at_the_cap():
     assert found["cascade"] == pytest.approx({400: 400, 1000: 1000, 10_000: 5000})
 
 
+def test_a_cap_need_fit_only_the_sizes_that_are_swept(cli):
+    cli("sweep --nodes 50 --methods ldpgen --max-download 6100 --metrics none --out capped")
+    assert [row["status"] for row in rows_in("capped/results.csv")] == ["ok"]
+
+
 def test_a_link_turns_bytes_and_exchanges_into_seconds():
     result = {"trust": "local", "nodes": 10, "per_round": [{"reported": 10}, {"reported": 5}]}
     figures = link_figures(result | {"upload_bytes_mean": 2500, "download_bytes_mean": 6250})

@@ -84,9 +84,8 @@ class DegreeEvidence:
 
     def kinds(self) -> tuple[Ints, Ints]:
         """Each member's kind, and one member of each kind. Those of a kind have equal evidence."""
-        alone = np.arange(1, len(self.noisy) + 1) * (
-            self.sightings.share > 0 if self.sightings else 0
-        )
+        sighted = self.sightings.share > 0 if self.sightings else False
+        alone = np.where(sighted, np.arange(1, len(self.noisy) + 1), 0)
         told = np.where(self.reported, self.noisy - self.noisy.min() + 1, 0)
         return refine(alone, told)
 

@@ -25,7 +25,7 @@ _BUSIEST = 500
 
 @kernel
 def sum_by_cell(classes: Indices, blocks: Indices, values: Vector, totals: Matrix) -> None:
-    """Add each member's value to `totals[class, block]`, in a third of `bincount`'s time."""
+    """Add each member's value to `totals[class, block]`."""
     for u in range(len(values)):
         totals[np.uint32(classes[u]), np.uint32(blocks[u])] += values[u]
 

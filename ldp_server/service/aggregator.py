@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -13,10 +13,8 @@ from ldp_client.database import StoreError
 from ldp_client.errors import MalformedError
 from ldp_client.exchange.signing import digest, sign
 from ldp_client.exchange.submissions import decode_submission
-from ldp_client.wire.exchange_pb2 import Chunk, Receipt, Subscription, Wanted
+from ldp_client.wire.exchange_pb2 import Receipt, Subscription, Wanted
 from ldp_server.service.study import LiveStudy
-
-CHUNK_BYTES = 1 << 20
 
 
 class Aggregator:
@@ -59,12 +57,6 @@ class Aggregator:
             receipt = Receipt(refusal="the store cannot be written just now", retry=True)
         self.refusals += bool(receipt.refusal)
         return sign(self.signer, receipt, digest(submission))
-
-
-def chunks_of(document: bytes) -> Iterator[bytes]:
-    for start in range(0, max(len(document), 1), CHUNK_BYTES):
-        end = start + CHUNK_BYTES
-        yield Chunk(data=document[start:end], more=end < len(document)).SerializeToString()
 
 
 def _members(subscription: Subscription) -> Ints:

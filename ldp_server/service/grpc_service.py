@@ -14,11 +14,13 @@ from ldp_client.database import StoreError
 from ldp_client.errors import InputError, MalformedError
 from ldp_client.exchange.link import KEEPALIVE_SECONDS, SERVICE
 from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
-from ldp_server.service.aggregator import CHUNK_BYTES, Aggregator, chunks_of
+from ldp_client.wire.exchange_pb2 import Chunk
+from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.limits import RateLimit
 
 Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
 
+CHUNK_BYTES = 1 << 20
 GRACE_SECONDS = 1.0  # for calls in progress at shutdown
 _CONNECTIONS = 1 << 17
 _OPTIONS = [
@@ -108,7 +110,9 @@ class _Service:
 
     async def _send(self, document: bytes, context: Context) -> None:
         limit = self._limit_of(context.peer())
-        for chunk in chunks_of(document):
+        for start in range(0, max(len(document), 1), CHUNK_BYTES):
+            end = start + CHUNK_BYTES
+            chunk = Chunk(data=document[start:end], more=end < len(document)).SerializeToString()
             await limit.admit(len(chunk))
             await context.write(chunk)
 

@@ -141,7 +141,7 @@ class Metered:
 
 @pytest.mark.parametrize("batch", [1, None])
 def test_documents_of_many_chunks_arrive_whole_through_either_library(batch, monkeypatch):
-    monkeypatch.setattr("ldp_server.service.aggregator.CHUNK_BYTES", 50)
+    monkeypatch.setattr("ldp_server.service.grpc_service.CHUNK_BYTES", 50)
     fleet = fleet_of("ldpgen", 100, batch)
     over_grpc.run(fleet)
     assert fleet.engine.release.edges.tobytes() == outcome("memory", "ldpgen", None, 0, 100)[0]

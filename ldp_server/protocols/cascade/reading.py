@@ -80,12 +80,11 @@ def _pairs_covered(answers: Answers) -> float:
 
 def _total(answers: Answers) -> tuple[float, float]:
     """An unbiased count of the edges that the answers cover, and its variance."""
+    each = noise_variance(answers.question)
     if isinstance(answers.question, Counts):
-        return answers.counts.sum(), answers.counts.size * noise_variance(answers.question)
+        return answers.counts.sum(), answers.counts.size * each
     (flip, _), pairs = answers.chances, answers.lengths.sum()
-    return (len(answers.ones()[0]) - flip * pairs) / (1 - 2 * flip), pairs * noise_variance(
-        answers.question
-    )
+    return (len(answers.ones()[0]) - flip * pairs) / (1 - 2 * flip), pairs * each
 
 
 def _pair_answers(history: History) -> tuple[list[Answers], list[Answers]]:

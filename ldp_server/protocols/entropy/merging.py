@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ldp_client.arrays import Floats, Ints, Rows
-from ldp_server.graphs.louvain import louvain
+from ldp_server.graphs.louvain import largest_first, louvain
 from ldp_server.protocols.entropy.lists import ones_toward
 
 MOST_COMMUNITIES = 64
@@ -34,10 +34,10 @@ def merge(lists: Rows, centre_of: Ints, rng: np.random.Generator) -> Ints:
 def _merged_groups(lists: Rows, centre_of: Ints) -> Ints:
     """Louvain on the largest groups. The members of any others are left unplaced."""
     nodes, ones = len(lists), len(lists.values)
-    _, groups, sizes = np.unique(centre_of, return_inverse=True, return_counts=True)
+    groups = largest_first(centre_of)
     # So many lone nodes would have that many links among themselves.
-    count = min(len(sizes), round(nodes * math.sqrt(2 * LINKS_A_NODE * nodes / max(ones, 1))))
-    groups = np.argsort(np.argsort(-sizes, kind="stable"))[groups]
+    most = round(nodes * math.sqrt(2 * LINKS_A_NODE * nodes / max(ones, 1)))
+    count = min(int(groups.max()) + 1, most)
     placed = np.flatnonzero(groups < count)
     members = sp.csr_array(
         (

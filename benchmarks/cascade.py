@@ -29,7 +29,7 @@ from ldp_server.graphs.edges import simple_edges
 from simulator.files import from_networkx, read_graph, write_edges
 from simulator.graph import Graph
 from simulator.metrics import Evaluator
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 from simulator.runs.synthesis import synthesise
 from simulator.social import social_graph
 
@@ -62,7 +62,7 @@ class Bench:
     large: bool
 
     @functools.cache  # noqa: B019 (there is one bench, for the life of the program)
-    def subject(self, name: str | int) -> tuple[Graph, Evaluator]:
+    def input_graph(self, name: str | int) -> tuple[Graph, Evaluator]:
         """A number names a generated graph of that many nodes."""
         if isinstance(name, int):
             graph = social_graph(name, 0, mean_degree=10)
@@ -75,14 +75,14 @@ class Bench:
     def median(
         self, name: str | int, epsilon: float, method: str = "cascade", **options: Any
     ) -> dict[str, float]:
-        settings = Settings(method, epsilon, transport="memory", **options)
-        seeds = SEEDS[: 1 if self.subject(name)[0].nodes > ONE_SEED_ABOVE else None]
+        settings = RunOptions(method, epsilon, transport="memory", **options)
+        seeds = SEEDS[: 1 if self.input_graph(name)[0].nodes > ONE_SEED_ABOVE else None]
         trials = [self._trial(name, replace(settings, seed=seed)) for seed in seeds]
         return {key: statistics.median(trial[key] for trial in trials) for key in trials[0]}
 
     @functools.cache  # noqa: B019
-    def _trial(self, name: str | int, settings: Settings) -> dict[str, float]:
-        graph, evaluator = self.subject(name)
+    def _trial(self, name: str | int, settings: RunOptions) -> dict[str, float]:
+        graph, evaluator = self.input_graph(name)
         shuffle = np.random.default_rng(settings.seed).permutation(graph.nodes)
         result = synthesise(Graph(graph.names, simple_edges(*shuffle[graph.edges].T)), settings)
         edges = simple_edges(*np.argsort(shuffle)[result.release.edges].T)

@@ -25,13 +25,14 @@ from common import (
     show_row,
 )
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.louvain import louvain
 from simulator.graph import Graph
 from simulator.metrics.agreement import macro_f1
 from simulator.metrics.gcn import class_scores
-from simulator.runs.settings import Settings, Source
-from simulator.runs.subject import load_subject
+from simulator.runs.input_graph import load_input_graph
+from simulator.runs.options import RunOptions
+from simulator.runs.source import Source
 from simulator.runs.synthesis import synthesise
 
 EPSILONS = [1, 2, 4, 8]
@@ -69,7 +70,7 @@ def partitions(graph: Graph, seed: int) -> Iterator[tuple[tuple[str, float], Int
 
     for method in "entropy", "rr":
         for epsilon in EPSILONS:
-            settings = Settings(method, epsilon, seed=seed, transport="memory")
+            settings = RunOptions(method, epsilon, seed=seed, transport="memory")
             release = synthesise(graph, settings).release
             found = release.communities if method == "entropy" else louvain_on(release.edges)
             yield (f"`{method}`", epsilon), found
@@ -89,7 +90,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--trials", type=int, default=3)
     options = parser.parse_args()
-    graph = load_subject(Source(str(options.data / "facebook.edges.gz")), None).graph
+    graph = load_input_graph(Source(str(options.data / "facebook.edges.gz")), None).graph
     classes = read_classes(options.data / "facebook.circles.gz", graph)
     network = nx.Graph(graph.edges.tolist())
 

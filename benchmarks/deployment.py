@@ -25,13 +25,13 @@ import numpy as np
 import psutil
 from common import finish, show_heading, show_row, usage_of
 
-from ldp_client.exchange import grpc_link
-from ldp_client.exchange.attendance import Attendance, Offer, fetch_offer
-from ldp_client.exchange.rosters import decode_roster
-from ldp_client.exchange.submissions import MemberKeys
+from ldp_client.transport import grpc_link
+from ldp_client.transport.rosters import decode_roster
+from ldp_client.transport.session import Session, StudyTerms, fetch_offer
+from ldp_client.transport.submissions import MemberKeys
 from ldp_server.service.limits import raise_open_file_limit, rare_collections
-from ldp_server.storage.home import Home
-from ldp_server.storage.progress import progress_of
+from ldp_server.service.storage.home import Home
+from ldp_server.service.storage.progress import progress_of
 from simulator.fleets.network import answer_calls
 from simulator.fleets.parties import parties_of
 from simulator.fleets.population import Keys, Population
@@ -60,16 +60,16 @@ def measured(*command: str | Path) -> Used:
 class Bench:
     home: Home
     server: psutil.Process
-    offer: Offer
+    offer: StudyTerms
     keys: MemberKeys
     population: Population
     used: dict[str, Used]
 
-    async def attend(self, links: AsyncExitStack) -> Attendance:
+    async def attend(self, links: AsyncExitStack) -> Session:
         card = self.home.card
         link = await links.enter_async_context(grpc_link.connect(card.address, card.authority))
         assert await fetch_offer(link, card.public_key, "bench") == self.offer
-        return Attendance(link, self.offer, self.keys)
+        return Session(link, self.offer, self.keys)
 
     def server_used(self) -> Used:
         status = Path(f"/proc/{self.server.pid}/status").read_text()
@@ -132,7 +132,7 @@ async def connections(bench: Bench) -> dict[str, str]:
     idle, stored = bench.server_used(), bench.stored_bytes()
     async with AsyncExitStack() as links:
 
-        async def connect() -> Attendance:
+        async def connect() -> Session:
             async with gate:
                 return await bench.attend(links)
 
@@ -170,9 +170,9 @@ async def ingest(bench: Bench, misses: list[str]) -> dict[str, str]:
         last, reports = submissions.pop(), 1000 * len(submissions)
         queue = iter(submissions)
 
-        async def send(attendance: Attendance) -> None:
+        async def send(session: Session) -> None:
             for submission in queue:
-                await attendance.deliver(submission)
+                await session.deliver(submission)
 
         started, before, stored = time.monotonic(), bench.server_used(), bench.stored_bytes()
         await asyncio.gather(*map(send, attendances))

@@ -26,17 +26,17 @@ from typing import NamedTuple
 import psutil
 from common import finish, parser_for, show_heading, show_row
 
-from ldp_client.epsilon import millionths
+from ldp_client.core.epsilon import millionths
+from ldp_server.engine.rounds import Engine, Step, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.rounds import Engine, Step, design_study
 from simulator.fleets import over_grpc
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.network import run_over
 from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
-from simulator.runs.settings import Source
-from simulator.runs.subject import load_subject
+from simulator.runs.input_graph import load_input_graph
+from simulator.runs.source import Source
 
 STUDIES = [("facebook", "ldpgen"), ("email-eu-core", "cascade")]
 MOST_OTHER_WORK = 0.25
@@ -171,8 +171,8 @@ def busy_seconds() -> float:
 
 def compare(data: Path, graph: str, method: str, python: str) -> Iterator[str]:
     """Print a table, and yield each miss."""
-    subject = load_subject(Source(graph=str(data / f"{graph}.edges.gz")), seed=0)
-    recording = Recording.of(subject.graph, method)
+    input_graph = load_input_graph(Source(graph=str(data / f"{graph}.edges.gz")), seed=0)
+    recording = Recording.of(input_graph.graph, method)
     count = sum(len(reports) for _, reports in rounds_of(recording.engine))
     before = busy_seconds()
     version, flower = flowers(recording, python)
@@ -188,7 +188,7 @@ def compare(data: Path, graph: str, method: str, python: str) -> Iterator[str]:
         ]
         show_row(name, *figures)
 
-    title = f"`{method}` on {graph}: {subject.graph.nodes:,} clients, {count:,} messages"
+    title = f"`{method}` on {graph}: {input_graph.graph.nodes:,} clients, {count:,} messages"
     show_heading(title, "ms a message", "times less", "with set-up", "times less")
     show(f"Flower {version}", flower)
     for way in WAYS:

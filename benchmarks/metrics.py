@@ -21,7 +21,7 @@ from common import (
     show_heading,
 )
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency, simple_edges
 from ldp_server.graphs.lean_networkit import networkit, one_thread
 from simulator.files import read_graph, read_labels
@@ -29,7 +29,7 @@ from simulator.graph import Graph
 from simulator.metrics import Evaluator, profile
 from simulator.metrics.paths import sample_sources
 from simulator.metrics.risk import EdgeGuessing, guess_bound
-from simulator.runs.subject import in_roster_order
+from simulator.runs.input_graph import in_roster_order
 from simulator.social import social_graph
 
 LEAD = 2  # over the faster peer

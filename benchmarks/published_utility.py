@@ -19,10 +19,11 @@ from common import (
 )
 from published import SIZES
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from simulator.metrics import Evaluator
-from simulator.runs.settings import Settings, Source
-from simulator.runs.subject import load_subject
+from simulator.runs.input_graph import load_input_graph
+from simulator.runs.options import RunOptions
+from simulator.runs.source import Source
 from simulator.runs.synthesis import synthesise
 
 GRAPHS = ["Facebook", "LastFM", "email-Eu-core"]
@@ -39,11 +40,11 @@ Scores = dict[str, float]
 
 class Scorer:
     def __init__(self, path: Path, trials: int) -> None:
-        self.graph, self.trials = load_subject(Source(str(path)), None).graph, trials
+        self.graph, self.trials = load_input_graph(Source(str(path)), None).graph, trials
         self.evaluator = Evaluator(self.graph.edges, self.graph.nodes)
 
     def edges(self, method: str, epsilon: float, seed: int, accounting: str = "edge") -> Ints:
-        settings = Settings(method, epsilon, accounting, seed, transport="memory")
+        settings = RunOptions(method, epsilon, accounting, seed, transport="memory")
         return synthesise(self.graph, settings).release.edges
 
     def mean_scores(self, method: str, epsilon: float, accounting: str = "edge") -> Scores:

@@ -22,12 +22,13 @@ from common import (
     usage_of,
 )
 
-from ldp_client.arrays import Floats
+from ldp_common.arrays import Floats
 from ldp_server.graphs.edges import adjacency, degrees_of
 from simulator.graph import Graph
-from simulator.runs.interview import Interview
-from simulator.runs.settings import Settings, Source
-from simulator.runs.subject import load_subject
+from simulator.runs.input_graph import load_input_graph
+from simulator.runs.options import RunOptions
+from simulator.runs.query_session import QuerySession
+from simulator.runs.source import Source
 
 EPSILON = 2
 DROPOUTS = [0, 0.2]
@@ -83,8 +84,8 @@ def intervals(graph: Graph, dropout: float) -> dict[str, Floats]:
     for statistic, trials in TRIALS.items():
         groups = halves(graph.nodes) if statistic == "groups" else {}
         for seed in range(trials):
-            settings = Settings(seed=seed, transport="memory", dropout=dropout)
-            answer = Interview(graph, settings, EPSILON, 0).ask(statistic, EPSILON, 0, groups)
+            settings = RunOptions(seed=seed, transport="memory", dropout=dropout)
+            answer = QuerySession(graph, settings, EPSILON, 0).ask(statistic, EPSILON, 0, groups)
             for name, _, low, high in answer.estimates:
                 found[name].append((low, high))
     return {name: np.transpose(rows) for name, rows in found.items()}
@@ -117,7 +118,7 @@ def show_coverage(graph: Graph) -> float:
 
 def main() -> None:
     path = parser_for(__doc__).parse_args().data / "facebook.edges.gz"
-    graph = load_subject(Source(str(path)), None).graph
+    graph = load_input_graph(Source(str(path)), None).graph
     show_costs(path, graph)
     worst = show_coverage(graph)
     finish([f"an interval held {worst:.0%} of the time"] if worst < LEAST_COVERAGE else [])

@@ -13,18 +13,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ldp_client.commands import Commands, add_checkpoint_option
-from ldp_client.epsilon import delta_units, millionths
-from ldp_client.errors import InputError, LdpError
-from ldp_client.files import read_names
-from ldp_server import downloads
+from ldp_client.core.epsilon import delta_units, millionths
+from ldp_common.commands import Commands, add_checkpoint_option
+from ldp_common.errors import InputError, LdpError
+from ldp_common.files import read_names
+from ldp_server.engine import downloads
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from ldp_server.queries import BY_METHOD, QUERIES, add_query_options, find_query
 
 if TYPE_CHECKING:
-    from ldp_client.exchange.attendance import Offer
-    from ldp_server.storage.home import Home
-    from ldp_server.storage.progress import Progress
+    from ldp_client.transport.session import StudyTerms
+    from ldp_server.service.storage.home import Home
+    from ldp_server.service.storage.progress import Progress
 
 EXAMPLES = """examples:
   ldp-server init home --roster names.txt --address study.example.org:7443
@@ -80,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def init(options: Namespace) -> None:
     """Make an aggregator's folder: keys, a TLS certificate and a credential for each member."""
-    from ldp_server.storage.home import Home
+    from ldp_server.service.storage.home import Home
 
     names = read_names(options.roster)
     with Home.create(options.path, names, options.address, options.broker):
@@ -89,7 +89,7 @@ def init(options: Namespace) -> None:
 
 def invite(options: Namespace) -> None:
     """Write FOLDER/NAME.invite for the members named, or for all."""
-    from ldp_server.storage.members import invites, write_invite
+    from ldp_server.service.storage.members import invites, write_invite
 
     with _home(options) as home:
         chosen = invites(home.store.database, home.card, _names(options, required=False))
@@ -103,11 +103,11 @@ def serve(options: Namespace) -> None:
     """Run the aggregator until it is stopped. It resumes unfinished studies."""
     import asyncio
 
-    from ldp_server import daemon
+    from ldp_server.service import daemon
     from ldp_server.service.monitoring import log_as_json
 
     log_as_json()
-    settings = daemon.Settings(options.listen, options.broker, options.metrics)
+    settings = daemon.ServerOptions(options.listen, options.broker, options.metrics)
     with _home(options) as home:
         asyncio.run(daemon.serve(home, settings))
 
@@ -123,7 +123,7 @@ def start(options: Namespace) -> None:
 
 def query(options: Namespace) -> None:
     """Ask the present members for one statistic. Without --ask, print an earlier query's answer."""
-    from ldp_server.storage.progress import answer_of
+    from ldp_server.service.storage.progress import answer_of
 
     is_new = options.ask or options.epsilon or options.group or delta_units(options.delta)
     with _home(options) as home:
@@ -138,9 +138,9 @@ def query(options: Namespace) -> None:
 
 def status(options: Namespace) -> None:
     """Show where each study stands."""
-    from ldp_client.exchange.history import format_checkpoint
-    from ldp_server.storage.certificates import expiry
-    from ldp_server.storage.progress import offers, progress_of
+    from ldp_client.transport.history import format_checkpoint
+    from ldp_server.service.storage.certificates import expiry
+    from ldp_server.service.storage.progress import offers, progress_of
 
     with _home(options) as home:
         studies = [progress_of(home.store, offer) for offer in offers(home.store)]
@@ -161,7 +161,7 @@ def status(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     """Write a study's synthetic graph, waiting for a synthesis that is running."""
-    from ldp_server.storage import progress
+    from ldp_server.service.storage import progress
 
     with _home(options) as home:
         if (offer := _offer(home, options.study)).terms.method in BY_METHOD:
@@ -173,8 +173,8 @@ def export(options: Namespace) -> None:
 
 def verify(options: Namespace) -> None:
     """Check the log and all that it covers, and name the first thing that was altered."""
-    from ldp_client.exchange.history import format_checkpoint, parse_checkpoint
-    from ldp_server.storage import verification
+    from ldp_client.transport.history import format_checkpoint, parse_checkpoint
+    from ldp_server.service.storage import verification
 
     with _home(options) as home:
         tip = verification.verify(home.store, map(parse_checkpoint, options.checkpoint))
@@ -183,7 +183,7 @@ def verify(options: Namespace) -> None:
 
 def add(options: Namespace) -> None:
     """Add members to later studies."""
-    from ldp_server.storage.members import add_members
+    from ldp_server.service.storage.members import add_members
 
     with _home(options) as home:
         add_members(home.store.database, names := _names(options))
@@ -192,7 +192,7 @@ def add(options: Namespace) -> None:
 
 def revoke(options: Namespace) -> None:
     """Keep members out of later studies, and cancel their invites."""
-    from ldp_server.storage.members import revoke_members
+    from ldp_server.service.storage.members import revoke_members
 
     with _home(options) as home:
         revoke_members(home.store.database, names := _names(options))
@@ -208,18 +208,18 @@ def renew(options: Namespace) -> None:
 
 
 def _home(options: Namespace) -> Home:
-    from ldp_server.storage.home import Home
+    from ldp_server.service.storage.home import Home
 
     return Home(options.path)
 
 
-def _offer(home: Home, study: str) -> Offer:
+def _offer(home: Home, study: str) -> StudyTerms:
     if not (offer := home.store.offer(study)):
         raise InputError(f"there is no study called {study!r}")
     return offer
 
 
-def _start_query(home: Home, options: Namespace) -> Offer:
+def _start_query(home: Home, options: Namespace) -> StudyTerms:
     from ldp_server.queries.groups import opening_state, read_groups
 
     if not (options.ask and options.epsilon):
@@ -232,16 +232,16 @@ def _start_query(home: Home, options: Namespace) -> Offer:
     return offer
 
 
-def _announcement(home: Home, offer: Offer, seconds: float) -> str:
+def _announcement(home: Home, offer: StudyTerms, seconds: float) -> str:
     text = f"{offer.describe()}\nA round closes when all have answered, or after {seconds:g} s."
     return (
         text if home.is_served() else f"{text}\nThe study will open when `ldp-server serve` runs."
     )
 
 
-def _finished(home: Home, offer: Offer, wait: bool) -> Progress:
+def _finished(home: Home, offer: StudyTerms, wait: bool) -> Progress:
     """A step that is running is always waited for; reports, only if `wait`."""
-    from ldp_server.storage.progress import Stage, progress_of
+    from ldp_server.service.storage.progress import Stage, progress_of
 
     while (now := progress_of(home.store, offer)).state != Stage.DONE:
         if now.state == Stage.FAILED:

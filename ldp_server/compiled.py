@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba import types
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
 
 Indices: TypeAlias = Annotated[Ints, types.int64[::1]]
 Pairs: TypeAlias = Annotated[Ints, types.int64[:, ::1]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 
 _SAMPLE = 8192
 _ITERATIONS = 15

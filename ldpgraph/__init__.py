@@ -7,7 +7,7 @@
 True
 """
 
-from ldp_client.errors import BudgetError, InputError, LdpError
+from ldp_common.errors import BudgetError, InputError, LdpError
 from ldpgraph.graphs import read_graph, social_graph
 from ldpgraph.queries import Analyst
 from ldpgraph.studies import Simulation, evaluate, methods, simulate, synthesise

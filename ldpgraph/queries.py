@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable, Mapping
 
 import networkx as nx
 
-from ldp_client.epsilon import UNIT
+from ldp_client.core.epsilon import UNIT
 from ldp_server.queries.answer import Answer
 from ldpgraph.studies import subject_of
-from simulator.runs.interview import Interview
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
+from simulator.runs.query_session import QuerySession
 
 
 class Analyst:
@@ -30,15 +30,15 @@ class Analyst:
         delta: float = 0.0,
         *,
         seed: int | None = None,
-        dropout: float = Settings.dropout,
+        dropout: float = RunOptions.dropout,
         transport: str = "memory",
     ) -> None:
-        settings = Settings(seed=seed, dropout=dropout, transport=transport)
-        self._interview = Interview(subject_of(graph, None)[0].graph, settings, budget, delta)
+        settings = RunOptions(seed=seed, dropout=dropout, transport=transport)
+        self._session = QuerySession(subject_of(graph, None)[0].graph, settings, budget, delta)
 
     @property
     def spent(self) -> float:
-        return self._interview.balance.spent / UNIT
+        return self._session.balance.spent / UNIT
 
     def ask(
         self,
@@ -49,4 +49,4 @@ class Analyst:
     ) -> Answer:
         """One of edges, degrees, groups and triangles, or a `BudgetError` that costs nothing."""
         named = {str(name): list(map(str, nodes)) for name, nodes in (groups or {}).items()}
-        return self._interview.ask(statistic, epsilon, delta, named)
+        return self._session.ask(statistic, epsilon, delta, named)

@@ -11,17 +11,17 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from ldp_client.errors import InputError
-from ldp_server.downloads import byte_count
+from ldp_common.errors import InputError
+from ldp_server.engine.downloads import byte_count
+from ldp_server.engine.release import Release
 from ldp_server.graphs.edges import simple_edges
-from ldp_server.release import Release
 from simulator.files.convert import by_name, from_networkx, networkx_of, pairs_of
 from simulator.methods import METHODS
 from simulator.metrics import Evaluator, Level
 from simulator.runs import synthesis
-from simulator.runs.results import Assessor, Result
-from simulator.runs.settings import Settings
-from simulator.runs.subject import Subject, in_roster_order
+from simulator.runs.input_graph import InputGraph, in_roster_order
+from simulator.runs.options import RunOptions
+from simulator.runs.results import Result, Scorer
 
 _GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "delta", "private")
 
@@ -36,8 +36,8 @@ class Simulation:
 
 def synthesise(
     graph: nx.Graph,
-    epsilon: float = Settings.epsilon,
-    method: str = Settings.method,
+    epsilon: float = RunOptions.epsilon,
+    method: str = RunOptions.method,
     **options: Any,
 ) -> nx.Graph:
     """A synthetic graph on the same nodes. `options` are those of `simulate`."""
@@ -46,22 +46,22 @@ def synthesise(
 
 def simulate(
     graph: nx.Graph,
-    epsilon: float = Settings.epsilon,
-    method: str = Settings.method,
+    epsilon: float = RunOptions.epsilon,
+    method: str = RunOptions.method,
     *,
     seed: int | None = None,
-    accounting: str = Settings.accounting,
-    group_size: int = Settings.group_size,
-    dropout: float = Settings.dropout,
-    liars: float = Settings.liars,
+    accounting: str = RunOptions.accounting,
+    group_size: int = RunOptions.group_size,
+    dropout: float = RunOptions.dropout,
+    liars: float = RunOptions.liars,
     max_download: int | str | None = None,
     transport: str = "memory",
     clients_per_connection: int | None = None,
-    metrics: str = Settings.metrics,
+    metrics: str = RunOptions.metrics,
     labels: Mapping[Hashable, Hashable] | None = None,
 ) -> Simulation:
     """Do what `ldp-sim run` does. The nodes are the public roster; a seeded run is not private."""
-    settings = Settings(
+    settings = RunOptions(
         method=method,
         epsilon=epsilon,
         seed=seed,
@@ -74,11 +74,11 @@ def simulate(
         clients_per_connection=clients_per_connection,
         metrics=metrics,
     )
-    subject, nodes = subject_of(graph, labels)
-    synthesis.check_fits(settings, len(nodes), subject.labels)
-    assessor = Assessor(subject, metrics)
-    outcome = synthesis.synthesise(subject.graph, settings, labels=subject.labels)
-    result = assessor.assess(settings, outcome)
+    input_graph, nodes = subject_of(graph, labels)
+    synthesis.check_fits(settings, len(nodes), input_graph.labels)
+    scorer = Scorer(input_graph, metrics)
+    outcome = synthesis.synthesise(input_graph.graph, settings, labels=input_graph.labels)
+    result = scorer.score(settings, outcome)
     synthetic = graph_of(outcome.release, nodes, _classes(labels or {}))
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
     return Simulation(synthetic, result)
@@ -92,11 +92,11 @@ def evaluate(
 ) -> dict[str, float]:
     """Score any graph against the original. Nodes that it lacks count as isolated."""
     _check_graph(synthetic)
-    subject, nodes = subject_of(original, labels)
+    input_graph, nodes = subject_of(original, labels)
     index = {node: number for number, node in enumerate(nodes)}
     if strangers := [node for node in synthetic if node not in index]:
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
-    evaluator = Evaluator(subject.graph.edges, len(nodes), metrics, subject.labels)
+    evaluator = Evaluator(input_graph.graph.edges, len(nodes), metrics, input_graph.labels)
     epsilon = synthetic.graph.get("epsilon_edge") or math.inf
     return evaluator.evaluate(simple_edges(*pairs_of(synthetic, index).T), epsilon).scores
 
@@ -108,7 +108,7 @@ def methods() -> list[dict[str, Any]]:
 
 def subject_of(
     graph: nx.Graph, labels: Mapping[Hashable, Hashable] | None
-) -> tuple[Subject, list[Hashable]]:
+) -> tuple[InputGraph, list[Hashable]]:
     """The subject, and the caller's own node objects in roster order."""
     _check_graph(graph)
     reading = from_networkx(graph)
@@ -118,7 +118,7 @@ def subject_of(
     if labels is not None:
         rank = {label: number for number, label in enumerate(_classes(labels))}
         classes = np.array([rank[labels[node]] if node in labels else -1 for node in nodes])
-    return Subject(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
+    return InputGraph(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
 
 
 def _check_graph(graph: object) -> None:

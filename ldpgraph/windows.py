@@ -9,12 +9,12 @@ from typing import TypeAlias
 import networkx as nx
 import numpy as np
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from ldpgraph.studies import graph_of
 from simulator.files.convert import by_name
 from simulator.files.reading import check_names
 from simulator.files.timed import Events, moment
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 from simulator.runs.windows import Windows
 
 Time: TypeAlias = float | date | str
@@ -24,13 +24,13 @@ def synthesise_windows(
     events: Iterable[tuple[Hashable, Hashable, Time]],
     roster: Iterable[Hashable],
     boundaries: Sequence[Time],
-    epsilon: float = Settings.epsilon,
-    method: str = Settings.method,
+    epsilon: float = RunOptions.epsilon,
+    method: str = RunOptions.method,
     *,
     seed: int | None = None,
 ) -> list[nx.Graph]:
     """Do what `ldp-sim windows` does. `epsilon` covers a pair's events in all the windows."""
-    settings = Settings(method, epsilon, seed=seed, transport="memory")
+    settings = RunOptions(method, epsilon, seed=seed, transport="memory")
     windows = Windows(list(map(str, boundaries)), settings)
     named = by_name(dict.fromkeys(roster))
     check_names(list(named))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)

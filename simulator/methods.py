@@ -7,7 +7,7 @@ import importlib.util
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from ldp_server.protocols import PROTOCOLS
 from simulator.central import CENTRAL_METHODS
 

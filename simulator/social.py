@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Ints, offsets_of
-from ldp_client.errors import InputError
+from ldp_common.arrays import Ints, offsets_of
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.graph import Graph
 

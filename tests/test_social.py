@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from simulator.social import planted_graph, social_graph
 

@@ -23,9 +23,9 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 from flwr.simulation import run_simulation
 
-from ldp_client.accounting import Tally
-from ldp_client.codec.plans import decode_plan
-from ldp_client.devices import Devices
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.responder import Responder
 
 client, server = ClientApp(), ServerApp()
 marks: list[float] = []
@@ -35,7 +35,7 @@ marks: list[float] = []
 def recording() -> dict[str, Any]:
     """Loaded once in each of Ray's workers, and not for each message."""
     loaded = pickle.loads((Path.home() / "recording").read_bytes())
-    return loaded | {"tally": Tally.empty(loaded["study"].nodes)}
+    return loaded | {"accountant": Accountant.empty(loaded["study"].nodes)}
 
 
 @client.query()
@@ -43,14 +43,14 @@ def answer(message: Message, context: Context) -> Message:
     known, question = recording(), message.content["question"]
     study, members = known["study"], np.array([question["member"]])
     contacts = known["contacts"].take(members)
-    devices = Devices(study, members, contacts, known["noise_key"], known["tally"])
+    devices = Responder(study, members, contacts, known["noise_key"], known["accountant"])
     [report] = devices.answer(decode_plan(question["plan"], study.nodes)).data.to_bytes()
     reply = ConfigRecord({"member": question["member"], "report": report})
     return Message(RecordDict({"answer": reply}), reply_to=message)
 
 
 @server.main()
-def conduct(grid: Grid, context: Context) -> None:
+def run_experiment(grid: Grid, context: Context) -> None:
     while len(nodes := list(grid.get_node_ids())) < recording()["study"].nodes:
         time.sleep(0.1)
 

@@ -16,16 +16,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from ldp_client.core.epsilon import DELTA_UNIT, UNIT, delta_units, millionths
 from ldp_client.device.ledger import Ledger, Standing
 from ldp_client.device.participation import Participation
-from ldp_client.epsilon import DELTA_UNIT, UNIT, delta_units, millionths
-from ldp_client.errors import InputError
-from ldp_client.exchange.attendance import Offer, fetch_offer
-from ldp_client.exchange.history import witness
-from ldp_client.exchange.invites import Card, Invite
-from ldp_client.exchange.link import Link, LinkError, T, backoff
-from ldp_client.files import write_atomically
+from ldp_client.transport.history import witness
+from ldp_client.transport.invites import Card, Invite
+from ldp_client.transport.link import Link, LinkError, T, backoff
+from ldp_client.transport.session import StudyTerms, fetch_offer
 from ldp_client.wire.exchange_pb2 import Checkpoint
+from ldp_common.errors import InputError
+from ldp_common.files import write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -45,11 +45,11 @@ class Route:
     def connect(self, card: Card) -> AbstractAsyncContextManager[Link]:
         try:
             if self.transport == "grpc":
-                from ldp_client.exchange import grpc_link
+                from ldp_client.transport import grpc_link
 
                 return grpc_link.connect(card.address, card.authority)
             if self.transport == "mqtt" and (broker := self.broker or card.broker):
-                from ldp_client.exchange import mqtt_link
+                from ldp_client.transport import mqtt_link
 
                 return mqtt_link.connect(broker, card.public_key)
         except ModuleNotFoundError as error:
@@ -112,7 +112,7 @@ class Device:
             status |= {"delta": balance.delta / DELTA_UNIT, "delta_spent": spent / DELTA_UNIT}
         return status
 
-    async def preview(self, study: str) -> Offer:
+    async def preview(self, study: str) -> StudyTerms:
         """The study's terms. Nothing is reserved or spent."""
         async with self.route.connect(self.invite.card) as link:
             return await self._offer(link, study)
@@ -149,10 +149,10 @@ class Device:
         async with self.route.connect(card) as link:
             return await witness(link, card.public_key, checkpoints)
 
-    async def _offer(self, link: Link, study: str) -> Offer:
+    async def _offer(self, link: Link, study: str) -> StudyTerms:
         public_key = self.invite.card.public_key
         if account := self.ledger.balance().accounts.get(study):
-            return Offer(account.signed_terms, public_key)
+            return StudyTerms(account.signed_terms, public_key)
         give_up = time.monotonic() + UNKNOWN_STUDY_SECONDS
         if not (offer := await fetch_offer(link, public_key, study)):
             logger.info("the aggregator has no study called %r yet; waiting", study)

@@ -14,15 +14,15 @@ from dataclasses import astuple, dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from ldp_client.codec.plans import decode_plan
-from ldp_client.database import Database, Schema, StoreError
-from ldp_client.devices import Devices
-from ldp_client.epsilon import DELTA_UNIT, UNIT
-from ldp_client.errors import BudgetError, MalformedError
-from ldp_client.exchange.attendance import Call, Offer
-from ldp_client.exchange.history import HistoryError
-from ldp_client.questions import Study
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.epsilon import DELTA_UNIT, UNIT
+from ldp_client.core.questions import Study
+from ldp_client.core.responder import Responder
+from ldp_client.transport.history import HistoryError
+from ldp_client.transport.session import OpenRound, StudyTerms
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
+from ldp_common.database import Database, Schema, StoreError
+from ldp_common.errors import BudgetError, MalformedError
 
 # With a rollback journal every commit is in the one file, so losing another file loses none.
 SCHEMA = Schema(
@@ -155,7 +155,7 @@ class Ledger:
                 )
             tables.execute("UPDATE budget SET millionths = ?, delta = ?", [budget, delta])
 
-    def join(self, offer: Offer) -> None:
+    def join(self, offer: StudyTerms) -> None:
         study = offer.terms.study
         with self._checked(write=True) as (tables, balance):
             known = balance.accounts.get(study)
@@ -173,7 +173,7 @@ class Ledger:
             change = "UPDATE accounts SET standing = ? WHERE study = ? AND standing != ?"
             tables.execute(change, [standing, study, Standing.DONE])
 
-    def answer(self, call: Call, device: Devices) -> Entry:
+    def answer(self, call: OpenRound, device: Responder) -> Entry:
         """The stored report for this round, made and charged now if there is none.
 
         `device` is fresh. It is taken through the stored plans, to cost this one on top of them.
@@ -187,7 +187,7 @@ class Ledger:
             if balance.accounts[study].standing != Standing.JOINED:
                 raise BudgetError(f"this device is no longer in study {study!r}")
             report = device.answer(call.plan).data.values.tobytes()
-            spent = device.tally.device_loss(device.members)
+            spent = device.accountant.device_loss(device.members)
             if device.study.delta:  # Its bound holds for the declared total, not for a running one.
                 spent = device.study.epsilon_device
             tables.execute("UPDATE accounts SET spent = ? WHERE study = ?", [spent, study])

@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ldp_client.arrays import Ints, Rows
+from ldp_client.core.responder import Responder
 from ldp_client.device.ledger import Entry, Ledger, Standing
-from ldp_client.devices import Devices
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
-from ldp_client.exchange.invites import Invite
-from ldp_client.exchange.link import Link
-from ldp_client.exchange.rosters import names_in
-from ldp_client.exchange.signing import ForgedError, digest
-from ldp_client.exchange.submissions import MemberKeys, Verdict
-from ldp_client.files import spelling, write_atomically
+from ldp_client.transport.invites import Invite
+from ldp_client.transport.link import Link
+from ldp_client.transport.rosters import names_in
+from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
+from ldp_client.transport.signing import ForgedError, digest
+from ldp_client.transport.submissions import MemberKeys, Verdict
 from ldp_client.wire.exchange_pb2 import Wanted
+from ldp_common.arrays import Ints, Rows
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_common.files import spelling, write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ OUTCOMES = {
 @dataclass(frozen=True, eq=False)
 class Participation:
     link: Link
-    offer: Offer
+    offer: StudyTerms
     invite: Invite
     ledger: Ledger
     roster_cache: Path
@@ -84,23 +84,23 @@ class Participation:
 
     async def _answer_rounds(self, members: Ints, contacts: Rows) -> None:
         keys = MemberKeys(self.invite.member_key, first=int(members[0]))
-        attendance = Attendance(self.link, self.offer, keys)
+        session = Session(self.link, self.offer, keys)
         entries = self.ledger.entries(self.offer.terms.study)
         for entry in entries:
-            await self._send(attendance, members, entry)
+            await self._send(session, members, entry)
         after = entries[-1].round if entries else 0
-        async with aclosing(attendance.calls(members, after)) as calls:
+        async with aclosing(session.calls(members, after)) as calls:
             async for call in calls:
-                entry = self.ledger.answer(call, Devices(self.offer.study, members, contacts))
-                await self._send(attendance, members, entry)
+                entry = self.ledger.answer(call, Responder(self.offer.study, members, contacts))
+                await self._send(session, members, entry)
 
-    async def _send(self, attendance: Attendance, members: Ints, entry: Entry) -> None:
+    async def _send(self, session: Session, members: Ints, entry: Entry) -> None:
         if entry.verdict is not None:
             return
         study = self.offer.terms.study
         reports = {int(members[0]): entry.report}
-        submission = attendance.submission(self.offer.call(entry.plan), reports)
-        receipt = await attendance.deliver(submission)
+        submission = session.submission(self.offer.call(entry.plan), reports)
+        receipt = await session.deliver(submission)
         verdicts, records = receipt.verdicts, receipt.checkpoint.records
         if len(verdicts) != 1 or verdicts[0] not in OUTCOMES or records >= 1 << 63:
             raise MalformedError("the receipt is out of range")

@@ -1,1 +1,1 @@
-"""Edge arrays and the random graph generators that methods share."""
+"""Algorithms on edge arrays: triangles, communities, and wiring to given degrees."""

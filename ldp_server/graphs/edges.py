@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Ints, Rows
+from ldp_common.arrays import Flags, Ints, Rows
 
 if TYPE_CHECKING:
     import scipy.sparse as sp

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 
 
 def pair_count(nodes: int) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints, Rows, offsets_of
+from ldp_common.arrays import Floats, Ints, Rows, offsets_of
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of, simple_edges
 from ldp_server.graphs.wiring_kernels import swap_toward_triangles, triangles_in_lists
 

@@ -61,14 +61,14 @@ def _replace(offsets: Indices, neighbours: Unsigned, u: int, old: int, new: int)
 
 
 @kernel
-def _pick(offsets: Indices, neighbours: Unsigned, u: int, luck: float) -> int:
-    return int(np.int64(neighbours[offsets[u] + int(luck * (offsets[u + 1] - offsets[u]))]))
+def _pick(offsets: Indices, neighbours: Unsigned, u: int, uniforms: float) -> int:
+    return int(np.int64(neighbours[offsets[u] + int(uniforms * (offsets[u + 1] - offsets[u]))]))
 
 
 @kernel
 def swap_toward_triangles(
     starts: Indices,
-    luck: Matrix,
+    uniforms: Matrix,
     offsets: Indices,
     neighbours: Unsigned,
     classes: Indices,
@@ -88,10 +88,12 @@ def swap_toward_triangles(
     beside = np.zeros(len(classes), np.int8)
     for i in range(len(starts)):
         u = starts[i]
-        y = _pick(offsets, neighbours, _pick(offsets, neighbours, u, luck[i, 0]), luck[i, 1])
-        x = _pick(offsets, neighbours, y, luck[i, 2])
+        y = _pick(
+            offsets, neighbours, _pick(offsets, neighbours, u, uniforms[i, 0]), uniforms[i, 1]
+        )
+        x = _pick(offsets, neighbours, y, uniforms[i, 2])
         v, degree = -1, offsets[u + 1] - offsets[u]
-        place = int(luck[i, 3] * degree)
+        place = int(uniforms[i, 3] * degree)
         for _ in range(min(degree, 32)):
             place = place + 1 if place + 1 < degree else 0
             if classes[neighbours[offsets[u] + place]] == classes[y]:
@@ -102,7 +104,7 @@ def swap_toward_triangles(
         cost = degree
         for end in (v, x, y):
             cost += offsets[end + 1] - offsets[end]
-        if luck[i, 5] * cost > _COSTLY:
+        if uniforms[i, 5] * cost > _COSTLY:
             continue
 
         gain = 0.0
@@ -136,7 +138,7 @@ def swap_toward_triangles(
             beside[w] = 0
         for w in of_v:
             beside[w] = 0
-        if allowed and gain > np.log(luck[i, 4] + 1e-30):
+        if allowed and gain > np.log(uniforms[i, 4] + 1e-30):
             _replace(offsets, neighbours, u, v, y)
             _replace(offsets, neighbours, x, y, v)
             _replace(offsets, neighbours, v, u, x)

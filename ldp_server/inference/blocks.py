@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_server.answers import Answers
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.answers import Answers
 from ldp_server.graphs.louvain import louvain
 from ldp_server.inference.degrees import Degrees
 from ldp_server.inference.kernels import sum_by_cell

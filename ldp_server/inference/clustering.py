@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.variances import bit_variance
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.triangles import count_triangles, local_clustering
 from ldp_server.inference.evidence import BitEvidence
-from ldp_server.variances import bit_variance
 
 # Standard deviations of the count that are put down to noise, with communities and without.
 _DOUBT, _DOUBT_ALONE = 1.5, 3.0

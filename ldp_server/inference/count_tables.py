@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.special import gammaln
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 
 SHAPE = 3.0
 _STEP = 0.125  # the logarithm of the ratio between rungs

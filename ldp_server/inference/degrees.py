@@ -15,9 +15,9 @@ from scipy.interpolate import BSpline
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from ldp_client.arrays import Flags, Floats, Ints, Rows, chunks, ranges
-from ldp_client.questions import refine
-from ldp_server.variances import count_variance
+from ldp_client.core.questions import refine
+from ldp_common.arrays import Flags, Floats, Ints, Rows, chunks, ranges
+from ldp_server.engine.variances import count_variance
 
 _SPLINES = 12
 _STIFFNESS = 20.0
@@ -145,7 +145,7 @@ def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator
     low, high = evidence.windows
     kinds, examples = evidence.kinds()
     degrees, (mean, square) = np.arange(len(prior)), np.empty((2, len(examples)))
-    draw, luck = np.empty(len(kinds), np.int64), rng.uniform(1e-6, 1 - 1e-6, len(kinds))
+    draw, uniforms = np.empty(len(kinds), np.int64), rng.uniform(1e-6, 1 - 1e-6, len(kinds))
     for part in chunks((high - low + 1)[examples], _ENTRIES_AT_ONCE):
         posterior = evidence.likelihoods(examples[part], len(prior) - 1)
         posterior.data *= prior[posterior.indices]
@@ -153,7 +153,7 @@ def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator
         mean[part], square[part] = posterior @ degrees, posterior @ degrees**2
         # Each row sums to 1, so one running sum serves them all.
         members = np.flatnonzero((part.start <= kinds) & (kinds < part.stop))
-        places = kinds[members] - part.start + luck[members]
+        places = kinds[members] - part.start + uniforms[members]
         draw[members] = posterior.indices[np.searchsorted(np.cumsum(posterior.data), places)]
     return Degrees(mean[kinds], np.maximum(square - mean**2, 0)[kinds], draw)
 

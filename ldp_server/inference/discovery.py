@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Ints
+from ldp_common.arrays import Flags, Ints
 from ldp_server.graphs.louvain import louvain
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.fitting import Fit

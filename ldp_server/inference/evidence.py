@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Flags, Floats, Ints, Rows, offsets_of, ranges
-from ldp_client.questions import owned_span, refine
-from ldp_server.answers import Answers
+from ldp_client.core.questions import owned_span, refine
+from ldp_common.arrays import Flags, Floats, Ints, Rows, offsets_of, ranges
+from ldp_server.engine.answers import Answers
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 from ldp_server.graphs.triangles import Hints
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 from ldp_server.inference import kernels
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.count_tables import column_rungs, count_tables, member_rungs

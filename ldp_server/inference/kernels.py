@@ -79,7 +79,7 @@ def sum_count_tables(
 def sweep_blocks(
     fields: Matrix,
     members: Indices,
-    luck: Vector,
+    uniforms: Vector,
     blocks: Indices,
     weights: Vector,
     affinity: Matrix,
@@ -131,7 +131,7 @@ def sweep_blocks(
         for block in range(count):
             odds[block] = np.exp(max(odds[block] - top, -40.0))
             total += odds[block]
-        new, remaining = count - 1, luck[i] * total
+        new, remaining = count - 1, uniforms[i] * total
         for block in range(count):
             beliefs[i, block] += odds[block] / total
             if 0 <= remaining < odds[block]:

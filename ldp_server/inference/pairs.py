@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.graphs.edges import edge_keys, rows_of
 from ldp_server.inference.evidence import BitEvidence
 from ldp_server.inference.kernels import find_close_pairs

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.variances import bit_variance
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import raise_clustering
 from ldp_server.graphs.wiring import balanced, complete, ends_between, join_components
@@ -16,7 +17,6 @@ from ldp_server.inference.clustering import clustering_targets
 from ldp_server.inference.evidence import BitEvidence, Evidence
 from ldp_server.inference.pairs import likely_pairs
 from ldp_server.inference.summary import Summary
-from ldp_server.variances import bit_variance
 
 # Three tiers of the core by rank, and two of the rest by degree.
 _CORE_CUTS = np.array([1 / 9, 2 / 5])
@@ -50,9 +50,9 @@ def realise(findings: Findings, rng: np.random.Generator) -> Ints:
     affinity = mixing / np.outer(volumes, volumes)
     pairs, chances = likely_pairs(bits, degrees.astype(float), classes, affinity, rng)
     # Surer pairs go first, so that they still find free stubs.
-    luck = rng.random(len(chances))
-    drawn = np.flatnonzero(luck < chances)
-    queue = pairs[drawn[np.argsort(luck[drawn] / chances[drawn] - chances[drawn])]]
+    uniforms = rng.random(len(chances))
+    drawn = np.flatnonzero(uniforms < chances)
+    queue = pairs[drawn[np.argsort(uniforms[drawn] / chances[drawn] - chances[drawn])]]
     edges = complete(queue[take_while_free(queue, degrees.copy())], degrees, classes, mixing, rng)
     edges = simple_edges(*np.concatenate([edges, hub_edges]).T)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.inference.blocks import LEVELS, BlockModel
 
 _HUB_LEVELS = np.array([0.0001, 0.002, 0.006, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.99])
@@ -51,8 +51,10 @@ def shrunk_hub_chances(signs: Ints, blocks: Ints, count: int, flip: float) -> Fl
     one = flip + (1 - 2 * flip) * _HUB_LEVELS
     log_by_sign = np.array([np.log1p(-one), np.zeros(len(one)), np.log(one)])
     cells = (np.arange(signs.shape[1]) * count + blocks[:, None]) * 3 + signs + 1
-    tally = np.bincount(cells.ravel(), minlength=3 * count * signs.shape[1]).reshape(-1, count, 3)
-    posterior = likelihoods = softmax(tally @ log_by_sign, axis=2)
+    accountant = np.bincount(cells.ravel(), minlength=3 * count * signs.shape[1]).reshape(
+        -1, count, 3
+    )
+    posterior = likelihoods = softmax(accountant @ log_by_sign, axis=2)
     for _ in range(3):
         posterior = likelihoods * (posterior.mean(axis=1, keepdims=True) + 0.005)
         posterior /= posterior.sum(axis=2, keepdims=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.inference.fitting import Fit
 from ldp_server.inference.shrinkage import shrunk_hub_chances
 

@@ -1,7 +1,7 @@
 """The local protocols. An entry here enrols one in the commands, the audit and the tests."""
 
-from ldp_client.errors import InputError
-from ldp_server.protocols.contract import Protocol
+from ldp_common.errors import InputError
+from ldp_server.engine.contract import Protocol
 
 PROTOCOLS = {
     protocol.name: protocol

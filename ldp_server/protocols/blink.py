@@ -11,15 +11,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.questions import Bits
-from ldp_server.answers import Answers
-from ldp_server.estimates import degree_levels, reported_degrees
+from ldp_client.core.questions import Bits
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count, pair_numbers
 from ldp_server.protocols.common import bits_memory, degree_question, everyone
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import degree_levels, reported_degrees
 
 LEVELS = 128
 _ITERATIONS = 200

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Flags
-from ldp_client.noise import flip_chance
-from ldp_client.questions import Bits, Counts
+from ldp_client.core.noise import flip_chance
+from ldp_client.core.questions import Bits, Counts
+from ldp_common.arrays import Flags
 
 # While a round's answers are gathered, each of their bytes is held this many times over.
 _COPIES = 30

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ldp_server.estimates import reported_degrees
-from ldp_server.graphs.bter import bter
-from ldp_server.graphs.chung_lu import round_randomly
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.bter import bter
+from ldp_server.generators.chung_lu import round_randomly
 from ldp_server.protocols.common import degree_question
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import reported_degrees
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:

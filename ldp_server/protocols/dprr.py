@@ -11,15 +11,15 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import flip_chance
-from ldp_client.questions import KEEP_ALL, Bits
-from ldp_server.estimates import degree_levels, reported_degrees
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import flip_chance
+from ldp_client.core.questions import KEEP_ALL, Bits
+from ldp_common.arrays import Floats
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.protocols.common import degree_question, everyone
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import degree_levels, reported_degrees
 
 LEVELS = 32
 _BYTES_A_LISTING = 30  # one member in one question's arrays, with their copies

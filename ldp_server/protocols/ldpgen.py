@@ -10,15 +10,15 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.questions import Counts
-from ldp_server.answers import Answers
-from ldp_server.estimates import filled_counts, possible_degrees
-from ldp_server.graphs.chung_lu import block_graph
+from ldp_client.core.questions import Counts
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.chung_lu import block_graph
 from ldp_server.kmeans import kmeans
 from ldp_server.protocols.common import everyone
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import filled_counts, possible_degrees
 
 FIRST_GROUPS = 2
 MOST_GROUPS = 50  # the range for which the paper derives its group count

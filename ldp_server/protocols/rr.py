@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_server.answers import Answers
+from ldp_common.arrays import Ints
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.protocols.common import bits_memory, pair_question
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
 
 
 def memory(nodes: int, epsilon: int) -> float:

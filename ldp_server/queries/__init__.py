@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 
-from ldp_client.errors import InputError
-from ldp_server.protocols.contract import Protocol
+from ldp_common.errors import InputError
+from ldp_server.engine.contract import Protocol
 
 
 @dataclass(frozen=True)

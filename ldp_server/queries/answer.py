@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldp_client.epsilon import DELTA_UNIT
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
+from ldp_client.core.epsilon import DELTA_UNIT
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
 
 CONFIDENCE = 0.95
 

@@ -10,11 +10,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_server.protocols.contract import History, Outcome, Setting, State
+from ldp_common.arrays import Ints
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.variances import noise_variance
 from ldp_server.queries.answer import Estimate, release_of
 from ldp_server.queries.totals import Total, counts_question, total_of
-from ldp_server.variances import noise_variance
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:

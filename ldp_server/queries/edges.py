@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.variances import noise_variance
 from ldp_server.graphs.pairs import pair_count
-from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import release_of
 from ldp_server.queries.totals import counts_question, total_of
-from ldp_server.variances import noise_variance
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ldp_client.errors import InputError
-from ldp_client.files import read_names
-from ldp_client.questions import OUTSIDE
+from ldp_client.core.questions import OUTSIDE
+from ldp_common.errors import InputError
+from ldp_common.files import read_names
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.variances import noise_variance
 from ldp_server.graphs.pairs import pair_count
-from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries import Query
 from ldp_server.queries.answer import release_of
 from ldp_server.queries.totals import UNKNOWN, Total, counts_question, total_of
-from ldp_server.variances import noise_variance
 
 MAX_GROUPS = 64
 Groups = Mapping[str, Collection[str]]

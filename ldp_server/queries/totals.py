@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.gaussian import epsilon_within
-from ldp_client.questions import Counts
-from ldp_server.protocols.contract import Setting
+from ldp_client.core.gaussian import epsilon_within
+from ldp_client.core.questions import Counts
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.contract import Setting
 from ldp_server.queries.answer import CONFIDENCE, Estimate
 
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldp_client.arrays import Floats
-from ldp_client.errors import InputError
-from ldp_server.answers import Answers
+from ldp_common.arrays import Floats
+from ldp_common.errors import InputError
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.variances import noise_variance
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.protocols.common import bits_memory, pair_question
-from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import Estimate, release_of
 from ldp_server.queries.totals import UNKNOWN, Total, sampling_error
 from ldp_server.queries.triples import sum_triples
-from ldp_server.variances import noise_variance
 
 MAX_NODES = 10_000
 _STEPS = 2000

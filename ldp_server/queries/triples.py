@@ -12,9 +12,9 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from ldp_client.arrays import Floats, Ints
-from ldp_server.answers import Answers
+from ldp_common.arrays import Floats, Ints
 from ldp_server.compiled import Matrix, Vector, Words, kernel
+from ldp_server.engine.answers import Answers
 
 
 def sum_triples(answers: Answers) -> tuple[float, Floats, Floats]:

@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.arrays import Ints
-from ldp_client.codec.messages import parse
-from ldp_client.database import StoreError
-from ldp_client.errors import MalformedError
-from ldp_client.exchange.signing import digest, sign
-from ldp_client.exchange.submissions import decode_submission
+from ldp_client.core.codec.messages import parse
+from ldp_client.transport.signing import digest, sign
+from ldp_client.transport.submissions import decode_submission
 from ldp_client.wire.exchange_pb2 import Receipt, Subscription, Wanted
+from ldp_common.arrays import Ints
+from ldp_common.database import StoreError
+from ldp_common.errors import MalformedError
 from ldp_server.service.study import LiveStudy
 
 

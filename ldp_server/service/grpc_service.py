@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 import grpc
 
-from ldp_client.database import StoreError
-from ldp_client.errors import InputError, MalformedError
-from ldp_client.exchange.link import KEEPALIVE_SECONDS, SERVICE
-from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
+from ldp_client.transport.link import KEEPALIVE_SECONDS, SERVICE
+from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Chunk
+from ldp_common.database import StoreError
+from ldp_common.errors import InputError, MalformedError
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.limits import RateLimit
 

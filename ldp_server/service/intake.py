@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Ints, Rows
-from ldp_client.codec.reports import Reports
-from ldp_client.errors import MalformedError
-from ldp_client.exchange.submissions import Verdict, untagged
+from ldp_client.core.codec.reports import Reports
+from ldp_client.transport.submissions import Verdict, untagged
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
-from ldp_server.rounds import Engine
+from ldp_common.arrays import Ints, Rows
+from ldp_common.errors import MalformedError
+from ldp_server.engine.rounds import Engine
 from ldp_server.service.journal import Journal
 
 _REPORTS_AT_ONCE = 1 << 15  # bounds the pause of the event loop

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ldp_client.codec.reports import Reports
+from ldp_client.core.codec.reports import Reports
 from ldp_client.wire.exchange_pb2 import Checkpoint
-from ldp_server.rounds import Engine, Step
+from ldp_server.engine.rounds import Engine, Step
 
 
 class Journal:

@@ -13,9 +13,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ldp_client.errors import InputError
-from ldp_client.exchange.link import split_address
-from ldp_client.exchange.submissions import Verdict
+from ldp_client.transport.link import split_address
+from ldp_client.transport.submissions import Verdict
+from ldp_common.errors import InputError
 from ldp_server.service.aggregator import Aggregator
 
 

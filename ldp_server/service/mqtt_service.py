@@ -11,9 +11,9 @@ from collections.abc import Callable
 import aiomqtt
 import numpy as np
 
-from ldp_client.errors import LdpError
-from ldp_client.exchange.broker import Topics, broker_client
-from ldp_client.exchange.link import LinkError, backoff
+from ldp_client.transport.broker import Topics, broker_client
+from ldp_client.transport.link import LinkError, backoff
+from ldp_common.errors import LdpError
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.limits import RateLimit
 from ldp_server.service.study import LiveStudy

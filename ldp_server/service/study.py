@@ -12,16 +12,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.database import StoreError
-from ldp_client.errors import LdpError, MalformedError
-from ldp_client.exchange.submissions import round_context
-from ldp_client.questions import Plan
+from ldp_client.core.questions import Plan
+from ldp_client.transport.submissions import round_context
 from ldp_client.wire.exchange_pb2 import Receipt
-from ldp_server.rounds import Engine, Round
-from ldp_server.service.charter import Charter
+from ldp_common.arrays import Ints
+from ldp_common.database import StoreError
+from ldp_common.errors import LdpError, MalformedError
+from ldp_server.engine.rounds import Engine, Round
 from ldp_server.service.intake import Intake
 from ldp_server.service.journal import Journal
+from ldp_server.service.signed_terms import SignedTerms
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class LiveStudy:
 
     def __init__(
         self,
-        charter: Charter,
+        charter: SignedTerms,
         engine: Engine,
         journal: Journal,
         failure: Exception | None = None,

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import UNIT
+from ldp_common.errors import InputError
 from ldp_server.protocols import PROTOCOLS
 from simulator.audit.central import central_games
 from simulator.audit.guessing import Effort, Result, lower_bound, play

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_client.noise import Coins
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Release
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Release
 from simulator.audit.guessing import Clues, Game
 from simulator.central.contract import CentralMethod
 
@@ -28,7 +28,9 @@ def central_games(method: CentralMethod, epsilon: int, rng: np.random.Generator)
 
     def run(pairs: Ints, present: Flags) -> Clues:
         setting = Setting(NODES, epsilon, rng.spawn(1)[0])
-        return _clues(method.synthesise(setting, pairs[present], Coins(rng.bytes(32))), pairs)
+        return _clues(
+            method.synthesise(setting, pairs[present], RandomStream(rng.bytes(32))), pairs
+        )
 
     return [Game(name, len(pairs), partial(run, pairs)) for name, pairs in layouts.items()]
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, logit
 
-from ldp_client.arrays import Flags, Floats, Ints
+from ldp_common.arrays import Flags, Floats, Ints
 
 _SCORED_PER_PRACTICE = 4
 _FEWEST_GAMES = 5  # a method with fewer still gives each only this share of its time

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ldp_client.accounting import Tally
-from ldp_client.arrays import Flags, Floats, Ints, Rows
-from ldp_client.codec.answers import decode_bits
-from ldp_client.codec.reports import decode_reports, encode_reports
-from ldp_client.devices import Devices
-from ldp_client.questions import Counts, Plan, Question, Study
-from ldp_server.answers import Answers, gather_answers
-from ldp_server.protocols.contract import Protocol
-from ldp_server.rounds import Engine, design_study
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec.answers import decode_bits
+from ldp_client.core.codec.reports import decode_reports, encode_reports
+from ldp_client.core.questions import Counts, Plan, Question, Study
+from ldp_client.core.responder import Responder
+from ldp_common.arrays import Flags, Floats, Ints, Rows
+from ldp_server.engine.answers import Answers, gather_answers
+from ldp_server.engine.contract import Protocol
+from ldp_server.engine.rounds import Engine, design_study
 from simulator.audit.guessing import Clues, Game
 from simulator.audit.pairs import FEW_PAIRS, Sort, describe, pairs_by_sort
 from simulator.fleets.memory import run_in_memory
@@ -64,7 +64,7 @@ class _Replay:
     def __init__(
         self, study: Study, plans: Sequence[Plan], pairs: Ints, keys: np.random.Generator | None
     ) -> None:
-        self._study, self._keys, self._empty_tally = study, keys, Tally.empty(study.nodes)
+        self._study, self._keys, self._empty_accountant = study, keys, Accountant.empty(study.nodes)
         order = np.argsort(pairs.ravel())
         self._members, sizes = np.unique(pairs, return_counts=True)
         self._possible = Rows.of_sizes(pairs[:, ::-1].ravel()[order], sizes)
@@ -112,7 +112,7 @@ class _Replay:
         linked = present[self._pair_of]
         contacts = Rows.of_sizes(self._possible.values[linked], self._possible.sums(linked))
         key = self._keys.bytes(32) if self._keys else None
-        devices = Devices(self._study, self._members, contacts, key, self._empty_tally)
+        devices = Responder(self._study, self._members, contacts, key, self._empty_accountant)
         for plan in self._plans:
             yield from gather_answers([decode_reports(encode_reports(devices.answer(plan)))], plan)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.questions import Question, owned_span, refine
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import Question, owned_span, refine
+from ldp_common.arrays import Ints
 
 MOST_PAIRS = 512
 FEW_PAIRS = 64  # below this, a replay's time goes on its fixed costs

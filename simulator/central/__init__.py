@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ldp_server.release import Neighbours
+from ldp_server.engine.release import Neighbours
 from simulator.central.contract import CentralMethod
 
 LEARNING_DELTA = 1e-9  # far below one over the edges of any graph that fits

@@ -10,12 +10,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins
-from ldp_server.estimates import norm_sub
-from ldp_server.graphs.closure import close_triangles, mixed_chung_lu
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Neighbours, Release
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Neighbours, Release
+from ldp_server.protocols.estimates import norm_sub
+from simulator.central.generators.closure import close_triangles, mixed_chung_lu
 from simulator.central.noise import add_noise
 from simulator.central.parts.degrees import dealt, degree_sequence
 from simulator.central.parts.hierarchy import noisy_branch_edges, noisy_leaves
@@ -23,26 +23,26 @@ from simulator.central.parts.labels import affinity, label_count, noisy_bin_edge
 from simulator.central.parts.ladder import noisy_triangles
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None) -> Release:
     nodes, share, rng = setting.nodes, setting.epsilon // 12, setting.rng
     for_communities = share * (9 if labels is None else 6)
-    communities = _communities(edges, nodes, for_communities, coins.stream(0), rng)
+    communities = _communities(edges, nodes, for_communities, stream.substream(0), rng)
     is_inside, places = np.equal(*communities[edges].T), dealt(communities, rng)
-    inner = degree_sequence(edges[is_inside], communities, share, coins.stream(1))[places]
-    outer = degree_sequence(edges[~is_inside], communities, share, coins.stream(2))[places]
-    inner_triangles = noisy_triangles(edges[is_inside], nodes, share, coins.stream(3))
-    all_triangles = noisy_triangles(edges, nodes, share, coins.stream(4))
+    inner = degree_sequence(edges[is_inside], communities, share, stream.substream(1))[places]
+    outer = degree_sequence(edges[~is_inside], communities, share, stream.substream(2))[places]
+    inner_triangles = noisy_triangles(edges[is_inside], nodes, share, stream.substream(3))
+    all_triangles = noisy_triangles(edges, nodes, share, stream.substream(4))
 
     count, drawn, bin_edges = communities.max() + 1, None, None
     width, kinds = 1, communities
     if labels is not None:
-        drawn = synthetic_labels(labels, communities, share, coins.stream(5), rng)
+        drawn = synthetic_labels(labels, communities, share, stream.substream(5), rng)
         width = label_count(labels)
         kinds = communities * width + drawn + 1
         one, other = (communities * width + labels + 1)[edges].T
         true_bins = _bins(one, other, width, count)
         bin_edges = noisy_bin_edges(
-            edges, true_bins, 2 * count + 2, nodes, 2 * share, coins.stream(6)
+            edges, true_bins, 2 * count + 2, nodes, 2 * share, stream.substream(6)
         )
     present, kinds = np.unique(kinds, return_inverse=True)
     bins = _bins(present[:, None], present, width, count)
@@ -66,17 +66,17 @@ def _bins(one: Ints, other: Ints, width: int, count: int) -> Ints:
 
 
 def _communities(
-    edges: Ints, nodes: int, epsilon: int, coins: Coins, rng: np.random.Generator
+    edges: Ints, nodes: int, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """The cut through a private tree that has the greatest noisy modularity."""
     part = epsilon // 20
-    leaves = noisy_leaves(edges, nodes, 18 * part, coins.stream(0), rng)
-    inside = noisy_branch_edges(edges, leaves, part, coins.stream(1))
+    leaves = noisy_leaves(edges, nodes, 18 * part, stream.substream(0), rng)
+    inside = noisy_branch_edges(edges, leaves, part, stream.substream(1))
     first_leaf = len(inside) // 2
     # An edge has two ends, so it adds 2 to these counts.
     true_ends = np.bincount(leaves[edges].ravel(), minlength=len(inside))[first_leaf:]
     ends = np.zeros(len(inside))
-    ends[first_leaf:] = norm_sub(add_noise(true_ends, part, coins.stream(2), sensitivity=2))
+    ends[first_leaf:] = norm_sub(add_noise(true_ends, part, stream.substream(2), sensitivity=2))
 
     scale = 2 * max(ends.sum(), 1)
     best = inside - ends**2 / scale

@@ -6,14 +6,14 @@ import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from ldp_client.errors import InputError
-from ldp_server.release import Neighbours
+from ldp_common.errors import InputError
+from ldp_server.engine.release import Neighbours
 
 if TYPE_CHECKING:
-    from ldp_client.arrays import Ints
-    from ldp_client.noise import Coins
-    from ldp_server.protocols.contract import Setting
-    from ldp_server.release import Release
+    from ldp_client.core.noise import RandomStream
+    from ldp_common.arrays import Ints
+    from ldp_server.engine.contract import Setting
+    from ldp_server.engine.release import Release
 
 MAX_LABELS = 64  # the generator has a cell for each two labels in each two communities
 
@@ -22,7 +22,7 @@ MAX_LABELS = 64  # the generator has a cell for each two labels in each two comm
 class CentralMethod:
     """The module `simulator.central.<name>` defines `synthesise(setting, edges, coins)`.
 
-    `edges` is over the roster's indices. Integer noise comes from `coins`, one stream for each
+    `edges` is over the roster's indices. Integer noise comes from `stream`, one stream for each
     use, and every other random choice from `setting.rng`. A method whose trust is "none" is a
     reference line: it reads the graph freely, and its guarantee has an infinite epsilon.
     A method whose guarantee covers labels takes them, or None, as a fourth argument.
@@ -54,8 +54,8 @@ class CentralMethod:
             )
 
     def synthesise(
-        self, setting: Setting, edges: Ints, coins: Coins, labels: Ints | None = None
+        self, setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None = None
     ) -> Release:
         self.check_fits(setting.nodes, labels)
         module = importlib.import_module(f"simulator.central.{self.name}")
-        return module.synthesise(setting, edges, coins, *[labels] * self.reads_labels)
+        return module.synthesise(setting, edges, stream, *[labels] * self.reads_labels)

@@ -17,13 +17,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins, scattered_ones
-from ldp_server.estimates import norm_sub
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream, scattered_ones
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import norm_sub
 from simulator.central.noise import ExponentialChoice, add_noise
 from simulator.central.tmf import chances
 
@@ -79,25 +79,25 @@ class Region:
 Counted: TypeAlias = tuple[Region, float]  # with its noisy count
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     nodes, third = setting.nodes, setting.epsilon // 3
-    degrees = add_noise(degrees_of(edges, nodes), third, coins.stream(0), sensitivity=2)
+    degrees = add_noise(degrees_of(edges, nodes), third, stream.substream(0), sensitivity=2)
     order = np.lexsort([setting.rng.random(nodes), degrees])
     root = Region(range(nodes), range(nodes), simple_edges(*np.argsort(order)[edges].T).T.copy())
     # Deep enough that a typical leaf's count is about ten times its noise.
     levels = int(np.clip(math.log(max(degrees.sum() * third / UNIT / 80, 1), 4), 1, MOST_LEVELS))
-    leaves = _explore(root, levels, third // 2, coins.stream(1))
-    placed = _arrange(leaves, third, coins.stream(2))
+    leaves = _explore(root, levels, third // 2, stream.substream(1))
+    placed = _arrange(leaves, third, stream.substream(2))
     return Release(Guarantee(setting.loss), simple_edges(*order[placed].T))
 
 
-def _explore(root: Region, levels: int, epsilon: int, coins: Coins) -> list[Counted]:
+def _explore(root: Region, levels: int, epsilon: int, stream: RandomStream) -> list[Counted]:
     """The leaves and their noisy counts. Counts and splits get `epsilon` each."""
     growth = 2 ** (np.arange(levels + 1) / 3)
     budgets = (epsilon * growth / growth.sum()).astype(int).tolist()
     # A score can move either way, which doubles its cost.
     choice = ExponentialChoice(epsilon // levels // 2, _MOST_SCORE)
-    total = add_noise(np.array([len(root.edges)]), budgets[0], coins.stream(0))
+    total = add_noise(np.array([len(root.edges)]), budgets[0], stream.substream(0))
     leaves: list[Counted] = []
     level = [(root, float(total[0]))]
     for depth, budget in enumerate(budgets[1:], 1):
@@ -105,11 +105,11 @@ def _explore(root: Region, levels: int, epsilon: int, coins: Coins) -> list[Coun
         for region, count in level:
             settled = count < 4 * UNIT / budget or count >= DENSE * region.cells
             (leaves if settled or region.cells < 2 else parents).append((region, count))
-        stream, numbers = coins.stream(depth), np.arange(len(parents))
-        words = stream.stream(0).words(numbers, numbers).tolist()
+        at_depth, numbers = stream.substream(depth), np.arange(len(parents))
+        words = at_depth.substream(0).words(numbers, numbers).tolist()
         families = [_split(p, choice, word) for (p, _), word in zip(parents, words, strict=True)]
         true = np.array([len(child.edges) for family in families for child in family])
-        noisy = iter(add_noise(true, budget, stream.stream(1)).tolist())
+        noisy = iter(add_noise(true, budget, at_depth.substream(1)).tolist())
         level = []
         for (_, count), family in zip(parents, families, strict=True):
             level += zip(family, _summing_to(count, [next(noisy) for _ in family]), strict=True)
@@ -144,7 +144,7 @@ def _summing_to(total: float, noisy: list[int]) -> Floats:
     return norm_sub(np.array(noisy) + (total - sum(noisy)) / len(noisy))
 
 
-def _arrange(leaves: list[Counted], epsilon: int, coins: Coins) -> Ints:
+def _arrange(leaves: list[Counted], epsilon: int, stream: RandomStream) -> Ints:
     """Fill each leaf to its count on average, favouring true edges as `tmf` does."""
     alike: dict[int, list[Counted]] = {}
     for region, count in leaves:
@@ -154,19 +154,21 @@ def _arrange(leaves: list[Counted], epsilon: int, coins: Coins) -> Ints:
     placed: list[Ints] = [np.empty((0, 2), np.int64)]
     for step, group in alike.items():
         regions, counts = zip(*group, strict=True)
-        placed.append(_fill(regions, round(sum(counts)), epsilon, coins.stream(step)))
+        placed.append(_fill(regions, round(sum(counts)), epsilon, stream.substream(step)))
     return np.concatenate(placed)
 
 
-def _fill(regions: tuple[Region, ...], count: int, epsilon: int, coins: Coins) -> Ints:
+def _fill(regions: tuple[Region, ...], count: int, epsilon: int, stream: RandomStream) -> Ints:
     for_stranger, for_edge = chances(epsilon, sum(region.cells for region in regions), count)
     true = np.concatenate([region.edges for region in regions])
-    kept = true[coins.stream(0).tosses(for_edge, true[:, 0], true[:, 1])]
+    kept = true[stream.substream(0).tosses(for_edge, true[:, 0], true[:, 1])]
 
     top, left, height, width = np.array(
         [(r.rows.start, r.columns.start, len(r.rows), len(r.columns)) for r in regions]
     ).T
-    at, places = scattered_ones(coins.stream(1), for_stranger, np.arange(len(top)), height * width)
+    at, places = scattered_ones(
+        stream.substream(1), for_stranger, np.arange(len(top)), height * width
+    )
     rows, columns = top[at] + places // width[at], left[at] + places % width[at]
     is_edge = np.isin(rows << 32 | columns, edge_keys(true), assume_unique=True)
     return np.concatenate([kept, np.column_stack([rows, columns])[(rows < columns) & ~is_edge]])

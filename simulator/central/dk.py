@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.noise import Coins
-from ldp_server.graphs.chung_lu import round_randomly
-from ldp_server.graphs.havel_hakimi import havel_hakimi
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.chung_lu import round_randomly
+from simulator.central.generators.havel_hakimi import havel_hakimi
 from simulator.central.parts.degrees import degree_sequence
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
-    series = degree_sequence(edges, np.zeros(setting.nodes, np.int64), setting.epsilon, coins)
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
+    series = degree_sequence(edges, np.zeros(setting.nodes, np.int64), setting.epsilon, stream)
     degrees = round_randomly(setting.rng.permutation(series), setting.rng)
     return Release(Guarantee(setting.loss), havel_hakimi(degrees))

@@ -10,8 +10,10 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.noise import Coins
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.triangles import local_clustering
@@ -19,8 +21,6 @@ from ldp_server.graphs.wiring import ends_between
 from ldp_server.inference.realisation import realise
 from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
 from simulator.central.curator.corrections import add_triangles, resized
 from simulator.central.curator.counts import (
     degree_tiers,
@@ -32,7 +32,7 @@ from simulator.central.curator.counts import (
 _MOST_COMMUNITIES = 40  # smaller ones are wired as one
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     degrees = degrees_of(edges, setting.nodes)
     communities, tiers = louvain(edges, np.ones(len(edges)), setting.nodes), degree_tiers(degrees)
     cells = np.minimum(communities, _MOST_COMMUNITIES) * (tiers.max() + 1) + tiers

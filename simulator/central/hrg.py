@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Ints, Rows
-from ldp_client.noise import Coins
-from ldp_server.graphs.chung_lu import join_pools, pools_of, round_randomly
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Ints, Rows
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.chung_lu import join_pools, pools_of, round_randomly
 from simulator.central.parts.hierarchy import noisy_branch_edges, noisy_leaves, tree_depth
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     nodes, tenth, rng = setting.nodes, setting.epsilon // 10, setting.rng
-    leaves = noisy_leaves(edges, nodes, 9 * tenth, coins.stream(0), rng)
-    counts = noisy_branch_edges(edges, leaves, tenth, coins.stream(1))
+    leaves = noisy_leaves(edges, nodes, 9 * tenth, stream.substream(0), rng)
+    counts = noisy_branch_edges(edges, leaves, tenth, stream.substream(1))
 
     depth, ones = tree_depth(nodes), np.ones(nodes, np.int64)
     # Pool b - 1 holds the nodes of branch b.

@@ -9,10 +9,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.errors import InputError
-from ldp_client.gaussian import discrete_gaussian
-from ldp_client.noise import Coins, decay, two_sided_geometric
+from ldp_client.core.gaussian import discrete_gaussian
+from ldp_client.core.noise import RandomStream, decay, two_sided_geometric
+from ldp_common.arrays import Ints
+from ldp_common.errors import InputError
 
 _DRAWS_AT_ONCE = 1 << 16
 _GAUSSIANS_AT_ONCE = 1 << 18  # a batch's last few rejections cost as much as thousands of draws
@@ -20,18 +20,18 @@ _DEVIATION_STEPS = 1 << 10
 _TOP_WEIGHT = 1 << 30
 
 
-def add_noise(counts: Ints, epsilon: int, coins: Coins, sensitivity: int = 1) -> Ints:
+def add_noise(counts: Ints, epsilon: int, stream: RandomStream, sensitivity: int = 1) -> Ints:
     """`epsilon`-private counts, if one edge moves them by at most `sensitivity` in all."""
     if epsilon < sensitivity:
         raise InputError("epsilon is too small to share among this method's steps")
-    draw = functools.partial(two_sided_geometric, coins, epsilon // sensitivity)
+    draw = functools.partial(two_sided_geometric, stream, epsilon // sensitivity)
     return _added(counts, draw, _DRAWS_AT_ONCE)
 
 
-def add_gaussian_noise(counts: Ints, deviation: float, coins: Coins) -> Ints:
+def add_gaussian_noise(counts: Ints, deviation: float, stream: RandomStream) -> Ints:
     """Adds discrete Gaussian noise, which has the Renyi guarantee of the continuous kind."""
     exact = Fraction(math.ceil(deviation * _DEVIATION_STEPS), _DEVIATION_STEPS)
-    return _added(counts, functools.partial(discrete_gaussian, coins, exact), _GAUSSIANS_AT_ONCE)
+    return _added(counts, functools.partial(discrete_gaussian, stream, exact), _GAUSSIANS_AT_ONCE)
 
 
 def _added(counts: Ints, draw: Callable[[Ints, int], Ints], at_once: int) -> Ints:

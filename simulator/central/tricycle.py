@@ -8,33 +8,33 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins
-from ldp_server.graphs.closure import close_triangles, mixed_chung_lu
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Neighbours, Release
 from ldp_server.graphs.pairs import pair_count, pair_numbers
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Neighbours, Release
+from simulator.central.generators.closure import close_triangles, mixed_chung_lu
 from simulator.central.parts.degrees import degree_sequence
 from simulator.central.parts.labels import affinity, label_count, noisy_bin_edges, synthetic_labels
 from simulator.central.parts.ladder import noisy_triangles
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins, labels: Ints | None) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None) -> Release:
     nodes, rng = setting.nodes, setting.rng
     share, everyone = setting.epsilon // (2 if labels is None else 4), np.zeros(nodes, np.int64)
-    degrees = rng.permutation(degree_sequence(edges, everyone, share, coins.stream(0)))
-    triangles = noisy_triangles(edges, nodes, share, coins.stream(1))
+    degrees = rng.permutation(degree_sequence(edges, everyone, share, stream.substream(0)))
+    triangles = noisy_triangles(edges, nodes, share, stream.substream(1))
 
     drawn = None
     kinds: Ints = everyone
     liking: Floats = np.ones((1, 1))
     if labels is not None:
         count = label_count(labels)
-        drawn = synthetic_labels(labels, everyone, share, coins.stream(2), rng)
+        drawn = synthetic_labels(labels, everyone, share, stream.substream(2), rng)
         kinds, bins = drawn % count, _bin_of_each_pair(count)
         true_bins = bins[*labels[edges].T]
         between = noisy_bin_edges(
-            edges, true_bins, pair_count(count + 1), nodes, share, coins.stream(3)
+            edges, true_bins, pair_count(count + 1), nodes, share, stream.substream(3)
         )
         liking = affinity(bins, between, np.bincount(kinds, degrees, count))
 

@@ -16,7 +16,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ldp_client.errors import LdpError
+from ldp_common.errors import LdpError
 
 COMMANDS = ("run", "compare", "sweep", "query", "windows", "inspect", "methods", "audit")
 EXAMPLES = """examples:

@@ -13,8 +13,8 @@ from __future__ import annotations
 import argparse
 import math
 
-from ldp_client.epsilon import millionths
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import millionths
+from ldp_common.errors import InputError
 
 _ROW = "{:<10} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
 

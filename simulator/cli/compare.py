@@ -16,15 +16,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simulator.cli import grids, options
+from simulator.cli import grids, options, source_options
 from simulator.experiments.config import PRESETS, preset, read_config
 from simulator.experiments.grid import Experiment
 
 if TYPE_CHECKING:
-    from simulator.experiments.conduct import Outcomes
+    from simulator.experiments.runner import Outcomes
     from simulator.experiments.table import Row
     from simulator.report.page import Page
-    from simulator.runs.subject import Subject
+    from simulator.runs.input_graph import InputGraph
 
 DEFAULTS = {
     "methods": ["cascade", "ldpgen", "curator", "privgraph"],
@@ -36,7 +36,7 @@ DEFAULTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_source(parser)
+    source_options.add_source(parser)
     grids.add_grid(parser, DEFAULTS, "one a core")
     add = parser.add_argument
     add("--config", type=Path, metavar="FILE", help="read options from a TOML file")
@@ -50,10 +50,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    def page(manifest: Mapping[str, Any], outcomes: Outcomes, subject: Subject) -> Page:
+    def page(manifest: Mapping[str, Any], outcomes: Outcomes, input_graph: InputGraph) -> Page:
         from simulator.report.pages import comparison_page
 
-        drawn = {"original": subject.graph.edges} if args.draw else {}
+        drawn = {"original": input_graph.graph.edges} if args.draw else {}
         return comparison_page(manifest, outcomes, drawn)
 
     workers = grids.usable_cores() if args.workers is None else args.workers
@@ -69,8 +69,8 @@ def experiment_of(args: argparse.Namespace) -> Experiment:
 
 def _summarise(rows: list[Row]) -> None:
     from simulator.cli.display import say, show
-    from simulator.report import verdicts
+    from simulator.report import comparison_tables
 
-    say(*verdicts.comparison_answer(rows), style="bold")
-    show(verdicts.overall_table(rows))
-    show(verdicts.spending_table(rows))
+    say(*comparison_tables.comparison_answer(rows), style="bold")
+    show(comparison_tables.overall_table(rows))
+    show(comparison_tables.spending_table(rows))

@@ -9,17 +9,17 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.cli import options
 from simulator.experiments.grid import Experiment
-from simulator.runs.settings import check_whole
+from simulator.runs.options import check_whole
 
 if TYPE_CHECKING:
-    from simulator.experiments.cluster import Cluster
-    from simulator.experiments.conduct import Outcomes
+    from simulator.experiments.runner import Outcomes
     from simulator.experiments.table import Row
+    from simulator.parallel.cluster import Cluster
     from simulator.report.page import Page
-    from simulator.runs.subject import Subject
+    from simulator.runs.input_graph import InputGraph
 
 
 def add_grid(
@@ -53,13 +53,13 @@ def run_grid(
     args: argparse.Namespace,
     experiment: Experiment,
     workers: int,
-    page: Callable[[Mapping[str, Any], Outcomes, Subject], Page],
+    page: Callable[[Mapping[str, Any], Outcomes, InputGraph], Page],
     summarise: Callable[[list[Row]], None],
-    subject: Subject | None = None,
+    input_graph: InputGraph | None = None,
 ) -> int:
     """Run what is left of the experiment and write it up. The status is 1 if a trial failed.
 
-    `subject` is its graph, if that has been read already.
+    `input_graph` is its graph, if that has been read already.
     """
     check_whole("--workers", workers, 1)
     if args.scheduler is not None and args.workers is not None:
@@ -67,11 +67,11 @@ def run_grid(
     folder = options.folder_of(args)
 
     from simulator.cli import display
-    from simulator.experiments.conduct import conduct, first_subject
-    from simulator.experiments.journal import Journal
+    from simulator.experiments.runner import first_subject, run_experiment
     from simulator.experiments.table import rows_of, write_tables
+    from simulator.experiments.trial_store import TrialStore
+    from simulator.report.comparison_tables import warnings
     from simulator.report.tables import graph_line
-    from simulator.report.verdicts import warnings
 
     sizes = experiment.sizes or [None]
     trials = [trial for size in sizes for trial in experiment.trials_at(size)]
@@ -85,33 +85,35 @@ def run_grid(
             stage(f"{done:,} of {total:,} trials{failed}", done, total)
 
         stage("Reading the graph")
-        subject = subject or first_subject(experiment)
-        journal = Journal(folder, experiment, subject, args.force)
-        kept = sum(journal.find(trial) is not None for trial in trials)
+        input_graph = input_graph or first_subject(experiment)
+        trial_store = TrialStore(folder, experiment, input_graph, args.force)
+        kept = sum(trial_store.find(trial) is not None for trial in trials)
         stage("Starting the trials")
         try:
             with _workers(args.scheduler if kept < len(trials) else None, workers) as chosen:
-                outcomes = conduct(experiment, subject, journal, chosen, on_trial)
+                outcomes = run_experiment(experiment, input_graph, trial_store, chosen, on_trial)
         except KeyboardInterrupt as stop:
             if any(succeeded):
                 stop.add_note(f"To resume, run it again with --out {folder.path} and no --force.")
             raise
         stage("Writing the report")
-        if kept < len(trials) or journal.outdates("results.csv"):
+        if kept < len(trials) or trial_store.outdates("results.csv"):
             with folder.staging() as scratch:
-                write_tables(scratch, outcomes, subject.description)
+                write_tables(scratch, outcomes, input_graph.description)
         redraw = any(getattr(args, name, None) for name in ("figures", "draw", "project"))
-        if kept < len(trials) or journal.outdates("report.html") or redraw:
+        if kept < len(trials) or trial_store.outdates("report.html") or redraw:
             from simulator.report.page import write_report
 
             with folder.staging() as scratch:
                 write_report(
-                    scratch, partial(page, journal.manifest, outcomes, subject), args.figures
+                    scratch,
+                    partial(page, trial_store.manifest, outcomes, input_graph),
+                    args.figures,
                 )
 
-    rows = rows_of(outcomes, subject.description)
+    rows = rows_of(outcomes, input_graph.description)
     if experiment.source.graph or not experiment.sizes:
-        display.say(graph_line(subject.description), *subject.notes)
+        display.say(graph_line(input_graph.description), *input_graph.notes)
     if kept:
         display.say(f"Resumed: {kept:,} of {len(trials):,} trials were already done.")
     summarise(rows)
@@ -122,6 +124,6 @@ def run_grid(
 
 
 def _workers(scheduler: str | None, processes: int) -> AbstractContextManager[int | Cluster]:
-    from simulator.experiments.cluster import cluster_at
+    from simulator.parallel.cluster import cluster_at
 
     return nullcontext(processes) if scheduler is None else cluster_at(scheduler)

@@ -10,12 +10,12 @@ from __future__ import annotations
 import argparse
 import json
 
-from simulator.cli import options
+from simulator.cli import source_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("graph", metavar="GRAPH", help=options.GRAPH_HELP)
-    options.add_reading(parser)
+    parser.add_argument("graph", metavar="GRAPH", help=source_options.GRAPH_HELP)
+    source_options.add_reading(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

@@ -14,7 +14,7 @@ import argparse
 import json
 
 from simulator.methods import METHODS
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def execute(args: argparse.Namespace) -> int:
 
     rows: list[list[Cell | str]] = []
     for name, method in METHODS.items():
-        note = "default" * (name == Settings.method) if method.available else "not installed"
+        note = "default" * (name == RunOptions.method) if method.available else "not installed"
         rows.append([Cell(name, note), method.trust.replace("none", "reference"), method.summary])
     show(Table("Methods", ["Name", "Kind", "What it does"], rows))
     return 0

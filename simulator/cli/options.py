@@ -7,12 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ldp_client.errors import InputError
-from ldp_server import downloads
+from ldp_common.errors import InputError
+from ldp_server.engine import downloads
 from simulator.runs.folder import Folder
-from simulator.runs.settings import CHOICES, DEFAULT_NODES, Settings
-
-GRAPH_HELP = "a graph file, plain or gzipped, or one of facebook, lastfm, github, brightkite"
+from simulator.runs.options import CHOICES, RunOptions
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
@@ -29,29 +27,6 @@ def list_of(kind: Callable[[str], Any], what: str) -> Callable[[str], list[Any]]
             ) from None
 
     return parse
-
-
-def add_reading(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether an edge list's first row names its columns (default: worked out)",
-    )
-    parser.add_argument(
-        "--format", help="edges, adjlist, mtx, pajek, gml, graphml or gexf (default: worked out)"
-    )
-
-
-def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
-    group = parser.add_argument_group("the true graph")
-    add = group.add_argument
-    add("graph", nargs="?", metavar="GRAPH", help=GRAPH_HELP)
-    add("--nodes", type=int, metavar="N", help=f"or generate a graph (default: {DEFAULT_NODES})")
-    add("--mean-degree", type=float, metavar="D", help="of the generated graph (default: up to 40)")
-    add_reading(group)
-    add("--roster", type=Path, metavar="FILE", help="the members, one a line (default: the nodes)")
-    if labels:
-        add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
 
 
 def add_study(
@@ -73,7 +48,7 @@ def add_study(
     add(
         "--metrics",
         choices=CHOICES["metrics"],
-        help=f"`all` adds tasks and risk, and needs PyTorch (default: {Settings.metrics})",
+        help=f"`all` adds tasks and risk, and needs PyTorch (default: {RunOptions.metrics})",
     )
 
 

@@ -15,19 +15,20 @@ import argparse
 import json
 import sys
 
-from ldp_client.epsilon import LARGEST, LARGEST_DELTA, UNIT, delta_units
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import LARGEST, LARGEST_DELTA, UNIT, delta_units
+from ldp_common.errors import InputError
 from ldp_server.queries import QUERIES, add_query_options, find_query
-from simulator.cli import options
-from simulator.runs.settings import CHOICES, Settings, Source
+from simulator.cli import options, source_options
+from simulator.runs.options import CHOICES, RunOptions
+from simulator.runs.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_source(parser, labels=False)
+    source_options.add_source(parser, labels=False)
     group = parser.add_argument_group("the queries")
     add, names = group.add_argument, options.list_of(str, "statistics")
     add("--ask", type=names, required=True, metavar="LIST", help=f"any of {', '.join(QUERIES)}")
-    add("--epsilon", type=float, metavar="E", help=f"for each (default: {Settings.epsilon:g})")
+    add("--epsilon", type=float, metavar="E", help=f"for each (default: {RunOptions.epsilon:g})")
     add_query_options(group)
     add("--budget", type=float, metavar="E", help="each device's lifetime epsilon (default: ample)")
     add("--dropout", type=float, metavar="SHARE", help="the share of clients that stay silent")
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    source, settings = Source.among(options.given(args)), Settings.among(options.given(args))
+    source, settings = Source.among(options.given(args)), RunOptions.among(options.given(args))
     delta = delta_units(args.delta)
     for statistic in args.ask:
         find_query(statistic).check_delta(delta)
@@ -46,30 +47,30 @@ def execute(args: argparse.Namespace) -> int:
     from ldp_server.queries.groups import read_groups
     from simulator.cli.display import say
     from simulator.report.tables import SEEDED
-    from simulator.runs.interview import Interview
-    from simulator.runs.subject import load_subject
+    from simulator.runs.input_graph import load_input_graph
+    from simulator.runs.query_session import QuerySession
 
     try:
         groups = read_groups(args.group)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
-    graph = load_subject(source, settings.seed).graph
+    graph = load_input_graph(source, settings.seed).graph
     budget = float(LARGEST) if args.budget is None else args.budget
-    interview = Interview(graph, settings, budget, float(LARGEST_DELTA))
+    query_session = QuerySession(graph, settings, budget, float(LARGEST_DELTA))
     queries = [
         (statistic, settings.epsilon, args.delta, groups if statistic == "groups" else {})
         for statistic in args.ask
     ]
     for query in queries:
-        interview.check(*query)
+        query_session.check(*query)
     if settings.seed is not None:
         print(SEEDED, file=sys.stderr)
     for query in queries:
-        answer = interview.ask(*query)
+        answer = query_session.ask(*query)
         if args.json:
             print(json.dumps(answer.as_json() | {"private": settings.seed is None}), flush=True)
         else:
             say(*answer.describe().splitlines(), "")
     if not args.json:
-        say(f"Each device has spent {interview.balance.spent / UNIT:g}.")
+        say(f"Each device has spent {query_session.balance.spent / UNIT:g}.")
     return 0

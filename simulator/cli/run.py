@@ -18,24 +18,27 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ldp_client.errors import InputError
-from simulator.cli import options
+from ldp_common.errors import InputError
+from simulator.cli import options, source_options
 from simulator.methods import METHODS
 from simulator.runs.folder import Folder, write_json
-from simulator.runs.settings import Settings, Source
+from simulator.runs.options import RunOptions
+from simulator.runs.source import Source
 
 if TYPE_CHECKING:
-    from ldp_server.rounds import Engine
+    from ldp_server.engine.rounds import Engine
     from simulator.runs.results import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_source(parser)
+    source_options.add_source(parser)
     study = parser.add_argument_group("the study")
     add = study.add_argument
-    add("--method", metavar="M", help=f"see `ldp-sim methods` (default: {Settings.method})")
-    add("--epsilon", type=float, metavar="E", help=f"privacy loss (default: {Settings.epsilon:g})")
-    options.add_study(study, Settings.transport)
+    add("--method", metavar="M", help=f"see `ldp-sim methods` (default: {RunOptions.method})")
+    add(
+        "--epsilon", type=float, metavar="E", help=f"privacy loss (default: {RunOptions.epsilon:g})"
+    )
+    options.add_study(study, RunOptions.transport)
     add(
         "--scheduler", metavar="ADDRESS", help="run clients on a Dask cluster, which gets the graph"
     )
@@ -43,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    source, settings = Source.among(options.given(args)), Settings.among(options.given(args))
+    source, settings = Source.among(options.given(args)), RunOptions.among(options.given(args))
     if settings.metrics == "none" and (args.figures or args.draw):
         raise InputError("--figures and --draw need a report, and --metrics none makes none")
     if args.scheduler is not None:
@@ -60,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _check_shardable(settings: Settings) -> None:
+def _check_shardable(settings: RunOptions) -> None:
     if METHODS[settings.method].trust != "local":
         raise InputError(f"{settings.method} has no clients for --scheduler to run")
     if settings.transport != "grpc" or settings.clients_per_connection:
@@ -73,16 +76,16 @@ def _check_shardable(settings: Settings) -> None:
 def _run(
     args: argparse.Namespace,
     source: Source,
-    settings: Settings,
+    settings: RunOptions,
     folder: Folder,
     stage: Callable[..., None],
 ) -> tuple[Result, list[str]]:
     import numpy as np
 
-    from simulator.experiments.cluster import cluster_at
-    from simulator.runs.results import Assessor
+    from simulator.parallel.cluster import cluster_at
+    from simulator.runs.input_graph import load_input_graph
+    from simulator.runs.results import Scorer
     from simulator.runs.shareable import write_release
-    from simulator.runs.subject import load_subject
     from simulator.runs.synthesis import check_fits, synthesise
 
     def on_progress(engine: Engine) -> None:
@@ -96,25 +99,27 @@ def _run(
         stage(loading)
         check_fits(settings, source.nodes)
     stage("Reading the graph" if source.graph else "Generating a graph")
-    subject = load_subject(source, settings.seed)
+    input_graph = load_input_graph(source, settings.seed)
     stage(loading)
-    check_fits(settings, subject.graph.nodes, subject.labels)
+    check_fits(settings, input_graph.graph.nodes, input_graph.labels)
     stage("Measuring the original")
-    assessor = Assessor(subject, settings.metrics)
+    scorer = Scorer(input_graph, settings.metrics)
     stage(f"Running {settings.method}")
     with nullcontext() if args.scheduler is None else cluster_at(args.scheduler) as cluster:
-        synthesis = synthesise(subject.graph, settings, on_progress, subject.labels, cluster)
+        synthesis = synthesise(
+            input_graph.graph, settings, on_progress, input_graph.labels, cluster
+        )
     stage("Measuring the synthetic graph")
-    result = assessor.assess(settings, synthesis)
+    result = scorer.score(settings, synthesis)
     stage("Writing the results")
     with folder.filling(args.force) as scratch:
-        released = write_release(scratch, subject.graph.names, synthesis.release)
+        released = write_release(scratch, input_graph.graph.names, synthesis.release)
         write_json(scratch / "result.json", result)
         if settings.metrics != "none":
             from simulator.report.page import write_report
             from simulator.report.pages import run_page
 
-            graphs = {"original": subject.graph.edges, settings.method: synthesis.release.edges}
+            graphs = {"original": input_graph.graph.edges, settings.method: synthesis.release.edges}
             page = partial(run_page, result, graphs if args.draw else {})
             write_report(scratch, page, args.figures)
     return result, released

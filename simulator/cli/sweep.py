@@ -17,24 +17,25 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ldp_client.errors import InputError
-from simulator.cli import grids, options
+from ldp_common.errors import InputError
+from simulator.cli import grids, options, source_options
 from simulator.experiments.grid import Experiment
-from simulator.runs.settings import Settings, Source
+from simulator.runs.options import RunOptions
+from simulator.runs.source import Source
 
 if TYPE_CHECKING:
-    from simulator.experiments.conduct import Outcomes
+    from simulator.experiments.runner import Outcomes
     from simulator.experiments.table import Row
     from simulator.report.page import Page
-    from simulator.runs.subject import Subject
+    from simulator.runs.input_graph import InputGraph
 
 DEFAULTS: dict[str, Any] = {
     "sizes": [1000, 3000, 10000],
     "mean_degree": 20.0,
-    "methods": [Settings.method],
-    "epsilon": [Settings.epsilon],
+    "methods": [RunOptions.method],
+    "epsilon": [RunOptions.epsilon],
     "trials": 1,
-    "transport": Settings.transport,
+    "transport": RunOptions.transport,
 }
 SAMPLE_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 MAX_PROJECTED_NODES = 10**10
@@ -43,7 +44,9 @@ MAX_PROJECTED_NODES = 10**10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     counts, group = options.list_of(int, "whole numbers"), parser.add_argument_group("the graphs")
     add, sizes = group.add_argument, ",".join(map(str, DEFAULTS["sizes"]))
-    add("graph", nargs="?", metavar="GRAPH", help=f"to take samples of: {options.GRAPH_HELP}")
+    add(
+        "graph", nargs="?", metavar="GRAPH", help=f"to take samples of: {source_options.GRAPH_HELP}"
+    )
     add(
         "--nodes",
         dest="sizes",
@@ -57,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="D",
         help=f"of the graphs generated if there is no GRAPH (default: {DEFAULTS['mean_degree']:g})",
     )
-    options.add_reading(group)
+    source_options.add_reading(group)
     add("--project", type=counts, metavar="N,M", help="project the costs to these larger sizes")
     workers = "1, so that they do not disturb each other's times"
     grids.add_grid(parser, DEFAULTS, workers, options.list_of(float, "shares"))
@@ -71,9 +74,9 @@ def execute(args: argparse.Namespace) -> int:
             raise InputError("--mean-degree describes generated graphs: give it or a file")
         del chosen["mean_degree"]
         if args.sizes is None:
-            from simulator.runs.subject import load_subject
+            from simulator.runs.input_graph import load_input_graph
 
-            whole = load_subject(Source.among(chosen), None)
+            whole = load_input_graph(Source.among(chosen), None)
             chosen["sizes"] = [max(2, round(whole.graph.nodes * share)) for share in SAMPLE_SHARES]
     experiment, beyond = Experiment.of(chosen), sorted(set(args.project or []))
     _check_projection(experiment.sizes, beyond)
@@ -93,7 +96,7 @@ def _check_projection(sizes: Sequence[int], beyond: Sequence[int]) -> None:
 
 
 def _page(
-    beyond: Sequence[int], manifest: Mapping[str, Any], outcomes: Outcomes, first: Subject
+    beyond: Sequence[int], manifest: Mapping[str, Any], outcomes: Outcomes, first: InputGraph
 ) -> Page:
     from simulator.report.pages import sweep_page
 
@@ -102,10 +105,10 @@ def _page(
 
 def _summarise(beyond: Sequence[int], rows: list[Row]) -> None:
     from simulator.cli.display import say, show
-    from simulator.report import scaling, verdicts
+    from simulator.report import comparison_tables, scaling
 
     say(*scaling.sweep_answer(scaling.mildest(rows)), style="bold")
-    for epsilon in verdicts.epsilons_of(rows):
+    for epsilon in comparison_tables.epsilons_of(rows):
         part = [row for row in rows if row["epsilon"] == epsilon]
         mild = scaling.mildest(part)
         show(scaling.growth_table(mild, epsilon))

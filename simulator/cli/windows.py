@@ -16,7 +16,7 @@ from typing import Any
 
 from simulator.cli import options
 from simulator.runs.folder import write_json
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,23 +26,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--boundaries", type=times, required=True, metavar="LIST", help="ISO dates or numbers")
     add("--time-column", type=int, metavar="N", help="counting from 1 (default: worked out)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
-    add("--method", metavar="M", help=f"a local method (default: {Settings.method})")
-    add("--epsilon", type=float, metavar="E", help=f"in all (default: {Settings.epsilon:g})")
+    add("--method", metavar="M", help=f"a local method (default: {RunOptions.method})")
+    add("--epsilon", type=float, metavar="E", help=f"in all (default: {RunOptions.epsilon:g})")
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
     options.add_folder(parser)
     parser.set_defaults(transport="memory")
 
 
 def execute(args: argparse.Namespace) -> int:
-    whole, folder = Settings.among(options.given(args)), options.folder_of(args)
+    whole, folder = RunOptions.among(options.given(args)), options.folder_of(args)
     if not args.force:
         folder.check_empty()
 
     from simulator.cli import display
     from simulator.files.timed import Events, read_events
     from simulator.report.tables import SEEDED
+    from simulator.runs.input_graph import places_in
     from simulator.runs.shareable import write_release
-    from simulator.runs.subject import places_in
     from simulator.runs.windows import Windows
 
     windows = Windows(args.boundaries, whole)

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 
 PRESETS: dict[str, dict[str, Any]] = {
     # The edge-privacy grid of arXiv:2603.18779.

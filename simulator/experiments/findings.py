@@ -17,7 +17,7 @@ CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanInterval:
     """A mean over trials, and the variance of that mean. One trial says nothing of the spread."""
 
     mean: float
@@ -25,7 +25,7 @@ class Estimate:
     trials: int = 1
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> Estimate:
+    def of(cls, values: Sequence[float]) -> MeanInterval:
         if len(values) == 1:
             return cls(values[0])
         return cls(statistics.fmean(values), statistics.variance(values) / len(values), len(values))
@@ -35,7 +35,7 @@ class Estimate:
         """Half of the width of Student's interval."""
         return None if self.trials == 1 else _margin(self.variance, self.trials - 1)
 
-    def is_apart_from(self, other: Estimate) -> bool:
+    def is_apart_from(self, other: MeanInterval) -> bool:
         """By Welch's test."""
         if self.trials == 1 or other.trials == 1:
             return False
@@ -54,7 +54,7 @@ def _margin(variance: float, freedom: float) -> float:
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
 
 
-Curve: TypeAlias = Mapping[float, Estimate]
+Curve: TypeAlias = Mapping[float, MeanInterval]
 
 
 def curves(rows: Iterable[Row], value: str, along: str) -> dict[str, Curve]:
@@ -64,7 +64,7 @@ def curves(rows: Iterable[Row], value: str, along: str) -> dict[str, Curve]:
         if row.get(value) is not None:
             samples[row["method"]][row[along]].append(row[value])
     return {
-        method: {x: Estimate.of(points[x]) for x in sorted(points)}
+        method: {x: MeanInterval.of(points[x]) for x in sorted(points)}
         for method, points in samples.items()
     }
 
@@ -89,13 +89,13 @@ class Winner:
     """`close` is set if there is a rival that the trials cannot tell from it."""
 
     method: str
-    estimate: Estimate
+    estimate: MeanInterval
     close: bool
 
 
 def winners(rows: Iterable[Row], metric: str) -> dict[float, Winner]:
     """The best method at each epsilon."""
-    entrants: dict[float, dict[str, Estimate]] = defaultdict(dict)
+    entrants: dict[float, dict[str, MeanInterval]] = defaultdict(dict)
     for method, curve in curves(rows, metric, "epsilon").items():
         for epsilon, estimate in curve.items():
             entrants[epsilon][method] = estimate
@@ -124,7 +124,7 @@ class Match:
         return f"{self.relation} {float(f'{self.epsilon:.{digits}g}'):g}"
 
 
-def matching_epsilon(curve: Curve, target: Estimate, metric: str) -> Match:
+def matching_epsilon(curve: Curve, target: MeanInterval, metric: str) -> Match:
     """Where the curve comes to stay as good as `target`, interpolated in log epsilon."""
     epsilons = sorted(curve)
     gaps = [_loss(metric, curve[epsilon]) - _loss(metric, target) for epsilon in epsilons]
@@ -141,7 +141,7 @@ def matches(rows: Sequence[Row], metric: str) -> dict[tuple[str, str], dict[floa
     """For each local and central pair, what the local one needs at each central epsilon."""
     found = curves(with_trust(rows, "local", "central"), metric, "epsilon")
 
-    def match(curve: Curve, epsilon: float, target: Estimate) -> Match:
+    def match(curve: Curve, epsilon: float, target: MeanInterval) -> Match:
         close = epsilon in curve and not curve[epsilon].is_apart_from(target)
         return replace(matching_epsilon(curve, target, metric), close=close)
 
@@ -164,5 +164,5 @@ def growth_rate(curve: Curve) -> float | None:
     return statistics.linear_regression(*zip(*points, strict=True)).slope
 
 
-def _loss(metric: str, estimate: Estimate) -> float:
+def _loss(metric: str, estimate: MeanInterval) -> float:
     return estimate.mean if METRICS[metric].better == "lower" else -estimate.mean

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.methods import METHODS, find_method
-from simulator.runs.settings import Settings, Source, check_whole
+from simulator.runs.options import RunOptions, check_whole
+from simulator.runs.source import Source
 
 MAX_TRIALS = 100_000
 _AXES = ("epsilon", "dropout", "liars")  # the settings that may be lists
@@ -23,7 +24,7 @@ class Trial:
     `varied` is set if other trials differ from it only in their dropouts or liars.
     """
 
-    settings: Settings
+    settings: RunOptions
     number: int
     size: int | None = None
     reference: bool = False
@@ -41,7 +42,7 @@ class Experiment:
     """Every combination of its lists. With `sizes` it is a sweep, else a comparison."""
 
     source: Source
-    shared: Settings  # each trial has its own method, epsilon, seed, dropout and liars
+    shared: RunOptions  # each trial has its own method, epsilon, seed, dropout and liars
     methods: tuple[str, ...]
     epsilons: tuple[float, ...]
     trials: int
@@ -56,7 +57,7 @@ class Experiment:
         shared = {name: value for name, value in options.items() if name not in _AXES}
         return cls(
             Source.among(options),
-            Settings.among(shared),
+            RunOptions.among(shared),
             tuple(dict.fromkeys(options["methods"])),
             _axis(options["epsilon"]),
             options["trials"],
@@ -105,7 +106,7 @@ class Experiment:
         lines = [m.name for m in METHODS.values() if m.trust == "none" and m.available]
         return [name for name in lines if self.references and name not in self.methods]
 
-    def _cells(self) -> list[Settings]:
+    def _cells(self) -> list[RunOptions]:
         pairs = [(method, epsilon) for epsilon in self.epsilons for method in self.methods]
         pairs += [(method, self.epsilons[0]) for method in self._reference_methods()]
         with_clients = [
@@ -124,6 +125,6 @@ def _axis(values: float | list[float]) -> tuple[float, ...]:
     return tuple(sorted(set(map(float, values if isinstance(values, list) else [values]))))
 
 
-def _seeded(cell: Settings, number: int) -> Settings:
+def _seeded(cell: RunOptions, number: int) -> RunOptions:
     """Seeds count up, so `run --seed` repeats any one trial."""
     return cell if cell.seed is None else replace(cell, seed=cell.seed + number - 1)

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Ints, Rows
+from ldp_common.arrays import Flags, Ints, Rows
 from ldp_server.graphs.edges import adjacency
 from simulator.graph import Graph
-from simulator.runs.subject import Subject
+from simulator.runs.input_graph import InputGraph
 
 SPREADS = np.geomspace(0.003, 1, 40)  # one fire for each chance that it crosses an edge
 PROBES = 40_000  # estimates clustering within 0.005, 19 times in 20
 LEAST_GROWTH = 0.002  # of a fire in each step, so that a long path takes few steps
 
 
-def sample_of(whole: Subject, size: int, seed: int | None) -> Subject:
+def sample_of(whole: InputGraph, size: int, seed: int | None) -> InputGraph:
     """`size` of the nodes, still in roster order, with every edge among them."""
     graph, rng = whole.graph, np.random.default_rng(seed or 0)
     contacts = _contacts(graph.edges, graph.nodes)
@@ -31,7 +31,7 @@ def sample_of(whole: Subject, size: int, seed: int | None) -> Subject:
     chosen = min(fires, key=lambda fire: abs(clustering_of(fire) - target))
     names = [graph.names[node] for node in np.flatnonzero(chosen).tolist()]
     note = f"Average clustering {clustering_of(chosen):.2f}; the whole graph's is {target:.2f}."
-    return Subject(whole.name, Graph(names, _among(graph.edges, chosen)), notes=[note])
+    return InputGraph(whole.name, Graph(names, _among(graph.edges, chosen)), notes=[note])
 
 
 def _burn(contacts: Rows, size: int, spread: float, rng: np.random.Generator) -> Flags:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from simulator.experiments.conduct import Outcomes
 from simulator.experiments.grid import Trial
 from simulator.experiments.links import link_figures
-from simulator.experiments.workers import Failure
+from simulator.experiments.runner import Outcomes
 from simulator.methods import METHODS
+from simulator.parallel.workers import Failure
 from simulator.runs.results import Result
 
 Row: TypeAlias = dict[str, Any]

@@ -11,30 +11,30 @@ from functools import partial
 import psutil
 
 from simulator.experiments.grid import Trial
-from simulator.runs.results import Assessor, Result
-from simulator.runs.settings import Source
-from simulator.runs.subject import load_subject
+from simulator.runs.input_graph import load_input_graph
+from simulator.runs.results import Result, Scorer
+from simulator.runs.source import Source
 from simulator.runs.synthesis import synthesise
 
 MEMORY_SAMPLE_SECONDS = 0.005
 WARM_UP_NODES = 200
 
 
-def run_first_trial(assessor: Assessor, trial: Trial) -> Result:
+def run_first_trial(scorer: Scorer, trial: Trial) -> Result:
     """What a process loads and compiles for its first study must not count as the trial's cost."""
     uncapped = replace(trial.settings, max_download=None)  # the cap may not fit this other roster
-    synthesise(load_subject(Source(nodes=WARM_UP_NODES), None).graph, uncapped)
-    return run_trial(assessor, trial)
+    synthesise(load_input_graph(Source(nodes=WARM_UP_NODES), None).graph, uncapped)
+    return run_trial(scorer, trial)
 
 
-def run_trial(assessor: Assessor, trial: Trial) -> Result:
-    subject, settings = assessor.subject, trial.settings
-    study = partial(synthesise, subject.graph, settings, labels=subject.labels)
+def run_trial(scorer: Scorer, trial: Trial) -> Result:
+    input_graph, settings = scorer.input_graph, trial.settings
+    study = partial(synthesise, input_graph.graph, settings, labels=input_graph.labels)
     if trial.size is None:
-        return assessor.assess(settings, study())
+        return scorer.score(settings, study())
     with _resident_sizes() as sizes:
         synthesis = study()
-    return assessor.assess(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
+    return scorer.score(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
 
 
 @contextmanager

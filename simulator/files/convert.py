@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Ints
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import degrees_of
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.graph import Graph

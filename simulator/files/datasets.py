@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.storage import MIB, gunzip, read_limited, replacing
 
 CACHE_VARIABLE = "LDPGRAPH_CACHE"

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ldp_client.errors import InputError
-from ldp_server.edge_lists import VERBATIM
+from ldp_common.errors import InputError
+from ldp_server.export.edge_lists import VERBATIM
 from simulator.files.datasets import locate
 from simulator.files.gml import read_gml
 from simulator.files.graphml import read_xml

@@ -6,7 +6,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.reading import Listing, indexed, labels_or_ids
 from simulator.files.storage import text_of
 

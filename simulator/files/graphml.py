@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NoReturn
 from xml.parsers import expat
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.reading import Listing, indexed
 
 

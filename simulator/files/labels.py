@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Ints
+from ldp_common.errors import InputError
 from simulator.files.storage import blaming, read_bytes, text_of
 from simulator.files.table import Table
 

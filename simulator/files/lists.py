@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, filterfalse, islice
 
-from ldp_client.errors import InputError
-from ldp_server.edge_lists import NO_VALUE, VERBATIM
+from ldp_common.errors import InputError
+from ldp_server.export.edge_lists import NO_VALUE, VERBATIM
 from simulator.files.layout import Layout, find_layout, named_columns
 from simulator.files.plain import read_plain
 from simulator.files.reading import Listing, counted, indexed

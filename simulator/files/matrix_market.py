@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.reading import Listing, check_size
 from simulator.files.storage import text_of
 

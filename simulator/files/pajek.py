@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.reading import Listing, check_size, labels_or_ids
 from simulator.files.storage import lines_of, text_of
 

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from ldp_client.arrays import Ints, chunks, ranges
+from ldp_common.arrays import Ints, chunks, ranges
 from simulator.files.layout import Layout
 from simulator.files.table import Table
 

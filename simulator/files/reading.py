@@ -12,8 +12,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Ints
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.graph import Graph
 

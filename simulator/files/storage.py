@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 
 MIB = 1 << 20
 MAX_BYTES = 2000 * MIB  # Places in a file fit 32 bits.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ldp_client.errors import InputError
-from ldp_server.edge_lists import NO_VALUE
+from ldp_common.errors import InputError
+from ldp_server.export.edge_lists import NO_VALUE
 from simulator.files.storage import lines_of
 
 SAMPLE_ROWS = 200

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Floats, Ints
+from ldp_common.errors import InputError
 from simulator.files.layout import Layout, find_layout
 from simulator.files.lists import check_comments
 from simulator.files.plain import read_plain

@@ -7,8 +7,8 @@ import gzip
 from contextlib import nullcontext
 from pathlib import Path
 
-from ldp_client.errors import InputError
-from ldp_server.edge_lists import edge_list
+from ldp_common.errors import InputError
+from ldp_server.export.edge_lists import edge_list
 from simulator.files.formats import format_of
 from simulator.files.layout import Layout, find_layout
 from simulator.files.reading import check_names

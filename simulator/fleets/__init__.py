@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 
 if TYPE_CHECKING:
-    from ldp_server.rounds import Engine
-    from simulator.experiments.cluster import Cluster
+    from ldp_server.engine.rounds import Engine
     from simulator.fleets.cost import Cost
     from simulator.fleets.population import Population
+    from simulator.parallel.cluster import Cluster
 
 TRANSPORTS = ("grpc", "mqtt", "memory")
 

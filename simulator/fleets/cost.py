@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.codec import varints
-from ldp_client.exchange.signing import sign
-from ldp_client.exchange.submissions import TAG_BYTES
+from ldp_client.core.codec import varints
+from ldp_client.transport.signing import sign
+from ldp_client.transport.submissions import TAG_BYTES
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt, Submission, Subscription, Wanted
-from ldp_server.rounds import Engine, Round
-from ldp_server.service.charter import Charter
+from ldp_common.arrays import Ints
+from ldp_server.engine.rounds import Engine, Round
+from ldp_server.service.signed_terms import SignedTerms
 from simulator.fleets.population import Population
 
 _FIELD_TAG = 1
@@ -55,7 +55,7 @@ class Cost:
 def cost_of(
     engine: Engine,
     population: Population,
-    charter: Charter,
+    charter: SignedTerms,
     cpu_seconds: float,
     wire_bytes: tuple[int, int] | None = None,
     broadcast: bool = False,

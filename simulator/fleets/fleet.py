@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.exchange.rosters import encode_roster
-from ldp_client.exchange.submissions import KEY_BYTES, MemberKeys
-from ldp_server.rounds import Engine
-from ldp_server.service.charter import Charter, terms_of
+from ldp_client.transport.rosters import encode_roster
+from ldp_client.transport.submissions import KEY_BYTES, MemberKeys
+from ldp_server.engine.rounds import Engine
+from ldp_server.service.signed_terms import SignedTerms, terms_of
 from simulator.fleets.population import Population
 
 
@@ -19,7 +19,7 @@ from simulator.fleets.population import Population
 class Fleet:
     engine: Engine
     population: Population
-    charter: Charter
+    charter: SignedTerms
     clients_per_connection: int | None
     on_progress: Callable[[Engine], None]
 
@@ -34,5 +34,5 @@ class Fleet:
     ) -> Fleet:
         terms = terms_of(engine.study, 0, engine.protocol.max_rounds, encode_roster(names))
         keys = MemberKeys(os.urandom(KEY_BYTES * terms.nodes))
-        charter = Charter(terms, Ed25519PrivateKey.generate(), keys)
+        charter = SignedTerms(terms, Ed25519PrivateKey.generate(), keys)
         return cls(engine, population, charter, clients_per_connection, on_progress)

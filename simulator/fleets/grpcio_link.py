@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 import grpc
 
-from ldp_client.exchange.grpc_link import ChunkedLink
-from ldp_client.exchange.link import SERVICE, LinkError, T
+from ldp_client.transport.grpc_link import ChunkedLink
+from ldp_client.transport.link import SERVICE, LinkError, T
 
 _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),  # or all channels to one address share a connection

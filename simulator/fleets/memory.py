@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ldp_client.codec.plans import decode_plan
-from ldp_client.codec.reports import decode_reports, encode_reports
-from ldp_server.rounds import Engine
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.codec.reports import decode_reports, encode_reports
+from ldp_server.engine.rounds import Engine
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.population import Population

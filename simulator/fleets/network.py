@@ -10,9 +10,9 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, su
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ldp_client.errors import InputError, LdpError
-from ldp_client.exchange.attendance import Attendance, StudyFailedError, fetch_offer
-from ldp_client.exchange.link import Link
+from ldp_client.transport.link import Link
+from ldp_client.transport.session import Session, StudyFailedError, fetch_offer
+from ldp_common.errors import InputError, LdpError
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.journal import Journal
 from ldp_server.service.limits import raise_open_file_limit, rare_collections
@@ -75,7 +75,7 @@ async def _run(transport: Transport, fleet: Fleet, party_size: int) -> Cost:
         parties = parties_of(population, party_size)
         gate, arrived = asyncio.Semaphore(_CONNECTING_AT_ONCE), asyncio.Semaphore(0)
 
-        async def conduct() -> None:
+        async def run_experiment() -> None:
             """A plan that reaches everyone at once is answered faster than one that trickles."""
             for _ in parties:
                 await arrived.acquire()
@@ -90,9 +90,9 @@ async def _run(transport: Transport, fleet: Fleet, party_size: int) -> Cost:
                 raise LdpError(f"the aggregator has no study {engine.study.name!r}")
             arrived.release()
             with suppress(StudyFailedError):
-                await answer_calls(Attendance(link, offer, charter.member_keys), party)
+                await answer_calls(Session(link, offer, charter.member_keys), party)
 
-        await _all([conduct(), *map(attend, parties)])
+        await _all([run_experiment(), *map(attend, parties)])
         cpu_seconds = time.process_time() - started
         traffic = [both for port, both in traffic_to(endpoint.port).items() if port not in others]
     if study.failure:
@@ -101,11 +101,11 @@ async def _run(transport: Transport, fleet: Fleet, party_size: int) -> Cost:
     return cost_of(engine, population, charter, cpu_seconds, wire, endpoint.broadcast)
 
 
-async def answer_calls(attendance: Attendance, party: Party) -> None:
-    async with aclosing(attendance.calls(party.members)) as calls:
+async def answer_calls(session: Session, party: Party) -> None:
+    async with aclosing(session.calls(party.members)) as calls:
         async for call in calls:
             for reports in party.answer(call.plan):
-                await attendance.deliver(attendance.submission(call, reports))
+                await session.deliver(session.submission(call, reports))
 
 
 async def _all(work: list[Coroutine[Any, Any, None]]) -> None:

@@ -12,22 +12,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ldp_client.errors import LdpError
-from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
-from ldp_client.exchange.grpc_link import connect
-from ldp_client.exchange.submissions import MemberKeys
+from ldp_client.transport.grpc_link import connect
+from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
+from ldp_client.transport.submissions import MemberKeys
+from ldp_common.errors import LdpError
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
 from ldp_server.service.journal import Journal
 from ldp_server.service.limits import rare_collections
 from ldp_server.service.study import LiveStudy
-from simulator.experiments.cluster import Cluster, outcome_of
-from simulator.experiments.workers import Failure
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
 from simulator.fleets.network import answer_calls
 from simulator.fleets.parties import Party, parties_of
 from simulator.fleets.population import Population
+from simulator.parallel.cluster import Cluster, outcome_of
+from simulator.parallel.workers import Failure
 
 BATCH_SIZE = 1 << 16
 POLL_SECONDS = 0.05
@@ -81,12 +81,12 @@ async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> fl
 
 def _run_shard(briefing: _Briefing, shard: tuple[Population, MemberKeys]) -> float:
     population, keys = shard
-    offer, started = Offer(briefing.signed_terms, briefing.public_key), time.process_time()
+    offer, started = StudyTerms(briefing.signed_terms, briefing.public_key), time.process_time()
 
     async def attend(party: Party) -> None:
         async with connect(briefing.address, authority=None) as link:
             with suppress(StudyFailedError):
-                await answer_calls(Attendance(link, offer, keys), party)
+                await answer_calls(Session(link, offer, keys), party)
 
     async def attend_all() -> None:
         await asyncio.gather(*map(attend, parties_of(population, BATCH_SIZE)))

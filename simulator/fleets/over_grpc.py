@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
-from ldp_client.exchange import grpc_link
-from ldp_client.exchange.link import Link
+from ldp_client.transport import grpc_link
+from ldp_client.transport.link import Link
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
 from simulator.fleets import grpcio_link

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from ldp_client.exchange.broker import broker_options
-from ldp_client.exchange.link import LinkError
-from ldp_client.exchange.mqtt_link import connect
+from ldp_client.transport.broker import broker_options
+from ldp_client.transport.link import LinkError
+from ldp_client.transport.mqtt_link import connect
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.mqtt_service import serve_mqtt
 from simulator.fleets.broker import embedded_broker

@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ldp_client.arrays import Ints, chunks
-from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
-from ldp_client.questions import Plan
+from ldp_client.core.questions import Plan
+from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES, TAG_BYTES
+from ldp_common.arrays import Ints, chunks
 from simulator.fleets.population import Batch, Population
 
 _ANSWERING_TOGETHER = 1 << 16

@@ -9,12 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ldp_client.accounting import Tally
-from ldp_client.arrays import Ints, Rows
-from ldp_client.codec.reports import Reports
-from ldp_client.devices import Devices
-from ldp_client.questions import Plan, Study
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec.reports import Reports
+from ldp_client.core.questions import Plan, Study
+from ldp_client.core.responder import Responder
+from ldp_common.arrays import Ints, Rows
 from ldp_server.graphs.edges import adjacency
+from simulator.fleets.liars import with_liars
 
 NEVER = np.iinfo(np.int32).max
 
@@ -61,11 +62,12 @@ class Population:
         dropout: float = 0.0,
         max_rounds: int = 1,
         liars: float = 0.0,
+        attack: str = "swap",
     ) -> Population:
         """A `dropout` share leaves for good: half before round 1 and half just after it.
 
         In a study of one round they all leave before it. A share of `liars` follows the protocol,
-        but from a list in which every contact is swapped for a member drawn at random.
+        but from the list that `attack` invents.
         """
         matrix = adjacency(edges, study.nodes)
         rng = np.random.default_rng(keys.seed("dropouts"))
@@ -74,7 +76,9 @@ class Population:
         leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
         contacts = Rows(matrix.indices, matrix.indptr.astype(np.int64))
         if liars:
-            contacts = _falsified(contacts, liars, np.random.default_rng(keys.seed("liars")))
+            contacts = with_liars(
+                contacts, liars, attack, np.random.default_rng(keys.seed("liars"))
+            )
         return cls(study, contacts, leaves_at, keys.key("noise"))
 
     def batches(self, size: int) -> list[Batch]:
@@ -100,28 +104,20 @@ class Population:
         return int((plan.asked & (self.leaves_at <= plan.round)).sum())
 
     @cached_property
-    def _empty_tally(self) -> Tally:
-        return Tally.empty(self.study.nodes, self.study.delta)
+    def _empty_accountant(self) -> Accountant:
+        return Accountant.empty(self.study.nodes, self.study.delta)
 
     def _batch(self, rows: Ints) -> Batch:
         members, contacts = self.first + rows, self.contacts.take(rows)
-        devices = Devices(self.study, members, contacts, self.noise_key, self._empty_tally)
+        devices = Responder(self.study, members, contacts, self.noise_key, self._empty_accountant)
         return Batch(devices, self.leaves_at[rows])
-
-
-def _falsified(contacts: Rows, share: float, rng: np.random.Generator) -> Rows:
-    nodes = len(contacts)
-    invented = (rng.permutation(nodes) < round(share * nodes)).repeat(contacts.sizes)
-    values = contacts.values.copy()
-    values[invented] = rng.integers(nodes, size=invented.sum())
-    return Rows(values, contacts.offsets)
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Clients that answer together."""
 
-    devices: Devices
+    devices: Responder
     leaves_at: Ints
 
     def answer(self, plan: Plan) -> Reports:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 
 
 def wasserstein(first: Floats | Ints, second: Floats | Ints) -> float:

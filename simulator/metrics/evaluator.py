@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Ints
+from ldp_common.errors import InputError
 from simulator.metrics.agreement import adjusted_rand
 from simulator.metrics.structure import Profile, errors, profile
 from simulator.metrics.table import METRICS

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 import torch
 from torch.nn import functional
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of
 from simulator.metrics.node2vec import DIMENSIONS, node2vec
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from ldp_server.compiled import Generator, Indices, Unsigned, kernel
 from ldp_server.graphs.edges import rows_of
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from ldp_server.compiled import Indices, Mask, Unsigned, Vector, kernel
 from ldp_server.graphs.edges import rows_of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats
+from ldp_common.arrays import Floats
 from ldp_server.compiled import Generator, Indices, Singles, Unsigned, kernel
 from ldp_server.graphs.edges import rows_of
 

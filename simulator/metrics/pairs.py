@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Ints
+from ldp_common.arrays import Flags, Ints
 from ldp_server.graphs.edges import edge_keys
 
 MOST_DRAWS = 100  # for each pair wanted

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints, Rows
+from ldp_common.arrays import Floats, Ints, Rows
 from ldp_server.compiled import Indices, Matrix, Unsigned, UnsignedMatrix, kernel
 
 MOST_SOURCES = 200

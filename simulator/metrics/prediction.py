@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Floats, Ints
+from ldp_common.errors import InputError
 from simulator.metrics.agreement import auroc, macro_f1
 from simulator.metrics.pairs import absent_pairs, without
 

@@ -12,7 +12,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints, chunks
+from ldp_common.arrays import Floats, Ints, chunks
 from ldp_server.graphs.edges import adjacency
 from simulator.metrics.pairs import absent_pairs, among, without
 from simulator.metrics.structure import Profile

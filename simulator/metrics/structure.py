@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.errors import InputError
+from ldp_common.arrays import Floats, Ints
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency
 from simulator.metrics.influence import choose_seeds, spread
 from simulator.metrics.prediction import LinkPrediction, NodeClassification

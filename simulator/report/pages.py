@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ldp_client.arrays import Ints
+from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency
-from simulator.experiments.conduct import Outcomes
 from simulator.experiments.findings import metrics_in, with_trust
 from simulator.experiments.links import LINKS
+from simulator.experiments.runner import Outcomes
 from simulator.experiments.table import Row, rows_of
-from simulator.experiments.workers import Failure
 from simulator.metrics.structure import communities_of
-from simulator.report import likeness, scaling, summaries, trends, verdicts
+from simulator.parallel.workers import Failure
+from simulator.report import comparison_plots, comparison_tables, scaling, summaries, trends
 from simulator.report.charts import Chart
 from simulator.report.costs import COSTS, TRAFFIC
 from simulator.report.page import Page, Section
@@ -55,7 +55,7 @@ def comparison_page(
     manifest: Mapping[str, Any], outcomes: Outcomes, drawn: Mapping[str, Ints]
 ) -> Page:
     rows = rows_of(outcomes, manifest["original"])
-    epsilon = verdicts.middle_epsilon(rows)
+    epsilon = comparison_tables.middle_epsilon(rows)
     examples = _first_trials(outcomes, epsilon)
     own = examples[0].get("original_metrics", {}) if examples else {}
     risks = [name for name in metrics_in(rows, "risk") if name != "edge_guess_bound"]
@@ -64,14 +64,17 @@ def comparison_page(
     return Page(
         "Methods compared",
         graph_line(manifest["original"]),
-        verdicts.comparison_answer(rows),
-        verdicts.warnings(rows),
+        comparison_tables.comparison_answer(rows),
+        comparison_tables.warnings(rows),
         [
-            Section("Which method", tables=[verdicts.best_table(rows), verdicts.match_table(rows)]),
+            Section(
+                "Which method",
+                tables=[comparison_tables.best_table(rows), comparison_tables.match_table(rows)],
+            ),
             Section(
                 "Error against ε",
                 legend,
-                [verdicts.overall_table(rows)],
+                [comparison_tables.overall_table(rows)],
                 [trends.against_epsilon(rows, name) for name in metrics_in(rows, "structure")],
             ),
             Section(
@@ -90,7 +93,7 @@ def comparison_page(
             Section(
                 "Bytes against utility",
                 "Encoded messages for the whole study, as a lone device would pay them.",
-                [verdicts.spending_table(rows)],
+                [comparison_tables.spending_table(rows)],
                 [trends.bytes_against_error(rows, cost) for cost in traffic],
             ),
             Section("Settings", tables=[provenance(manifest)]),
@@ -114,7 +117,7 @@ def sweep_page(manifest: Mapping[str, Any], outcomes: Outcomes, beyond: Sequence
         "Cost and utility against size",
         f"{graphs}, with {' / '.join(f'{size:,}' for size in settings['sizes'])} nodes.",
         scaling.sweep_answer(scaling.mildest(rows)),
-        verdicts.warnings(rows),
+        comparison_tables.warnings(rows),
         [
             *sections,
             Section("The graphs", tables=[scaling.graphs_table(outcomes)]),
@@ -173,11 +176,14 @@ def _likeness_charts(results: Sequence[Result]) -> list[Chart | None]:
         return []
     original = results[0]["portraits"]["original"]
     synthetic = {result["method"]: result["portraits"]["synthetic"] for result in results}
-    return [likeness.degree_chart(original, synthetic), likeness.block_chart(original, synthetic)]
+    return [
+        comparison_plots.degree_chart(original, synthetic),
+        comparison_plots.block_chart(original, synthetic),
+    ]
 
 
 def _drawing(graphs: Mapping[str, Ints], nodes: int) -> list[Chart | None]:
     if not graphs:
         return []
     edges = graphs["original"]
-    return [likeness.drawing(graphs, communities_of(edges, adjacency(edges, nodes)))]
+    return [comparison_plots.drawing(graphs, communities_of(edges, adjacency(edges, nodes)))]

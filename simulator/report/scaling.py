@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from simulator.experiments.conduct import Outcomes
 from simulator.experiments.findings import Curve, curves, with_trust
 from simulator.experiments.links import LINKS
+from simulator.experiments.runner import Outcomes
 from simulator.experiments.table import Row
-from simulator.experiments.workers import Failure
 from simulator.metrics import METRICS
+from simulator.parallel.workers import Failure
+from simulator.report.comparison_tables import middle_epsilon, with_margin
 from simulator.report.costs import (
     COSTS,
     LEAST_FITTED_MEMORY,
@@ -20,7 +21,6 @@ from simulator.report.costs import (
     growth,
 )
 from simulator.report.tables import Cell, Table, score, seconds, size
-from simulator.report.verdicts import middle_epsilon, with_margin
 
 FAULTS = {"dropout": "Dropouts", "liars": "Liars"}
 SCORES = ("overall", "ari", "ndcg")

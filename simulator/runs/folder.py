@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 
 # All that the commands write. `--force` replaces these and nothing else in the folder.
 OURS = re.compile(

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias, cast
 
 from simulator.methods import METHODS
 from simulator.metrics import Evaluator, Level
-from simulator.runs.portraits import portrait
-from simulator.runs.settings import Settings
-from simulator.runs.subject import Subject
+from simulator.runs.graph_summary import graph_summary
+from simulator.runs.input_graph import InputGraph
+from simulator.runs.options import RunOptions
 from simulator.runs.synthesis import Synthesis
 
 Result: TypeAlias = dict[str, Any]
@@ -22,25 +22,25 @@ FORMAT_VERSION = 1
 NOTICE = "Computed from the true graph. This file is not private: do not share it as if it were."
 
 
-class Assessor:
+class Scorer:
     """Measures the true graph once, then any number of releases against it. It can be pickled."""
 
-    def __init__(self, subject: Subject, metrics: str) -> None:
-        self.subject = subject
-        self.evaluator = self.portrait = None
+    def __init__(self, input_graph: InputGraph, metrics: str) -> None:
+        self.input_graph = input_graph
+        self.evaluator = self.graph_summary = None
         if metrics != "none":
-            edges, nodes = subject.graph.edges, subject.graph.nodes
-            self.evaluator = Evaluator(edges, nodes, cast(Level, metrics), subject.labels)
-            self.portrait = portrait(edges, self.evaluator.original.communities)
+            edges, nodes = input_graph.graph.edges, input_graph.graph.nodes
+            self.evaluator = Evaluator(edges, nodes, cast(Level, metrics), input_graph.labels)
+            self.graph_summary = graph_summary(edges, self.evaluator.original.communities)
 
-    def assess(self, settings: Settings, synthesis: Synthesis) -> Result:
+    def score(self, settings: RunOptions, synthesis: Synthesis) -> Result:
         edges, trust = synthesis.release.edges, METHODS[settings.method].trust
         result: Result = {
             "format_version": FORMAT_VERSION,
             "notice": NOTICE,
             "method": settings.method,
             "trust": trust,
-            "nodes": self.subject.graph.nodes,
+            "nodes": self.input_graph.graph.nodes,
             "edges": len(edges),
             "seeded": settings.seed is not None,
             "private": settings.seed is None and trust != "none",
@@ -49,7 +49,7 @@ class Assessor:
             **synthesis.figures,
             "metrics": {},
             "settings": asdict(settings),
-            "original": self.subject.description,
+            "original": self.input_graph.description,
             "versions": versions(),
         }
         if self.evaluator is not None:
@@ -58,8 +58,8 @@ class Assessor:
             result["metrics"] = {k: float(v) for k, v in scores.items() if math.isfinite(v)}
             result["original_metrics"] = self.evaluator.baseline
             result["portraits"] = {
-                "original": self.portrait,
-                "synthetic": portrait(edges, self.evaluator.original.communities),
+                "original": self.graph_summary,
+                "synthetic": graph_summary(edges, self.evaluator.original.communities),
             }
         return result
 

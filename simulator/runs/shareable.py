@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ldp_server.release import Release, member_table
+from ldp_server.engine.release import Release, member_table
 from simulator.files import write_edges
 from simulator.graph import Graph
 

@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldp_client.arrays import Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
-from ldp_client.questions import Study
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_client.core.questions import Study
+from ldp_common.arrays import Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Release
+from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Release
-from ldp_server.rounds import Engine, design_study
 from simulator.central import CENTRAL_METHODS
 from simulator.fleets import run_fleet
 from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
 from simulator.methods import METHODS
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 
 if TYPE_CHECKING:
-    from simulator.experiments.cluster import Cluster
+    from simulator.parallel.cluster import Cluster
 
 OnProgress: TypeAlias = Callable[[Engine], None]
 
@@ -40,7 +40,7 @@ class Synthesis:
     figures: dict[str, Any]
 
 
-def check_fits(settings: Settings, nodes: int, labels: Ints | None = None) -> None:
+def check_fits(settings: RunOptions, nodes: int, labels: Ints | None = None) -> None:
     """Refuse a study that is too large for the method or for this machine."""
     if settings.method in PROTOCOLS:
         _study(settings, nodes)
@@ -50,7 +50,7 @@ def check_fits(settings: Settings, nodes: int, labels: Ints | None = None) -> No
 
 def synthesise(
     graph: Graph,
-    settings: Settings,
+    settings: RunOptions,
     on_progress: OnProgress = lambda engine: None,
     labels: Ints | None = None,
     cluster: Cluster | None = None,
@@ -63,13 +63,13 @@ def synthesise(
     return _by_curator(graph, settings, keys, labels)
 
 
-def _study(settings: Settings, nodes: int) -> Study:
+def _study(settings: RunOptions, nodes: int) -> Study:
     protocol, cap = PROTOCOLS[settings.method], settings.max_download or 0
     return design_study("simulation", protocol, nodes, settings.epsilon_edge, max_download=cap)
 
 
 def _by_clients(
-    graph: Graph, settings: Settings, keys: Keys, on_progress: OnProgress, cluster: Cluster | None
+    graph: Graph, settings: RunOptions, keys: Keys, on_progress: OnProgress, cluster: Cluster | None
 ) -> Synthesis:
     protocol, study = PROTOCOLS[settings.method], _study(settings, graph.nodes)
     engine = Engine(study, protocol, keys.seed("aggregator"))
@@ -88,8 +88,8 @@ def _by_clients(
     assert engine.release is not None
     costs = cost.as_json()
     figures = {
-        "epsilon_edge": engine.tally.edge_loss() / UNIT,
-        "epsilon_device": engine.tally.device_loss() / UNIT,
+        "epsilon_edge": engine.accountant.edge_loss() / UNIT,
+        "epsilon_device": engine.accountant.device_loss() / UNIT,
         "rounds": len(engine.rounds),
         "reports_missing": sum(past.waiting for past in engine.rounds),
         "synthesis_cpu_seconds": costs.pop("cpu_seconds"),
@@ -97,14 +97,14 @@ def _by_clients(
     return Synthesis(engine.release, figures | costs)
 
 
-def _by_curator(graph: Graph, settings: Settings, keys: Keys, labels: Ints | None) -> Synthesis:
+def _by_curator(graph: Graph, settings: RunOptions, keys: Keys, labels: Ints | None) -> Synthesis:
     rng = np.random.default_rng(keys.seed("aggregator"))
     setting = Setting(graph.nodes, settings.epsilon_edge, rng)
     # As in the round engine: one thread, so that a seed gives one graph on any machine.
     with threadpool_limits(1):
         started = time.process_time()
         method = CENTRAL_METHODS[settings.method]
-        release = method.synthesise(setting, graph.edges, Coins(keys.key("noise")), labels)
+        release = method.synthesise(setting, graph.edges, RandomStream(keys.key("noise")), labels)
         seconds = time.process_time() - started
     loss = release.guarantee.epsilon if math.isfinite(release.guarantee.epsilon) else None
     figures = {

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ldp_client.epsilon import SMALLEST, UNIT, millionths
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import SMALLEST, UNIT, millionths
+from ldp_common.errors import InputError
+from ldp_server.engine.release import Release
+from ldp_server.engine.roster import roster_order
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.protocols import find_protocol
-from ldp_server.release import Release
-from ldp_server.roster import roster_order
 from simulator.files.timed import Events, moment
 from simulator.fleets.population import Keys
 from simulator.graph import Graph
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 from simulator.runs.synthesis import check_fits, synthesise
 
 MAX_WINDOWS = 999
@@ -29,7 +29,7 @@ class Windows:
     """Each runs from one boundary up to, but not including, the next."""
 
     boundaries: Sequence[str]
-    whole: Settings  # its epsilon covers all the windows
+    whole: RunOptions  # its epsilon covers all the windows
 
     def __post_init__(self) -> None:
         find_protocol(self.whole.method)
@@ -71,7 +71,7 @@ class Windows:
             for number, graph in enumerate(graphs)
         )
 
-    def _settings(self, window: int) -> Settings:
+    def _settings(self, window: int) -> RunOptions:
         """A pair can be an edge in every window, so they share epsilon as a group's edges do."""
         each = replace(self.whole, group_size=self.whole.group_size * len(self))
         if each.seed is None:

@@ -11,17 +11,17 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from ldp_client import mechanisms, noise, questions
-from ldp_client.accounting import Tally
-from ldp_client.codec.plans import decode_plan
-from ldp_client.devices import Devices
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import InputError
-from ldp_client.noise import Coins
-from ldp_client.questions import Bits, Counts
+from ldp_client.core import mechanisms, noise, questions
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_client.core.questions import Bits, Counts
+from ldp_client.core.responder import Responder
+from ldp_common.errors import InputError
+from ldp_server.engine.contract import Protocol
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.contract import Protocol
-from ldp_server.release import Guarantee, Release
 from simulator.audit import audit, private_methods, slow_methods
 from simulator.audit.guessing import Clues, Effort, Game, lower_bound, play
 from simulator.audit.pairs import describe, pairs_by_sort
@@ -93,8 +93,8 @@ def test_every_method_is_enrolled_and_passes(method):
 
 @pytest.mark.parametrize("method", ["dgg", "ldpgen"])
 def test_catches_half_the_noise(monkeypatch, method):
-    def halved(coins, epsilon, members, width):
-        return noise.two_sided_geometric(coins, 2 * epsilon, members, width)
+    def halved(stream, epsilon, members, width):
+        return noise.two_sided_geometric(stream, 2 * epsilon, members, width)
 
     monkeypatch.setattr(mechanisms, "two_sided_geometric", halved)
     assert measure(method).leaks
@@ -109,24 +109,26 @@ def test_catches_a_wrong_flip_rate(monkeypatch):
 def test_catches_noise_reused_between_rounds(monkeypatch, enrol):
     enrol(lambda nodes: [[counts(nodes, UNIT // 4, groups)] for groups in (2, 3)], 2, ends=2)
     assert not measure("new").leaks
-    honest = Devices._coins
+    honest = Responder._stream
     monkeypatch.setattr(
-        Devices, "_coins", lambda self, plan, q: honest(self, dataclasses.replace(plan, round=1), q)
+        Responder,
+        "_stream",
+        lambda self, plan, q: honest(self, dataclasses.replace(plan, round=1), q),
     )
     assert measure("new").leaks
 
 
 def test_catches_noise_reused_between_studies(monkeypatch):
-    monkeypatch.setattr(Devices, "_coins", lambda self, plan, question: Coins(bytes(32)))
+    monkeypatch.setattr(Responder, "_stream", lambda self, plan, question: RandomStream(bytes(32)))
     assert measure("dgg").leaks
     assert measure("rr").leaks
 
 
 @pytest.mark.parametrize(("method", "kept"), [("ldpgen", (1, 0)), ("dgg", (0, 1))])
 def test_catches_noise_shared_by_groups_or_members(monkeypatch, method, kept):
-    honest = Coins.words
+    honest = RandomStream.words
     monkeypatch.setattr(
-        Coins,
+        RandomStream,
         "words",
         lambda self, members, slots: honest(self, members * kept[0], slots * kept[1]),
     )
@@ -145,7 +147,7 @@ def test_catches_a_pair_asked_again_in_a_round_that_only_large_studies_have(monk
         return [[counts(nodes, UNIT, oriented=True)]] * (1 if nodes < 5000 else 2)
 
     enrol(rounds, max_rounds=2)
-    monkeypatch.setattr(Tally, "after", lambda self, plan: self)
+    monkeypatch.setattr(Accountant, "after", lambda self, plan: self)
     assert measure("new").bound > 1.5
 
 
@@ -161,7 +163,7 @@ def test_catches_the_swapped_threshold_of_tmf(monkeypatch):
 
 
 def test_catches_a_central_method_that_publishes_true_degrees(install):
-    def synthesise(setting, edges, coins):
+    def synthesise(setting, edges, stream):
         degrees = np.bincount(edges.ravel(), minlength=setting.nodes)
         return dataclasses.replace(NOTHING, degrees=degrees)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ldp_client.errors import LdpError
-from simulator.experiments import cluster
-from simulator.experiments.cluster import cluster_at
+from ldp_common.errors import LdpError
+from simulator.parallel import cluster
+from simulator.parallel.cluster import cluster_at
+from simulator.runs.options import RunOptions
 from simulator.runs.results import versions
-from simulator.runs.settings import Settings
 from simulator.runs.synthesis import synthesise
 from simulator.social import social_graph
 from tests.commands.helpers import files_in, rows_in
@@ -71,7 +71,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, dask):
 
 def test_a_sharded_fleet_gives_the_local_graph_though_a_worker_is_killed_mid_study(dask):
     graph, killed = social_graph(300, 1), []
-    settings = Settings("ldpgen", seed=1, dropout=0.1, liars=0.1)
+    settings = RunOptions("ldpgen", seed=1, dropout=0.1, liars=0.1)
 
     def on_progress(engine):
         if not killed and engine.rounds[0].batches:

@@ -4,15 +4,15 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulator.experiments.findings import Estimate, growth_rate, matching_epsilon, winners
+from simulator.experiments.findings import MeanInterval, growth_rate, matching_epsilon, winners
 from simulator.methods import METHODS
-from simulator.report import costs, verdicts
+from simulator.report import comparison_tables, costs
 from simulator.report.tables import Cell, size
-from simulator.runs.portraits import portrait
+from simulator.runs.graph_summary import graph_summary
 
 
 def curve(points):
-    return {x: Estimate(mean) for x, mean in points.items()}
+    return {x: MeanInterval(mean) for x, mean in points.items()}
 
 
 def rows(metric, **cells):
@@ -26,19 +26,19 @@ def rows(metric, **cells):
 
 def test_an_interval_is_students():
     values = [0.2, 0.25, 0.4, 0.31]
-    estimate = Estimate.of(values)
+    estimate = MeanInterval.of(values)
     expected = scipy.stats.ttest_1samp(values, 0).confidence_interval(0.95)
     assert (estimate.mean - estimate.margin, estimate.mean + estimate.margin) == pytest.approx(
         tuple(expected)
     )
-    assert Estimate.of([0.2]).margin is None
+    assert MeanInterval.of([0.2]).margin is None
 
 
 def test_two_estimates_are_apart_when_welch_says_so():
     rng, verdicts_seen = np.random.default_rng(0), set()
     for _ in range(60):
         one, other = rng.normal(0, 1, 3).tolist(), rng.normal(3, 2, 5).tolist()
-        apart = Estimate.of(one).is_apart_from(Estimate.of(other))
+        apart = MeanInterval.of(one).is_apart_from(MeanInterval.of(other))
         assert apart == (scipy.stats.ttest_ind(one, other, equal_var=False).pvalue < 0.05)
         verdicts_seen.add(apart)
     assert verdicts_seen == {True, False}
@@ -46,8 +46,10 @@ def test_two_estimates_are_apart_when_welch_says_so():
 
 def test_a_match_within_the_noise_says_so():
     found = rows("overall", rr={1: [0.1, 0.3]}, tmf={1: [0.2, 0.4]})
-    assert verdicts.comparison_answer(found)[-1].endswith("the trials cannot separate the two.")
-    assert verdicts.match_table(found).rows == [["rr, to match tmf", "at most 1 †"]]
+    assert comparison_tables.comparison_answer(found)[-1].endswith(
+        "the trials cannot separate the two."
+    )
+    assert comparison_tables.match_table(found).rows == [["rr, to match tmf", "at most 1 †"]]
 
 
 def test_a_winner_is_marked_when_the_trials_cannot_tell():
@@ -69,14 +71,16 @@ def test_a_winner_is_marked_when_the_trials_cannot_tell():
     ],
 )
 def test_the_matching_epsilon(points, metric, expected):
-    assert str(matching_epsilon(curve(points), Estimate(0.3), metric)) == expected
+    assert str(matching_epsilon(curve(points), MeanInterval(0.3), metric)) == expected
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=6), st.floats(0, 1), st.floats(0, 1))
 def test_a_harder_target_needs_no_less_and_nothing_is_extrapolated(errors, one, other):
     points = curve(dict(enumerate(errors, 1)))
-    hard, easy = (matching_epsilon(points, Estimate(t), "overall") for t in sorted([one, other]))
+    hard, easy = (
+        matching_epsilon(points, MeanInterval(t), "overall") for t in sorted([one, other])
+    )
     assert 1 - 1e-9 <= easy.epsilon <= hard.epsilon + 1e-9 <= len(errors) + 2e-9
 
 
@@ -88,13 +92,13 @@ def test_the_answer_names_the_best_of_each_kind_and_the_match():
         tmf={1: [0.3] * 2, 4: [0.1] * 2},
         random={1: [0.0] * 2},
     )
-    assert verdicts.comparison_answer(found) == [
+    assert comparison_tables.comparison_answer(found) == [
         "At ε = 1 the best local method is rr, with an overall error of 0.400 ± 0.000.",
         "At ε = 1 the only central method is tmf, with an overall error of 0.300 ± 0.000.",
         "To match tmf at ε = 1, rr needs an ε of about 2.",
     ]
-    assert verdicts.best_table(found).rows[0][1] == Cell("tmf 0.300", "rr 0.400")
-    assert verdicts.match_table(found).rows[0] == ["rr, to match tmf", "about 2", "over 4"]
+    assert comparison_tables.best_table(found).rows[0][1] == Cell("tmf 0.300", "rr 0.400")
+    assert comparison_tables.match_table(found).rows[0] == ["rr, to match tmf", "about 2", "over 4"]
 
 
 def test_growth_is_the_fitted_power():
@@ -110,7 +114,7 @@ def test_sizes_never_fall_into_scientific_notation():
 def test_a_portrait_has_block_densities_only_for_blocks_too_large_to_show_an_edge():
     clique = [(u, v) for v in range(10) for u in range(v)]
     edges, communities = np.array([*clique, (0, 10), (20, 21)]), np.repeat([0, 1, 2], [10, 10, 2])
-    drawn = portrait(edges, communities)
+    drawn = graph_summary(edges, communities)
     assert drawn["block_densities"] == [[1, 0.01], [0.01, 0]]
     at_or_above = dict(zip(drawn["degrees"], drawn["nodes_at_or_above"], strict=True))
     assert (at_or_above[1], at_or_above[9], at_or_above[10]) == (13, 10, 1)

@@ -7,8 +7,8 @@ import numpy as np
 import psutil
 import pytest
 
-from ldp_server.release import Guarantee, Release
-from ldp_server.roster import roster_order
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.engine.roster import roster_order
 from simulator.fleets.population import Keys
 from simulator.methods import METHODS
 from tests.commands.helpers import files_in, interrupt, result_in

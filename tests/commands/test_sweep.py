@@ -8,15 +8,15 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from ldp_client.questions import Study
-from simulator.experiments import conduct
+from ldp_client.core.questions import Study
+from simulator.experiments import runner as run_experiment
 from simulator.experiments.grid import Experiment
 from simulator.experiments.links import link_figures
 from simulator.experiments.sampling import sample_of
 from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
 from simulator.report import scaling
-from simulator.runs.subject import Subject, in_roster_order
+from simulator.runs.input_graph import InputGraph, in_roster_order
 from simulator.social import social_graph
 from tests.commands.helpers import rows_in
 
@@ -30,7 +30,7 @@ def named(graph):
 
 
 def test_a_sample_is_an_induced_subgraph_that_keeps_the_clustering():
-    whole = Subject("whole", in_roster_order(social_graph(2000, 1, 12)))
+    whole = InputGraph("whole", in_roster_order(social_graph(2000, 1, 12)))
     sample, network = sample_of(whole, 250, 3), named(whole.graph)
     part, target = named(sample.graph), nx.average_clustering(network)
     assert len(part) == 250
@@ -44,7 +44,7 @@ def test_a_sample_is_an_induced_subgraph_that_keeps_the_clustering():
 @pytest.mark.parametrize("edges", [[(0, 1)], [(node, node + 1) for node in range(99)]])
 @pytest.mark.parametrize("size", [2, 99])
 def test_a_graph_that_hardly_burns_is_still_sampled(edges, size):
-    whole = Subject("thin", Graph(list(map(str, range(100))), np.array(edges)))
+    whole = InputGraph("thin", Graph(list(map(str, range(100))), np.array(edges)))
     assert sample_of(whole, size, None).graph.nodes == size
 
 
@@ -83,11 +83,11 @@ def test_a_sweep_holds_one_generated_graph_besides_its_first(cli, monkeypatch):
     graphs, alive = [], []
 
     def run_tasks(work, tasks, workers, fresh):
-        graphs.append(weakref.ref(work.args[0].subject.graph))
+        graphs.append(weakref.ref(work.args[0].input_graph.graph))
         alive.append(sum(graph() is not None for graph in graphs))
         yield from ((task, work(task)) for task in tasks)
 
-    monkeypatch.setattr(conduct, "run_tasks", run_tasks)
+    monkeypatch.setattr(run_experiment, "run_tasks", run_tasks)
     monkeypatch.setattr("simulator.report.page.write_report", lambda *arguments: None)
     done = cli("sweep --nodes 50,60,70,80 --methods rr --metrics none --transport memory")
     assert (done.status, alive) == (0, [1, 2, 2, 2])

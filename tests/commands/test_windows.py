@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files.timed import read_events
 from tests.commands.helpers import files_in
 

@@ -1,8 +1,8 @@
 import multiprocessing
 import os
 
-from ldp_client.errors import InputError
-from simulator.experiments.workers import Failure, run_tasks
+from ldp_common.errors import InputError
+from simulator.parallel.workers import Failure, run_tasks
 
 
 def work(task):

@@ -1,12 +1,12 @@
 import numpy as np
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.plans import decode_plan, encode_plan
-from ldp_client.codec.reports import decode_reports, encode_reports
-from ldp_client.devices import Devices
-from ldp_client.epsilon import UNIT
-from ldp_client.questions import Bits, Counts, Plan, Study
-from ldp_server.answers import check_reports, gather_answers
+from ldp_client.core.codec.plans import decode_plan, encode_plan
+from ldp_client.core.codec.reports import decode_reports, encode_reports
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import Bits, Counts, Plan, Study
+from ldp_client.core.responder import Responder
+from ldp_common.arrays import Rows
+from ldp_server.engine.answers import check_reports, gather_answers
 
 NOISELESS = 30 * UNIT
 
@@ -38,7 +38,7 @@ def plan_of(*questions, round=1):
 def devices(nodes, lists, key=b"key", limit=1000 * UNIT):
     """`lists` maps members, in ascending order, to their contacts."""
     study = Study("s", "test", nodes, 2 * limit, limit)
-    return Devices(study, np.array(list(lists)), rows(list(lists.values())), key)
+    return Responder(study, np.array(list(lists)), rows(list(lists.values())), key)
 
 
 def heard(plan, lists, key=b"key"):

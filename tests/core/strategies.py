@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from ldp_client.epsilon import UNIT
-from ldp_client.questions import KEEP_ALL, Bits, Counts
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import KEEP_ALL, Bits, Counts
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from ldp_client.accounting import MAX_CLASSES, Tally
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import MalformedError
-from ldp_client.questions import Plan, owned_span
+from ldp_client.core.accounting import MAX_CLASSES, Accountant
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import Plan, owned_span
+from ldp_common.errors import MalformedError
 from tests.core.helpers import bits, counts, covers, owns, plan_of
 from tests.core.strategies import question_lists, quick
 
@@ -25,14 +25,14 @@ def test_every_pair_has_one_owner(nodes):
 @given(question_lists(most_nodes=8))
 def test_the_tally_matches_brute_force(questions):
     nodes = len(questions[0].asked)
-    tally = Tally.empty(nodes)
+    accountant = Accountant.empty(nodes)
     for part in questions[:2], questions[2:]:
-        tally = tally.after(Plan("s", 1, tuple(part)))
+        accountant = accountant.after(Plan("s", 1, tuple(part)))
     pairs = list(itertools.permutations(range(nodes), 2))
     told = {pair: sum(q.epsilon for q in questions if covers(q, *pair)) for pair in pairs}
     for u, v in pairs:
-        table = tally.owned if owns(u, v, nodes) else tally.unowned
-        assert table[tally.classes[u], tally.classes[v]] == told[u, v]
+        table = accountant.owned if owns(u, v, nodes) else accountant.unowned
+        assert table[accountant.classes[u], accountant.classes[v]] == told[u, v]
 
     # A class does not say who owns a pair, so the maxima assume the costlier end.
     as_owner = {
@@ -40,12 +40,12 @@ def test_the_tally_matches_brute_force(questions):
     }
     for member in range(nodes):
         own = [pair for pair in pairs if pair[0] == member]
-        loss = tally.device_loss(np.array([member]))
+        loss = accountant.device_loss(np.array([member]))
         assert max(map(told.get, own)) <= loss == max(map(as_owner.get, own))
     worst = max(told[u, v] + told[v, u] for u, v in pairs)
-    assert tally.edge_loss() >= worst
+    assert accountant.edge_loss() >= worst
     if not any(question.oriented for question in questions):
-        assert tally.edge_loss() == worst
+        assert accountant.edge_loss() == worst
 
 
 @pytest.mark.parametrize(
@@ -68,14 +68,14 @@ def test_the_tally_matches_brute_force(questions):
     ],
 )
 def test_losses_add_only_where_scopes_overlap(questions, device, edge):
-    tally = Tally.empty(6).after(plan_of(*questions))
-    assert (tally.device_loss(), tally.edge_loss()) == (device * UNIT, edge * UNIT)
+    accountant = Accountant.empty(6).after(plan_of(*questions))
+    assert (accountant.device_loss(), accountant.edge_loss()) == (device * UNIT, edge * UNIT)
 
 
 def test_a_roster_cut_too_finely_is_refused():
     nodes = 2 * MAX_CLASSES
     digits = range(MAX_CLASSES.bit_length())
     halves = [bits(nodes, 1, scope=np.flatnonzero(np.arange(nodes) >> d & 1)) for d in digits]
-    tally = Tally.empty(nodes).after(plan_of(*halves[:-1]))
+    accountant = Accountant.empty(nodes).after(plan_of(*halves[:-1]))
     with pytest.raises(MalformedError, match="parts"):
-        tally.after(plan_of(halves[-1]))
+        accountant.after(plan_of(halves[-1]))

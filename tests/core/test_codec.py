@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldp_client.accounting import Tally
-from ldp_client.arrays import Rows
-from ldp_client.codec import varints
-from ldp_client.codec.answers import decode_bits, decode_counts, encode_bits, encode_counts
-from ldp_client.codec.plans import MAX_ANSWERS, MAX_GROUPS, decode_plan, encode_plan
-from ldp_client.codec.reports import Reports, decode_reports, encode_reports
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import BudgetError, MalformedError
-from ldp_client.questions import KEEP_ALL, Counts, Plan
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec import varints
+from ldp_client.core.codec.answers import decode_bits, decode_counts, encode_bits, encode_counts
+from ldp_client.core.codec.plans import MAX_ANSWERS, MAX_GROUPS, decode_plan, encode_plan
+from ldp_client.core.codec.reports import Reports, decode_reports, encode_reports
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import KEEP_ALL, Counts, Plan
 from ldp_client.wire import study_pb2
-from ldp_server.answers import check_reports, gather_answers
+from ldp_common.arrays import Rows
+from ldp_common.errors import BudgetError, MalformedError
+from ldp_server.engine.answers import check_reports, gather_answers
 from tests.core.helpers import bits, counts, described, devices, plan_of, rows
 from tests.core.strategies import question_lists, quick
 
@@ -181,7 +181,9 @@ def test_a_fuzzed_plan_is_refused_or_answered_within_the_limit_whatever_the_list
             try:
                 plan = decode_plan(encoded, 40)
                 check_reports(device.answer(plan), plan)
-                outcomes.add(Tally.empty(40).after(plan).device_loss(device.members) <= 4 * UNIT)
+                outcomes.add(
+                    Accountant.empty(40).after(plan).device_loss(device.members) <= 4 * UNIT
+                )
             except (MalformedError, BudgetError) as error:
                 outcomes.add(str(error))
         assert len(outcomes) == 1

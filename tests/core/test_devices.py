@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.answers import decode_bits, encode_bits
-from ldp_client.codec.plans import MAX_ANSWERS, MAX_GROUPS
-from ldp_client.devices import Devices
-from ldp_client.epsilon import UNIT, millionths
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.noise import Coins
-from ldp_client.questions import KEEP_ALL, Counts, Study
+from ldp_client.core.codec.answers import decode_bits, encode_bits
+from ldp_client.core.codec.plans import MAX_ANSWERS, MAX_GROUPS
+from ldp_client.core.epsilon import UNIT, millionths
+from ldp_client.core.noise import RandomStream
+from ldp_client.core.questions import KEEP_ALL, Counts, Study
+from ldp_client.core.responder import Responder
+from ldp_common.arrays import Rows
+from ldp_common.errors import BudgetError, InputError, MalformedError
 from tests.core.helpers import NOISELESS, bits, counts, covers, devices, heard, plan_of
 from tests.core.strategies import contact_lists, question_lists, quick
 
@@ -83,13 +83,13 @@ def test_both_rates_of_a_count_on_the_wire():
 
 @pytest.mark.parametrize("epsilon", [UNIT // 100, UNIT, 6 * UNIT])
 def test_no_coin_is_drawn_twice(monkeypatch, epsilon):
-    drawn, honest = [], Coins.words
+    drawn, honest = [], RandomStream.words
 
-    def recorded(coins, members, slots):
-        drawn.extend((coins, *cell) for cell in zip(members.tolist(), slots.tolist(), strict=True))
-        return honest(coins, members, slots)
+    def recorded(stream, members, slots):
+        drawn.extend((stream, *cell) for cell in zip(members.tolist(), slots.tolist(), strict=True))
+        return honest(stream, members, slots)
 
-    monkeypatch.setattr(Coins, "words", recorded)
+    monkeypatch.setattr(RandomStream, "words", recorded)
     nodes = 300
     questions = counts(np.arange(nodes) % 5, epsilon), bits(nodes, epsilon, keep=KEEP_ALL // 10)
     fleet = devices(nodes, dict.fromkeys(range(nodes), range(20)))
@@ -102,7 +102,7 @@ def test_no_noise_repeats_across_questions_rounds_or_studies():
     question, noises = counts(np.arange(30), UNIT // 10), []
     for name in "s", "t":
         study = Study(name, "test", 30, UNIT, UNIT)
-        device = Devices(study, np.array([0]), Rows.of_bytes([b""]), b"key")
+        device = Responder(study, np.array([0]), Rows.of_bytes([b""]), b"key")
         for number in 1, 2:
             plan = dataclasses.replace(plan_of(question, question, round=number), study=name)
             report = device.answer(plan).data.values.tobytes()
@@ -130,7 +130,7 @@ def test_a_hub_answers_at_any_epsilon_and_may_always_be_lying(epsilon):
 @pytest.mark.parametrize("values", [np.array([]), np.array([2**63 + 1, 3], np.uint64)])
 def test_no_list_makes_a_device_fail(values):
     contacts = Rows.of_sizes(values, np.array([len(values)]))
-    device = Devices(Study("s", "test", 9, UNIT, 2 * UNIT), np.array([0]), contacts)
+    device = Responder(Study("s", "test", 9, UNIT, 2 * UNIT), np.array([0]), contacts)
     assert len(device.answer(plan_of(counts([0] * 9), bits(9))).members) == 1
 
 
@@ -160,7 +160,7 @@ def test_a_refused_plan_costs_nothing():
         with pytest.raises(error):
             device.answer(plan)
     device.answer(rest)
-    assert device.tally.device_loss(device.members) == UNIT
+    assert device.accountant.device_loss(device.members) == UNIT
 
 
 def test_an_epsilon_is_read_exactly_and_rounded_down():

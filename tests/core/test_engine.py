@@ -6,16 +6,16 @@ import types
 import numpy as np
 import pytest
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.answers import encode_counts
-from ldp_client.codec.plans import encode_plan
-from ldp_client.codec.reports import Reports, join_answers
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.questions import Plan
-from ldp_server.protocols.contract import Protocol
-from ldp_server.release import Guarantee, Release
-from ldp_server.rounds import Engine, Step, Verdict, design_study
+from ldp_client.core.codec.answers import encode_counts
+from ldp_client.core.codec.plans import encode_plan
+from ldp_client.core.codec.reports import Reports, join_answers
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.questions import Plan
+from ldp_common.arrays import Rows
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_server.engine.contract import Protocol
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.engine.rounds import Engine, Step, Verdict, design_study
 from tests.core.helpers import bits, counts, devices
 
 NODES = 6
@@ -119,12 +119,12 @@ def test_a_pair_may_be_spent_exactly_but_not_a_millionth_more_even_if_nobody_ans
     rest = 8 * UNIT // 10
     engine = started([DEGREES], [bits(NODES, rest, oriented=True)])
     engine.advance()
-    assert engine.tally.edge_loss() == UNIT
+    assert engine.accountant.edge_loss() == UNIT
 
     engine = started([DEGREES], [bits(NODES, rest + 1, oriented=True)])
     with pytest.raises(BudgetError, match="an edge"):
         engine.advance()
-    assert (len(engine.rounds), engine.tally.edge_loss()) == (1, UNIT - rest)
+    assert (len(engine.rounds), engine.accountant.edge_loss()) == (1, UNIT - rest)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,11 @@ def test_only_the_next_round_of_this_study_is_published(study, number):
     engine.seal()
     with pytest.raises(MalformedError, match="not round 2 of 's'"):
         engine.publish(plan_step(study, number))
-    assert (len(engine.rounds), engine.tally.device_loss(), engine.state) == (1, UNIT // 10, {})
+    assert (len(engine.rounds), engine.accountant.device_loss(), engine.state) == (
+        1,
+        UNIT // 10,
+        {},
+    )
     engine.publish(plan_step("s", 2))
     assert len(engine.rounds) == 2
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ldp_client.codec.answers import encode_bits, encode_counts
-from ldp_client.codec.plans import decode_plan, encode_plan
-from ldp_client.codec.reports import Reports, decode_reports, encode_reports, join_answers
-from ldp_client.questions import Counts
-from ldp_server.answers import check_reports, gather_answers
+from ldp_client.core.codec.answers import encode_bits, encode_counts
+from ldp_client.core.codec.plans import decode_plan, encode_plan
+from ldp_client.core.codec.reports import Reports, decode_reports, encode_reports, join_answers
+from ldp_client.core.questions import Counts
+from ldp_server.engine.answers import check_reports, gather_answers
 from tests.core.helpers import covers, described, rows
 
 GOLDEN = Path(__file__).parents[2] / "proto" / "golden"

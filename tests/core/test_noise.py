@@ -13,12 +13,19 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare, dlaplace, geom
 
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import WORD, Coins, decay, geometric, scattered_ones, two_sided_geometric
-from ldp_client.questions import KEEP_ALL
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import (
+    WORD,
+    RandomStream,
+    decay,
+    geometric,
+    scattered_ones,
+    two_sided_geometric,
+)
+from ldp_client.core.questions import KEEP_ALL
 from tests.core.helpers import bits
 
-COINS = Coins(bytes(range(32)))
+COINS = RandomStream(bytes(range(32)))
 # 21,661 and 5,545,177 are where a table gains a higher digit and shrinks to one threshold.
 EPSILONS = [1, 1000, 21_660, 21_661, UNIT // 4, UNIT, 5_545_177, 5_545_178, 30 * UNIT, 1000 * UNIT]
 
@@ -113,7 +120,7 @@ def test_words_on_both_sides_of_every_threshold_give_the_tables_digit(epsilon):
 
 def test_a_toss_is_decided_in_integers(monkeypatch):
     words = np.array([WORD - 3, WORD - 2, WORD - 1], np.uint64)
-    monkeypatch.setattr(Coins, "words", lambda *_: words)
+    monkeypatch.setattr(RandomStream, "words", lambda *_: words)
     assert COINS.tosses(1 - Fraction(3, 2 * WORD), words, words).tolist() == [True, False, False]
 
 
@@ -144,14 +151,14 @@ def test_no_two_addresses_or_streams_share_a_word():
     members, slots = np.divmod(np.arange(400), 20)
     sources = [COINS, COINS.deeper()]
     for _ in range(2):
-        sources = [COINS, *(coins.stream(n) for coins in sources for n in (0, 1, 1000))]
-    sources += [coins.deeper() for coins in sources]
-    words = np.concatenate([coins.words(members, slots) for coins in sources])
+        sources = [COINS, *(stream.substream(n) for stream in sources for n in (0, 1, 1000))]
+    sources += [stream.deeper() for stream in sources]
+    words = np.concatenate([stream.words(members, slots) for stream in sources])
     assert len(np.unique(words)) == len(words)
 
 
 def test_coins_do_not_print_their_key():
-    assert "secret" not in repr(Coins(b"secret".ljust(32)))
+    assert "secret" not in repr(RandomStream(b"secret".ljust(32)))
 
 
 FORKS = """

@@ -10,19 +10,19 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.reports import decode_reports
+from ldp_client.core.codec.reports import decode_reports
+from ldp_client.core.epsilon import millionths
+from ldp_client.core.responder import Responder
 from ldp_client.device.api import Device, Route
-from ldp_client.devices import Devices
-from ldp_client.epsilon import millionths
-from ldp_client.exchange.attendance import Attendance
-from ldp_client.exchange.rosters import decode_roster
-from ldp_client.exchange.submissions import MemberKeys
+from ldp_client.transport.rosters import decode_roster
+from ldp_client.transport.session import Session
+from ldp_client.transport.submissions import MemberKeys
 from ldp_client.wire.exchange_pb2 import Record
-from ldp_server import daemon
-from ldp_server.storage.home import Home
-from ldp_server.storage.members import invites, write_invite
-from ldp_server.storage.progress import progress_of
+from ldp_common.arrays import Rows
+from ldp_server.service import daemon
+from ldp_server.service.storage.home import Home
+from ldp_server.service.storage.members import invites, write_invite
+from ldp_server.service.storage.progress import progress_of
 
 NAMES = ["ana", "ben", "cho", "dev"]
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
@@ -55,7 +55,7 @@ class Deployment(ExitStack):
         self.route = Route("mqtt" if broker else "grpc")
 
     def serving(self, **settings):
-        return daemon.serving(self.home, daemon.Settings(**settings))
+        return daemon.serving(self.home, daemon.ServerOptions(**settings))
 
     def start(self, study="s", method="ldpgen", epsilon=2, seconds=600):
         return self.store.start(study, method, millionths(epsilon), seconds)
@@ -102,9 +102,11 @@ class Deployment(ExitStack):
         [invite] = invites(self.store.database, self.home.card, [key_of or name])
         call = offer.call(live.engine.rounds[-1].encoded)
         nobody = Rows(np.zeros(0, int), np.zeros(2, int))
-        [drawn] = Devices(offer.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()
-        attendance = Attendance(None, offer, MemberKeys(invite.member_key, member))
-        return attendance.submission(call, {member: drawn if report is None else report})
+        [drawn] = (
+            Responder(offer.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()
+        )
+        session = Session(None, offer, MemberKeys(invite.member_key, member))
+        return session.submission(call, {member: drawn if report is None else report})
 
 
 def counted_in(store, study=0):

@@ -14,14 +14,14 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from ldp_client.database import Database
 from ldp_client.device import api
-from ldp_client.exchange.grpc_link import GrpcLink
-from ldp_server import daemon
+from ldp_client.transport.grpc_link import GrpcLink
+from ldp_common.database import Database
 from ldp_server.protocols import PROTOCOLS
+from ldp_server.service import daemon
 from ldp_server.service.grpc_service import _Service
-from ldp_server.storage.aggregator import StoredAggregator
-from ldp_server.storage.home import Home
+from ldp_server.service.storage.aggregator import StoredAggregator
+from ldp_server.service.storage.home import Home
 
 folder, kills_wanted = Path(sys.argv[1]), int(sys.argv[2])
 rng = random.Random(0)
@@ -76,7 +76,7 @@ def spawn(name, study):
         if name:
             asyncio.run(api.Device(folder / name).take_part(study, contacts))
         else:
-            asyncio.run(daemon.serve(Home(folder / "home"), daemon.Settings()))
+            asyncio.run(daemon.serve(Home(folder / "home"), daemon.ServerOptions()))
     except BaseException:
         traceback.print_exc()
         os._exit(1)

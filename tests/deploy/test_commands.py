@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from ldp_client import cli as client
-from ldp_client.errors import InputError
-from ldp_client.exchange.invites import Invite
-from ldp_client.files import read_names
+from ldp_client.device import cli as client
+from ldp_client.transport.invites import Invite
+from ldp_common.errors import InputError
+from ldp_common.files import read_names
 from ldp_server import cli as server
 from tests.deploy.harness import NAMES, free_port, opened
 
@@ -138,4 +138,4 @@ def test_the_client_imports_only_what_its_wheel_declares():
     }
     needs = sum(project["optional-dependencies"].values(), project["dependencies"])
     declared = {need.partition(">")[0].replace("protobuf", "google") for need in needs}
-    assert imported - sys.stdlib_module_names - {"ldp_client", "h2"} == declared  # h2: grpclib's
+    assert imported - sys.stdlib_module_names - {"ldp_client", "ldp_common", "h2"} == declared

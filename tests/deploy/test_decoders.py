@@ -7,13 +7,12 @@ from contextlib import aclosing, suppress
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.errors import LdpError, MalformedError
-from ldp_client.exchange.attendance import Offer, _read_notice
-from ldp_client.exchange.history import Chain
-from ldp_client.exchange.invites import Invite
-from ldp_client.exchange.rosters import decode_roster, encode_roster
-from ldp_client.exchange.signing import ForgedError, _statement, digest, read_signed, sign
-from ldp_client.exchange.submissions import MemberKeys, decode_submission, encode_submission
+from ldp_client.transport.history import Chain
+from ldp_client.transport.invites import Invite
+from ldp_client.transport.rosters import decode_roster, encode_roster
+from ldp_client.transport.session import StudyTerms, _read_notice
+from ldp_client.transport.signing import ForgedError, _statement, digest, read_signed, sign
+from ldp_client.transport.submissions import MemberKeys, decode_submission, encode_submission
 from ldp_client.wire.exchange_pb2 import (
     Notice,
     Receipt,
@@ -23,6 +22,7 @@ from ldp_client.wire.exchange_pb2 import (
     Terms,
     Wanted,
 )
+from ldp_common.errors import LdpError, MalformedError
 from tests.deploy.harness import NAMES, opened
 
 SIGNER = Ed25519PrivateKey.from_private_bytes(bytes(32))
@@ -79,7 +79,7 @@ def test_golden_signature_holds_only_for_its_type_and_context():
 
 def test_fuzz_what_a_device_reads(deployment):
     terms = deployment.start().terms
-    offer = Offer(sign(SIGNER, terms), PUBLIC_KEY)
+    offer = StudyTerms(sign(SIGNER, terms), PUBLIC_KEY)
     plan = deployment.store.resume(0)[1].next_step().outcome
     context, path = digest(offer.signed), deployment.invite("ana")
 
@@ -88,8 +88,11 @@ def test_fuzz_what_a_device_reads(deployment):
         return Invite.read(path)
 
     for decode, valid in [
-        (lambda signed: Offer(signed, PUBLIC_KEY).study, offer.signed),
-        (lambda b: Offer(signed_as(Terms, b), PUBLIC_KEY).describe(), terms.SerializeToString()),
+        (lambda signed: StudyTerms(signed, PUBLIC_KEY).study, offer.signed),
+        (
+            lambda b: StudyTerms(signed_as(Terms, b), PUBLIC_KEY).describe(),
+            terms.SerializeToString(),
+        ),
         (
             lambda body: _read_notice(offer, signed_as(Notice, body, context)),
             Notice(plan=plan).SerializeToString(),
@@ -121,7 +124,7 @@ def test_a_roster_of_many_blocks_is_read_whole_or_refused():
 
 
 def test_names_that_share_a_hash_are_still_different(monkeypatch):
-    monkeypatch.setattr("ldp_client.exchange.rosters.hash", len, raising=False)
+    monkeypatch.setattr("ldp_client.transport.rosters.hash", len, raising=False)
     assert decode_roster(encode_roster(["ana", "bob"]), 2) == ["ana", "bob"]
     with pytest.raises(MalformedError, match="different names"):
         decode_roster(encode_roster(["ana", "bob", "ana"]), 3)

@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from ldp_client.exchange.submissions import decode_submission
-from ldp_server.storage.verification import verify
+from ldp_client.transport.submissions import decode_submission
+from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import NAMES, counted_in
 
 

@@ -5,16 +5,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from ldp_client.arrays import Rows
-from ldp_client.codec.plans import encode_plan
-from ldp_client.database import StoreError
+from ldp_client.core.codec.plans import encode_plan
+from ldp_client.core.questions import Counts, Plan
+from ldp_client.core.responder import Responder
 from ldp_client.device.api import Device
 from ldp_client.device.ledger import Ledger, Standing
-from ldp_client.devices import Devices
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.exchange.history import HistoryError
-from ldp_client.questions import Counts, Plan
+from ldp_client.transport.history import HistoryError
 from ldp_client.wire.exchange_pb2 import Receipt
+from ldp_common.arrays import Rows
+from ldp_common.database import StoreError
+from ldp_common.errors import BudgetError, InputError, MalformedError
 from tests.deploy.harness import execute
 
 
@@ -22,7 +22,7 @@ def ask(ledger, offer, number, epsilon, contacts=(1,)):
     question = Counts(epsilon=epsilon, asked=np.ones(4, bool), groups=np.arange(4))
     call = offer.call(encode_plan(Plan(offer.terms.study, number, (question,))))
     listed = Rows(np.array(contacts, int), np.array([0, len(contacts)]))
-    return ledger.answer(call, Devices(offer.study, np.array([0]), listed))
+    return ledger.answer(call, Responder(offer.study, np.array([0]), listed))
 
 
 @pytest.fixture
@@ -139,14 +139,14 @@ def test_a_receipt_that_contradicts_an_earlier_one_is_refused(joined, records, h
 RACER = """
 import sys
 from ldp_client.device.api import Device
-from ldp_client.errors import BudgetError
-from ldp_client.exchange.attendance import Offer
+from ldp_common.errors import BudgetError
+from ldp_client.transport.session import StudyTerms
 
 device = Device(sys.argv[1])
 print(flush=True)
 for line in sys.stdin:
     try:
-        device.ledger.join(Offer(bytes.fromhex(line), device.invite.card.public_key))
+        device.ledger.join(StudyTerms(bytes.fromhex(line), device.invite.card.public_key))
         print("joined")
     except BudgetError:
         pass

@@ -7,11 +7,11 @@ from collections import Counter
 import aiomqtt
 import pytest
 
-from ldp_client.exchange.broker import Topics, broker_client
-from ldp_client.exchange.link import LinkError
-from ldp_client.exchange.signing import sign
+from ldp_client.transport.broker import Topics, broker_client
+from ldp_client.transport.link import LinkError
+from ldp_client.transport.signing import sign
 from ldp_client.wire.exchange_pb2 import Notice, Receipt
-from ldp_server.storage import certificates
+from ldp_server.service.storage import certificates
 from tests.deploy.harness import MOSQUITTO, NAMES, Deployment, Mosquitto, opened, until
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto")

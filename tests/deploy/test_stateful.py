@@ -12,12 +12,12 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from ldp_client.device.api import Device
 from ldp_client.device.participation import Participation
-from ldp_client.exchange.attendance import StudyFailedError
-from ldp_client.exchange.link import LinkError
-from ldp_client.exchange.submissions import Verdict, decode_submission
+from ldp_client.transport.link import LinkError
+from ldp_client.transport.session import StudyFailedError
+from ldp_client.transport.submissions import Verdict, decode_submission
 from ldp_client.wire.exchange_pb2 import Wanted
-from ldp_server.storage.aggregator import StoredAggregator
-from ldp_server.storage.verification import verify
+from ldp_server.service.storage.aggregator import StoredAggregator
+from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import NAMES, Deployment, until
 
 

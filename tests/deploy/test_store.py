@@ -4,14 +4,14 @@ import shutil
 import numpy as np
 import pytest
 
-from ldp_client.database import StoreError
-from ldp_client.errors import InputError
-from ldp_client.exchange.history import HistoryError
+from ldp_client.transport.history import HistoryError
 from ldp_client.wire.exchange_pb2 import Record
+from ldp_common.database import StoreError
+from ldp_common.errors import InputError
 from ldp_server.service import study
-from ldp_server.storage.home import Home
-from ldp_server.storage.progress import export
-from ldp_server.storage.verification import verify
+from ldp_server.service.storage.home import Home
+from ldp_server.service.storage.progress import export
+from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import NAMES, Deployment, counted_in, execute, opened, until
 
 
@@ -167,7 +167,7 @@ def test_estimates_are_exported_with_a_line_for_each_member(home, tmp_path):
 
 
 def test_a_study_that_would_outgrow_the_store_is_refused_before_it_begins(deployment, monkeypatch):
-    monkeypatch.setattr("ldp_server.storage.store.MAX_GRAPH_MEMBERS", len(NAMES) - 1)
+    monkeypatch.setattr("ldp_server.service.storage.store.MAX_GRAPH_MEMBERS", len(NAMES) - 1)
     with pytest.raises(InputError, match="several aggregators"):
         deployment.start(method="cascade")
     assert deployment.start(method="edges query").terms.number == 0

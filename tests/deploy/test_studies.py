@@ -12,28 +12,27 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from ldp_client.codec.plans import encode_plan
+from ldp_client.core.codec.plans import encode_plan
+from ldp_client.core.questions import Counts, Plan
 from ldp_client.device import api
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.exchange import grpc_link
-from ldp_client.exchange.attendance import Attendance, Offer, StudyFailedError
-from ldp_client.exchange.history import HistoryError
-from ldp_client.exchange.link import SERVICE, LinkError, split_address
-from ldp_client.exchange.signing import digest, read_signed
-from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES, Verdict
-from ldp_client.questions import Counts, Plan
+from ldp_client.transport import grpc_link
+from ldp_client.transport.history import HistoryError
+from ldp_client.transport.link import SERVICE, LinkError, split_address
+from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
+from ldp_client.transport.signing import digest, read_signed
+from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES, Verdict
 from ldp_client.wire.exchange_pb2 import Receipt, Wanted
-from ldp_server import daemon
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_server.engine.rounds import Engine, Step, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.rounds import Engine, Step, design_study
-from ldp_server.service import intake
+from ldp_server.service import daemon, intake
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
 from ldp_server.service.journal import Journal
+from ldp_server.service.storage.home import Home
+from ldp_server.service.storage.members import add_members, revoke_members
+from ldp_server.service.storage.progress import export
 from ldp_server.service.study import LiveStudy
-from ldp_server.storage.home import Home
-from ldp_server.storage.members import add_members, revoke_members
-from ldp_server.storage.progress import export
 from simulator.files import read_graph
 from simulator.fleets.fleet import Fleet
 from tests.deploy.harness import NAMES, Deployment, free_port, opened, until
@@ -304,13 +303,13 @@ async def test_a_million_member_roster_and_a_plan_above_the_limit_arrive_in_chun
 
     aggregator = WithRoster(charter.signer)
     aggregator.studies[0] = LiveStudy(charter, engine, Journal())
-    offer = Offer(charter.signed_terms, charter.signer.public_key().public_bytes_raw())
+    offer = StudyTerms(charter.signed_terms, charter.signer.public_key().public_bytes_raw())
     async with (
         serve_grpc(aggregator, "127.0.0.1:0") as port,
         grpc_link.connect(f"127.0.0.1:{port}", None) as link,
     ):
         assert await link.fetch(Wanted(roster=b"r").SerializeToString(), bytes) == roster
-        [call] = [call async for call in Attendance(link, offer, None).calls(np.array([7]))]
+        [call] = [call async for call in Session(link, offer, None).calls(np.array([7]))]
     assert len(plan) > 4 << 20
     assert call.encoded == plan
 
@@ -331,7 +330,7 @@ async def test_a_device_notices_a_history_that_was_rolled_back(deployment, tmp_p
         devices = await deployment.complete()
         assert (await devices[0].verify()).records >= 7
     with Home(tmp_path / "backup") as fork:
-        async with daemon.serving(fork, daemon.Settings()):
+        async with daemon.serving(fork, daemon.ServerOptions()):
             with pytest.raises(HistoryError, match="once had"):
                 await devices[0].verify()
             for study in "abcdefgh":

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.exchange.submissions import TAG_BYTES
-from ldp_server.storage.progress import export
-from ldp_server.storage.verification import verify
+from ldp_client.transport.submissions import TAG_BYTES
+from ldp_server.service.storage.progress import export
+from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import Deployment
 
 ARCHIVE = Path(__file__).with_name("format-1") / "stopped-study.tar.xz"

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files import DATASETS, read_graph
 from tests.files.helpers import named_edges, pairs
 

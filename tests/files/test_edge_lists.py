@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files import read_graph
 from tests.files.helpers import named_edges, pairs
 

@@ -3,7 +3,7 @@ import gzip
 import networkx as nx
 import pytest
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.files import from_networkx, read_graph, read_labels, to_networkx
 from tests.files.helpers import named_edges, pairs
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.files import read_graph, write_edges
 from simulator.graph import Graph

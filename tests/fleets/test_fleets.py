@@ -11,13 +11,13 @@ import psutil
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.errors import BudgetError, InputError
-from ldp_client.exchange import grpc_link
-from ldp_client.exchange.signing import ForgedError, sign
-from ldp_client.exchange.submissions import MAX_SUBMISSION_BYTES
+from ldp_client.transport import grpc_link
+from ldp_client.transport.signing import ForgedError, sign
+from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Wanted
+from ldp_common.errors import BudgetError, InputError
+from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.rounds import Engine, design_study
 from ldp_server.service.aggregator import Aggregator
 from simulator.fleets import network, over_grpc, over_mqtt, run_fleet
 from simulator.fleets.fleet import Fleet

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ldp_client.epsilon import millionths
-from ldp_client.noise import Coins
+from ldp_client.core.epsilon import millionths
+from ldp_client.core.noise import RandomStream
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.contract import Setting
-from ldp_server.rounds import Engine, design_study
 from simulator.central import CENTRAL_METHODS
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.population import Keys, Population
@@ -51,11 +51,11 @@ def release_of(name, graph, epsilon, seed=0, labels=None):
     if CENTRAL_METHODS[name].needs_learn:
         pytest.importorskip("opacus")
     setting = Setting(graph.nodes, millionths(epsilon), np.random.default_rng(seed))
-    return CENTRAL_METHODS[name].synthesise(setting, graph.edges, coins(seed), labels)
+    return CENTRAL_METHODS[name].synthesise(setting, graph.edges, stream(seed), labels)
 
 
-def coins(seed=0):
-    return Coins(Keys.of(seed).key("curator"))
+def stream(seed=0):
+    return RandomStream(Keys.of(seed).key("curator"))
 
 
 def assert_simple(edges, nodes):

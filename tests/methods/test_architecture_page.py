@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
+from ldp_server.engine.contract import Protocol
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.contract import Protocol
 from tests.methods.helpers import assert_simple, finished_study, planted
 
 

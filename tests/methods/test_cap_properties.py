@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ldp_client.errors import InputError
-from ldp_client.questions import owned_span
-from simulator.runs.settings import Settings
+from ldp_client.core.questions import owned_span
+from ldp_common.errors import InputError
+from simulator.runs.options import RunOptions
 from simulator.social import social_graph
 from tests.methods.helpers import study_of
 from tests.methods.test_download_cap import least_cap
@@ -42,9 +42,9 @@ def test_members_may_miss_any_round_and_come_back(epsilon, seed):
 
 
 def test_a_large_cap_is_read_again_from_its_bytes():
-    assert replace(Settings(max_download="10GB"), epsilon=1).max_download == 10**10
+    assert replace(RunOptions(max_download="10GB"), epsilon=1).max_download == 10**10
 
 
 def test_a_cap_that_the_terms_cannot_hold_is_refused():
     with pytest.raises(InputError, match="a download cap is a size"):
-        Settings(max_download="99999999999GB")
+        RunOptions(max_download="99999999999GB")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldp_client.questions import Bits, Counts
+from ldp_client.core.questions import Bits, Counts
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import local_clustering, raise_clustering, triangles_at
 from ldp_server.graphs.wiring import complete, ends_between, join_components

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import UNIT
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import count_triangles
@@ -17,15 +17,15 @@ from simulator.central import CENTRAL_METHODS, tmf
 from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
 from simulator.central.parts.ladder import ladder_noise, most_shared
 from simulator.graph import Graph
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 from simulator.runs.synthesis import synthesise
-from tests.methods.helpers import coins, graph_of, planted, release_of
+from tests.methods.helpers import graph_of, planted, release_of, stream
 
 GRAPH, _ = planted([0.2, 0.45, 0.8], 40)
 
 
 def test_noise_has_the_two_sided_geometric_distribution_of_its_sensitivity():
-    noise = add_noise(np.full((2, 1 << 16), 5), UNIT, coins(), sensitivity=2) - 5
+    noise = add_noise(np.full((2, 1 << 16), 5), UNIT, stream(), sensitivity=2) - 5
     ratio, values = math.exp(-1 / 2), np.arange(-4, 5)
     shares = [(noise == value).mean() for value in values]
     assert shares == pytest.approx((1 - ratio) / (1 + ratio) * ratio ** abs(values), abs=0.004)
@@ -98,12 +98,12 @@ def test_too_many_labels_are_refused_only_by_a_method_that_reads_them():
 
 def test_a_share_of_epsilon_that_rounds_to_nothing_is_refused():
     with pytest.raises(InputError, match="epsilon is too small"):
-        add_noise(np.zeros(3), 1, coins(), sensitivity=2)
+        add_noise(np.zeros(3), 1, stream(), sensitivity=2)
 
 
 @pytest.mark.parametrize("deviation", [0.8, 3.5, 1e7])
 def test_gaussian_noise_has_its_distribution(deviation):
-    noise = add_gaussian_noise(np.full((2, 1 << 15), 5), deviation, coins()) - 5
+    noise = add_gaussian_noise(np.full((2, 1 << 15), 5), deviation, stream()) - 5
     assert noise.std() == pytest.approx(deviation, rel=0.01)
     assert np.mean((noise / deviation) ** 4) == pytest.approx(3, abs=0.1)
     assert abs(noise.mean()) < 0.015 * deviation
@@ -138,7 +138,7 @@ def test_the_decoder_draws_pairs_by_their_odds_and_can_fill_a_graph():
 
 
 def test_ladder_noise_falls_by_half_of_epsilon_a_rung():
-    noise = np.array([ladder_noise(np.array([2, 3]), 2 * UNIT, coins(s)) for s in range(1500)])
+    noise = np.array([ladder_noise(np.array([2, 3]), 2 * UNIT, stream(s)) for s in range(1500)])
     rungs = np.array([0, 1, 1, *np.arange(60) // 3 + 2])
     weights = np.exp(-rungs) * np.where(rungs, 2, 1)
     shares = np.bincount(abs(noise))[:9] / len(noise)
@@ -156,10 +156,10 @@ def test_the_ladder_starts_from_the_most_that_one_edge_can_change(nodes, density
 
 
 def test_der_shares_epsilon_among_correlated_edges():
-    grouped = synthesise(GRAPH, Settings("der", 6, seed=0, group_size=3)).release
+    grouped = synthesise(GRAPH, RunOptions("der", 6, seed=0, group_size=3)).release
     assert grouped.guarantee.epsilon == 2
     assert np.array_equal(
-        grouped.edges, synthesise(GRAPH, Settings("der", 2, seed=0)).release.edges
+        grouped.edges, synthesise(GRAPH, RunOptions("der", 2, seed=0)).release.edges
     )
 
 
@@ -169,7 +169,7 @@ def test_der_shares_epsilon_among_correlated_edges():
 )
 def test_a_group_that_cannot_be_protected_is_refused(method, size, cause):
     with pytest.raises(InputError, match=cause):
-        Settings(method, 1, group_size=size)
+        RunOptions(method, 1, group_size=size)
 
 
 def test_the_random_line_has_exactly_the_true_size():

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ldp_client.codec.plans import decode_plan
-from ldp_client.epsilon import millionths
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.epsilon import millionths
+from ldp_server.engine.release import Guarantee
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.release import Guarantee
 from simulator.central import CENTRAL_METHODS
 from tests.methods.helpers import (
     assert_simple,

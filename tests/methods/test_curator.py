@@ -6,17 +6,17 @@ import math
 import numpy as np
 import pytest
 
-from ldp_client.epsilon import UNIT, millionths
+from ldp_client.core.epsilon import UNIT, millionths
+from ldp_server.engine.contract import Setting
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.inference.realisation import realise
-from ldp_server.protocols.contract import Setting
 from simulator.central import curator
 from simulator.central.curator import census, clustering, investigation
 from simulator.central.curator.clustering import band_shares, band_totals, sensitivity
 from simulator.central.curator.procession import Procession
 from simulator.central.noise import add_noise
-from tests.methods.helpers import coins, graph_of, planted, release_of, with_hub
+from tests.methods.helpers import graph_of, planted, release_of, stream, with_hub
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -62,7 +62,7 @@ def test_an_edge_sways_a_placement_by_epsilon_and_no_more():
     pairs = np.arange(200_000).reshape(-1, 2)
     procession = Procession(pairs.ravel(), np.full(pairs.size, 1e-9), 6, UNIT)
     joined, apart = (
-        np.equal(*procession.place(edges, coins())[pairs].T).mean() for edges in (pairs, pairs[:0])
+        np.equal(*procession.place(edges, stream())[pairs].T).mean() for edges in (pairs, pairs[:0])
     )
     assert 0.7 < math.log(joined / apart) < 1.02
     assert math.log((1 - apart) / (1 - joined)) < 1.02
@@ -121,7 +121,9 @@ def test_size_and_clustering_are_kept(name, epsilon):
 def test_a_census_finds_dense_communities():
     graph, blocks = planted([0.4] * 6, 100, across=0.002)
     setting = Setting(graph.nodes, UNIT, np.random.default_rng(0))
-    findings = census.take_census(setting, graph.edges, 2 * len(graph.edges) / graph.nodes, coins())
+    findings = census.take_census(
+        setting, graph.edges, 2 * len(graph.edges) / graph.nodes, stream()
+    )
     edges = realise(findings, setting.rng)
     assert np.equal(*blocks[edges].T).mean() > 0.4  # a sixth by chance
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ldp_client.errors import InputError, MalformedError
-from ldp_server.downloads import byte_count
+from ldp_common.errors import InputError, MalformedError
+from ldp_server.engine.downloads import byte_count
+from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.rounds import Engine, design_study
 from simulator.fleets.memory import run_in_memory
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
 from simulator.runs.synthesis import synthesise
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, study_of
@@ -28,7 +28,7 @@ def least_cap(method, nodes):
 @pytest.mark.parametrize("method", PROTOCOLS)
 def test_the_least_cap_holds_even_where_every_device_gets_every_plan(method):
     cap = least_cap(method, GRAPH.nodes)
-    settings = Settings(method, 4, seed=0, transport="mqtt", dropout=0.1, max_download=cap)
+    settings = RunOptions(method, 4, seed=0, transport="mqtt", dropout=0.1, max_download=cap)
     synthesis = synthesise(GRAPH, settings)
     assert 0 < synthesis.figures["download_bytes_max"] <= cap
     assert len(synthesis.release.edges)
@@ -38,7 +38,9 @@ def test_the_least_cap_holds_even_where_every_device_gets_every_plan(method):
 def test_cascade_shrinks_its_core_to_fit_a_small_cap(epsilon):
     graph = social_graph(20_000, 0, mean_degree=10)
     cap = least_cap("cascade", graph.nodes)
-    settings = Settings("cascade", epsilon, seed=0, transport="mqtt", dropout=0.2, max_download=cap)
+    settings = RunOptions(
+        "cascade", epsilon, seed=0, transport="mqtt", dropout=0.2, max_download=cap
+    )
     synthesis = synthesise(graph, settings)
     assert cap / 3 < synthesis.figures["download_bytes_max"] <= cap
     assert len(synthesis.release.edges) == pytest.approx(len(graph.edges), rel=0.1)
@@ -61,10 +63,10 @@ def test_the_engine_refuses_a_plan_that_breaks_the_cap():
     [("256KB", 256_000), ("256 kB", 256_000), ("1.5MiB", 1_572_864), ("900", 900), (900, 900)],
 )
 def test_sizes_are_read_as_people_write_them(size, count):
-    assert byte_count(size) == Settings(max_download=size).max_download == count
+    assert byte_count(size) == RunOptions(max_download=size).max_download == count
 
 
 @pytest.mark.parametrize("size", ["", "0", "0.1", "-5KB", "lots", "256 Kbit", "1e9", 0, True])
 def test_other_sizes_are_refused(size):
     with pytest.raises(InputError, match="a download cap is a size"):
-        Settings(max_download=size)
+        RunOptions(max_download=size)

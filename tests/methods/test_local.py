@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from ldp_client.epsilon import UNIT
-from ldp_client.errors import InputError
+from ldp_client.core.epsilon import UNIT
+from ldp_common.errors import InputError
+from ldp_server.engine.rounds import design_study
 from ldp_server.graphs.edges import adjacency, degrees_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.protocols.entropy import merging
-from ldp_server.rounds import design_study
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, planted, release_of, with_hub
@@ -53,7 +53,7 @@ def test_dprr_uploads_about_one_one_for_each_contact_whose_pair_it_owns():
 def test_dprr_has_one_end_report_each_pair_with_nine_tenths_of_epsilon():
     engine = finished_study("dprr", SOCIAL, 2)
     assert {(q.epsilon, q.oriented) for q in engine.rounds[1].plan.questions} == {(1_800_000, True)}
-    assert (engine.tally.edge_loss(), engine.tally.device_loss()) == (2 * UNIT, 1_900_000)
+    assert (engine.accountant.edge_loss(), engine.accountant.device_loss()) == (2 * UNIT, 1_900_000)
 
 
 @pytest.mark.parametrize("epsilon", [3, 1000])
@@ -78,7 +78,7 @@ def test_entropy_bounds_the_links_that_louvain_gets_when_flips_drown_the_graph(m
 def test_entropy_gives_degrees_more_of_the_budget_on_a_larger_roster():
     small, large = (finished_study("entropy", graph, 8) for graph in (with_hub(50), SOCIAL))
     assert small.rounds[0].plan.questions[0].epsilon < large.rounds[0].plan.questions[0].epsilon
-    assert small.tally.edge_loss() == large.tally.edge_loss() == 8 * UNIT
+    assert small.accountant.edge_loss() == large.accountant.edge_loss() == 8 * UNIT
 
 
 @pytest.mark.parametrize(("epsilon", "dropout"), [(1, 0), (4, 0), (4, 0.3)])

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 
-from ldp_client.epsilon import UNIT
+from ldp_client.core.epsilon import UNIT
 from simulator.central import LEARNING_DELTA, der
 from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
 from simulator.central.parts.ladder import noisy_triangles
@@ -49,34 +49,36 @@ class Replay:
         self.release = release_of(name, GRAPH, epsilon, labels=labels)
         assert len(set(self.keys)) == len(self.keys) > 0
 
-    def add_noise(self, counts, epsilon, coins, sensitivity=1):
-        drawn, rate = add_noise(counts, epsilon, coins, sensitivity), epsilon / sensitivity / UNIT
-        return self.force(counts, drawn, lambda old: rate * abs(counts - old).sum(), coins)
+    def add_noise(self, counts, epsilon, stream, sensitivity=1):
+        drawn, rate = add_noise(counts, epsilon, stream, sensitivity), epsilon / sensitivity / UNIT
+        return self.force(counts, drawn, lambda old: rate * abs(counts - old).sum(), stream)
 
-    def add_gaussian_noise(self, counts, deviation, coins):
+    def add_gaussian_noise(self, counts, deviation, stream):
         def shift(old):
             self.shifts.append(np.linalg.norm(counts - old) / deviation)
             return 0
 
-        return self.force(counts, add_gaussian_noise(counts, deviation, coins), shift, coins)
+        return self.force(counts, add_gaussian_noise(counts, deviation, stream), shift, stream)
 
-    def noisy_triangles(self, edges, nodes, epsilon, coins):
-        return self.whole_cost(edges, noisy_triangles(edges, nodes, epsilon, coins), epsilon, coins)
-
-    def fill(self, regions, count, epsilon, coins):
-        edges = np.concatenate([region.edges for region in regions])
-        drawn = self.real_fill(regions, count, epsilon, coins)
-        return self.whole_cost(edges, drawn, epsilon, coins)
-
-    def whole_cost(self, edges, drawn, epsilon, coins):
-        return self.force(
-            edges, drawn, lambda old: (len(old) != len(edges)) * epsilon / UNIT, coins
+    def noisy_triangles(self, edges, nodes, epsilon, stream):
+        return self.whole_cost(
+            edges, noisy_triangles(edges, nodes, epsilon, stream), epsilon, stream
         )
 
-    def force(self, private, drawn, loss, coins=None):
+    def fill(self, regions, count, epsilon, stream):
+        edges = np.concatenate([region.edges for region in regions])
+        drawn = self.real_fill(regions, count, epsilon, stream)
+        return self.whole_cost(edges, drawn, epsilon, stream)
+
+    def whole_cost(self, edges, drawn, epsilon, stream):
+        return self.force(
+            edges, drawn, lambda old: (len(old) != len(edges)) * epsilon / UNIT, stream
+        )
+
+    def force(self, private, drawn, loss, stream=None):
         if self.recorded is None:
             self.draws.append((private, drawn))
-            self.keys += [coins.key] if coins else []
+            self.keys += [stream.key] if stream else []
             return drawn
         before, drawn = next(self.recorded)
         self.loss += loss(before)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import binom
 
-from ldp_server.graphs.closure import close_triangles
 from ldp_server.graphs.edges import degrees_of
-from ldp_server.graphs.kronecker import expected_moments, fit_initiator, kronecker
 from ldp_server.graphs.triangles import count_triangles
+from simulator.central.generators.closure import close_triangles
+from simulator.central.generators.kronecker import expected_moments, fit_initiator, kronecker
 from simulator.graph import Graph
 from simulator.metrics.agreement import adjusted_rand
 from tests.methods.helpers import assert_simple, graph_of, planted, release_of, with_hub

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from simulator.metrics import METRICS, Evaluator, check_level
 from simulator.social import planted_graph
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import gmean, wasserstein_distance
 
-from ldp_client.errors import InputError
+from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 from simulator.metrics import METRICS, errors, profile, structure
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein

@@ -7,10 +7,10 @@ import networkx as nx
 import pytest
 
 import ldpgraph
-from ldp_client import cli as client
+from ldp_client.device import cli as client
 from ldp_client.device.api import Device
 from ldp_server import cli as server
-from ldp_server.storage.verification import verify
+from ldp_server.service.storage.verification import verify
 from ldpgraph import BudgetError, InputError
 from simulator import cli as simulator
 from tests.deploy.harness import NAMES, Deployment

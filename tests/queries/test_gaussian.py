@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from ldp_client.accounting import Tally
-from ldp_client.devices import Devices
-from ldp_client.epsilon import DELTA_UNIT, UNIT, delta_units
-from ldp_client.errors import BudgetError, InputError, MalformedError
-from ldp_client.gaussian import deviation_at, discrete_gaussian, epsilon_within, loss_of
-from ldp_client.noise import Coins
-from ldp_client.questions import Study
-from ldp_server.answers import gather_answers
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.epsilon import DELTA_UNIT, UNIT, delta_units
+from ldp_client.core.gaussian import deviation_at, discrete_gaussian, epsilon_within, loss_of
+from ldp_client.core.noise import RandomStream
+from ldp_client.core.questions import Study
+from ldp_client.core.responder import Responder
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_server.engine.answers import gather_answers
 from tests.core.helpers import counts, plan_of, rows
 
-COINS, DELTA = Coins(b"k" * 32), delta_units(1e-6)
+COINS, DELTA = RandomStream(b"k" * 32), delta_units(1e-6)
 
 
 def chances(deviation, values):
@@ -41,14 +41,16 @@ def test_a_members_noise_does_not_depend_on_its_batch():
 
 @pytest.mark.parametrize("epsilons", [[0.1], [0.05] * 40, [0.3, 0.01, 0.2, 1.0]])
 def test_composition_agrees_with_opacus(epsilons):
-    accountant = pytest.importorskip("opacus.accountants").RDPAccountant()
-    tally = Tally.empty(3, DELTA)
+    opacus = pytest.importorskip("opacus.accountants").RDPAccountant()
+    accountant = Accountant.empty(3, DELTA)
     for epsilon in epsilons:
-        tally = tally.after(plan_of(counts([0] * 3, round(epsilon * UNIT), gaussian=True)))
-    for loss in (tally.device_loss(), tally.edge_loss()):
+        accountant = accountant.after(
+            plan_of(counts([0] * 3, round(epsilon * UNIT), gaussian=True))
+        )
+    for loss in (accountant.device_loss(), accountant.edge_loss()):
         for epsilon in epsilons:  # one end's answers, and then the other's too
-            accountant.step(noise_multiplier=1 / epsilon, sample_rate=1)
-        theirs = accountant.get_epsilon(1e-6, alphas=list(1 + np.geomspace(0.1, 1000, 1000)))
+            opacus.step(noise_multiplier=1 / epsilon, sample_rate=1)
+        theirs = opacus.get_epsilon(1e-6, alphas=list(1 + np.geomspace(0.1, 1000, 1000)))
         assert theirs * 0.9999 <= loss / UNIT <= theirs * 1.003
 
 
@@ -75,8 +77,8 @@ def test_a_device_adds_gaussian_noise_only_within_a_study_that_has_a_delta():
     question, nobody = counts([0] * 2000, UNIT // 5, gaussian=True), rows([[]] * 2000)
     plan = plan_of(question)
     with pytest.raises(MalformedError, match="no delta"):
-        Devices(pure, nodes, nobody).answer(plan)
-    devices = Devices(replace(pure, delta=DELTA), nodes, nobody, b"key")
+        Responder(pure, nodes, nobody).answer(plan)
+    devices = Responder(replace(pure, delta=DELTA), nodes, nobody, b"key")
     [answers] = gather_answers([devices.answer(plan)], plan)
     assert answers.counts.std() == pytest.approx(5, rel=0.05)
     with pytest.raises(BudgetError):

@@ -7,8 +7,8 @@ import pytest
 
 import ldpgraph
 from ldpgraph.studies import subject_of
-from simulator.runs.interview import Interview
-from simulator.runs.settings import Settings
+from simulator.runs.options import RunOptions
+from simulator.runs.query_session import QuerySession
 
 GRAPH = ldpgraph.social_graph(120, mean_degree=10, seed=1)
 NODES = list(GRAPH)
@@ -20,7 +20,7 @@ TRIALS = 200
 @pytest.fixture(autouse=True)
 def no_thread_limits(monkeypatch):
     """Setting them takes longer than a query this small."""
-    monkeypatch.setattr("ldp_server.rounds.threadpool_limits", contextlib.nullcontext)
+    monkeypatch.setattr("ldp_server.engine.rounds.threadpool_limits", contextlib.nullcontext)
 
 
 @functools.cache
@@ -39,8 +39,8 @@ def truth(name):
 
 
 def ask(statistic, epsilon, delta=0, **options):
-    interview = Interview(ORDERED, Settings(transport="memory", **options), 100, delta)
-    return interview.ask(statistic, epsilon, delta, GROUPS if statistic == "groups" else {})
+    query_session = QuerySession(ORDERED, RunOptions(transport="memory", **options), 100, delta)
+    return query_session.ask(statistic, epsilon, delta, GROUPS if statistic == "groups" else {})
 
 
 @pytest.mark.parametrize("statistic", ["edges", "degrees", "groups", "triangles"])

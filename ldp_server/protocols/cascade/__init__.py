@@ -15,7 +15,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ldp_client.questions import Question
+from ldp_client.core.questions import Question
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.degrees import estimate_degrees
 from ldp_server.inference.discovery import discover_blocks
@@ -25,8 +27,6 @@ from ldp_server.protocols.cascade import opening, thrift
 from ldp_server.protocols.cascade.conclusion import conclude
 from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence
 from ldp_server.protocols.cascade.schedule import Schedule
-from ldp_server.protocols.contract import History, Outcome, Setting, State
-from ldp_server.release import Guarantee, Release
 
 _WAVE_ITERATIONS = 6
 

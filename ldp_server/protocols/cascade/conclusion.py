@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.noise import flip_chance
+from ldp_client.core.noise import flip_chance
+from ldp_server.engine.contract import History, Setting
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.degrees import estimate_degrees
 from ldp_server.inference.fitting import Fit
@@ -18,7 +19,6 @@ from ldp_server.protocols.cascade.reading import (
     sightings,
 )
 from ldp_server.protocols.cascade.schedule import Schedule
-from ldp_server.protocols.contract import History, Setting
 
 _ITERATIONS = 10
 

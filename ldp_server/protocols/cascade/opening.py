@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import flip_chance
-from ldp_client.questions import Bits, Counts, Question
-from ldp_server.answers import Answers
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import flip_chance
+from ldp_client.core.questions import Bits, Counts, Question
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Setting
+from ldp_server.engine.variances import bit_variance
 from ldp_server.protocols import common
 from ldp_server.protocols.cascade.schedule import Schedule
-from ldp_server.protocols.contract import History, Setting
-from ldp_server.variances import bit_variance
 
 _DEGREE_SHARE = 0.65  # over the root of epsilon times the mean degree
 _CORE_MARGIN = 1.7  # standard deviations

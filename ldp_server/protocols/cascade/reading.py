@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import QUIETEST, flip_chance
-from ldp_client.questions import Counts
-from ldp_server.answers import Answers
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import GREATEST_EPSILON, flip_chance
+from ldp_client.core.questions import Counts
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History
+from ldp_server.engine.variances import noise_variance
 from ldp_server.inference.degrees import DegreeEvidence, Degrees, Sightings
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
 from ldp_server.protocols.cascade.schedule import Schedule
-from ldp_server.protocols.contract import History
-from ldp_server.variances import noise_variance
 
 
 def degree_evidence(history: History, sightings: Sightings | None = None) -> DegreeEvidence:
@@ -35,7 +35,7 @@ def pair_evidence(
     modelled = schedule.core if final_hubs is None else schedule.core | schedule.silent
     return Evidence(
         BitEvidence.of(tuple(a for a in bits if modelled[a.question.scope].all()), nodes, flip),
-        CountEvidence.of(counts, nodes, min(epsilon, QUIETEST) / UNIT),
+        CountEvidence.of(counts, nodes, min(epsilon, GREATEST_EPSILON) / UNIT),
         HubEvidence.of([a for a in bits if not schedule.core[a.question.scope].any()], hubs, nodes),
     )
 

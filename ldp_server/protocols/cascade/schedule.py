@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Flags, Floats, Ints
-from ldp_client.questions import OUTSIDE, Counts, Question
-from ldp_server.answers import Answers
+from ldp_client.core.questions import OUTSIDE, Counts, Question
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.answers import Answers
 from ldp_server.inference.blocks import BlockModel
 
 _NEVER = 127

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldp_client.codec.plans import MAX_ROUNDS, encode_plan
-from ldp_client.questions import Plan, Question
-from ldp_server.downloads import ROUND_BYTES
+from ldp_client.core.codec.plans import MAX_ROUNDS, encode_plan
+from ldp_client.core.questions import Plan, Question
+from ldp_server.engine.downloads import ROUND_BYTES
 from ldp_server.inference.blocks import BlockModel
 from ldp_server.inference.discovery import MOST_BLOCKS
 from ldp_server.protocols.cascade.opening import bit_questions

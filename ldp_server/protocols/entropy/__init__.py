@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints, Rows
-from ldp_client.noise import flip_chance
-from ldp_server.answers import Answers
-from ldp_server.estimates import norm_sub, reported_degrees
-from ldp_server.graphs.chung_lu import block_graph
+from ldp_client.core.noise import flip_chance
+from ldp_common.arrays import Floats, Ints, Rows
+from ldp_server.engine.answers import Answers
+from ldp_server.engine.contract import History, Outcome, Setting, State
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.chung_lu import block_graph
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.protocols.common import bits_memory, degree_question, pair_question
-from ldp_server.protocols.contract import History, Outcome, Setting, State
 from ldp_server.protocols.entropy.centres import MOST_CENTRES, gather
 from ldp_server.protocols.entropy.lists import noisy_lists, ones_toward
 from ldp_server.protocols.entropy.merging import MOST_COMMUNITIES, merge
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import norm_sub, reported_degrees
 
 _BYTES_A_ONE = 20
 _BYTES_A_NODE = MOST_CENTRES + 40 * MOST_COMMUNITIES

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.special import entr
 
-from ldp_client.arrays import Floats, Ints, Rows
+from ldp_common.arrays import Floats, Ints, Rows
 from ldp_server.compiled import Indices, Unsigned, Vector, kernel
 
 PASSES = 4

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Rows
-from ldp_server.answers import Answers
+from ldp_common.arrays import Rows
 from ldp_server.compiled import Indices, Matrix, Unsigned, kernel
+from ldp_server.engine.answers import Answers
 
 
 def noisy_lists(bits: Answers) -> Rows:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from ldp_client.arrays import Floats, Ints, Rows
+from ldp_common.arrays import Floats, Ints, Rows
 from ldp_server.graphs.louvain import largest_first, louvain
 from ldp_server.protocols.entropy.lists import ones_toward
 

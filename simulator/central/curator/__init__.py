@@ -13,14 +13,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldp_client.arrays import Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.inference.realisation import realise
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
 from simulator.central.curator.census import take_census
 from simulator.central.curator.clustering import clustering_gaps
 from simulator.central.curator.corrections import add_triangles, resized
@@ -36,22 +36,22 @@ _TRIANGLE_NEED = 2200
 _EXCESS = 0.01  # swaps only add triangles, so a draft with this much too many is drawn again
 
 
-def synthesise(setting: Setting, edges: Ints, coins: Coins) -> Release:
+def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
     for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
-    noisy_size = add_noise(np.array([len(edges)]), for_size, coins.stream(0))[0]
+    noisy_size = add_noise(np.array([len(edges)]), for_size, stream.substream(0))[0]
     size = int(np.clip(noisy_size, 1, pair_count(nodes)))
     for_triangles = int(np.clip(_TRIANGLE_NEED * UNIT // size, epsilon // 100, epsilon // 14))
 
     rest = replace(setting, epsilon=epsilon - for_size - for_triangles)
     mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
-        findings = investigate(rest, edges, coins.stream(1))
+        findings = investigate(rest, edges, stream.substream(1))
     else:
-        findings = take_census(rest, edges, mean_degree, coins.stream(1))
+        findings = take_census(rest, edges, mean_degree, stream.substream(1))
 
     draft, summary = realise(findings, rng), findings.summary
-    gaps = clustering_gaps(edges, draft, nodes, for_triangles, coins.stream(2))
+    gaps = clustering_gaps(edges, draft, nodes, for_triangles, stream.substream(2))
     targets = local_clustering(draft, nodes) + gaps
     if gaps.mean() < -_EXCESS:
         draft = realise(replace(findings, clustering=targets), rng)

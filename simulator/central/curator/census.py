@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.contract import Setting
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.wiring import balanced, ends_between
 from ldp_server.inference.degrees import DegreeEvidence, estimate_degrees
 from ldp_server.inference.realisation import Findings
 from ldp_server.inference.summary import Summary
 from ldp_server.protocols.cascade.opening import choose_hubs
-from ldp_server.protocols.contract import Setting
 from simulator.central.curator.counts import (
     degree_tiers,
     findings_without_bits,
@@ -33,7 +33,9 @@ _COMMUNITIES = 1.1
 _FEWEST_COMMUNITIES = 5  # fewer could not hold the modularity of a sparse social graph
 
 
-def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins) -> Findings:
+def take_census(
+    setting: Setting, edges: Ints, mean_degree: float, stream: RandomStream
+) -> Findings:
     """`setting.epsilon`-private, if `mean_degree` is public.
 
     Every edge pays for degrees. An edge of a hub spends the rest on one count of that hub's
@@ -44,7 +46,7 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     per_end = max(int(min(_DEGREE_SHARE / signal, _MOST_FOR_DEGREES) * epsilon / 2), 1)
     rest, per_table = epsilon - 2 * per_end, int(_TABLE_SHARE * epsilon)
 
-    noisy = add_noise(degrees_of(edges, nodes), 2 * per_end, coins.stream(0), sensitivity=2)
+    noisy = add_noise(degrees_of(edges, nodes), 2 * per_end, stream.substream(0), sensitivity=2)
     estimates = estimate_degrees(DegreeEvidence(noisy, np.ones(nodes, bool), per_end / UNIT), rng)
     degrees, ranking = (
         estimates.sequence(mean_degree * nodes, rng),
@@ -58,11 +60,11 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     weights[hubs] = 1e-6
     procession = Procession(ranking, weights, count, rest - 2 * per_table)
     plain = without_hubs(edges, hubs)
-    communities = procession.place(plain, coins.stream(1))
-    by_community = _noisy_ends(plain, communities, count, per_table, coins.stream(2))
-    by_tier = _noisy_ends(plain, tiers, shape[1], per_table, coins.stream(3))
+    communities = procession.place(plain, stream.substream(1))
+    by_community = _noisy_ends(plain, communities, count, per_table, stream.substream(2))
+    by_tier = _noisy_ends(plain, tiers, shape[1], per_table, stream.substream(3))
     blocks = np.ravel_multi_index((communities, tiers), shape)
-    following = _noisy_following(edges, hubs, blocks, shape, rest, coins.stream(4))
+    following = _noisy_following(edges, hubs, blocks, shape, rest, stream.substream(4))
 
     sizes = np.maximum(np.bincount(blocks, minlength=math.prod(shape)), 1)
     hub_chances = np.minimum(following.reshape(len(hubs), len(sizes)) / sizes, 0.99)
@@ -78,19 +80,24 @@ def take_census(setting: Setting, edges: Ints, mean_degree: float, coins: Coins)
     return findings_without_bits(summary, estimates.mean, hubs)
 
 
-def _noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, coins: Coins) -> Ints:
+def _noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, stream: RandomStream) -> Ints:
     """`ends_between` public classes. An edge lies in one cell of the upper triangle."""
     once = np.triu(ends_between(edges, classes, count)) // (1 + np.eye(count, dtype=int))
-    noisy = np.triu(add_noise(once, epsilon, coins))
+    noisy = np.triu(add_noise(once, epsilon, stream))
     return noisy + noisy.T
 
 
 def _noisy_following(
-    edges: Ints, hubs: Ints, blocks: Ints, shape: tuple[int, int], epsilon: int, coins: Coins
+    edges: Ints,
+    hubs: Ints,
+    blocks: Ints,
+    shape: tuple[int, int],
+    epsilon: int,
+    stream: RandomStream,
 ) -> Floats:
     """Each hub's contacts by community and tier, other hubs aside. An edge lies in one cell."""
     exact = hub_following(edges, blocks, math.prod(shape), hubs)
-    noisy = add_noise(exact, epsilon, coins).reshape(-1, *shape)
+    noisy = add_noise(exact, epsilon, stream).reshape(-1, *shape)
     variance = 2 * shape[1] * (UNIT / epsilon) ** 2
     # A few false links shorten every path, so a total that noise explains is dropped.
     totals = np.maximum(noisy.sum(axis=2, keepdims=True), 1e-9)

@@ -11,9 +11,9 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
 from ldp_server.compiled import Indices, Matrix, Unsigned, Vector, kernel
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from simulator.central.noise import add_noise
@@ -25,12 +25,14 @@ _VARIATION = 0.12  # how far a band's clustering is expected to lie from the mea
 _DOUBT = 1.5
 
 
-def clustering_gaps(edges: Ints, draft: Ints, nodes: int, epsilon: int, coins: Coins) -> Floats:
+def clustering_gaps(
+    edges: Ints, draft: Ints, nodes: int, epsilon: int, stream: RandomStream
+) -> Floats:
     """How much more clustered each node of a public `draft` should be: `epsilon`-private."""
     degrees = degrees_of(draft, nodes)
     bands = band_shares(degrees)
     bound = sensitivity(bands)
-    gaps = add_noise(band_totals(edges, bands), epsilon, coins, bound) - band_totals(draft, bands)
+    gaps = add_noise(band_totals(edges, bands), epsilon, stream, bound) - band_totals(draft, bands)
 
     noise = 2 * (bound * UNIT / epsilon) ** 2
     room = np.maximum(degrees - 1, 0) @ bands[degrees] + 1e-3

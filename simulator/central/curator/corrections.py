@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
 from ldp_server.graphs.triangles import raise_clustering
 from ldp_server.graphs.wiring import join_components

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.wiring import ends_between
 from ldp_server.inference.evidence import BitEvidence, CountEvidence, Evidence, HubEvidence
 from ldp_server.inference.realisation import Findings

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins, decay, geometric
+from ldp_client.core.noise import RandomStream, decay, geometric
+from ldp_common.arrays import Floats, Ints
 from ldp_server.compiled import Indices, Pairs, Unsigned, Vector, kernel
 from ldp_server.graphs.edges import adjacency, rows_of
 
@@ -28,7 +28,7 @@ class Procession:
     count: int
     epsilon: int
 
-    def place(self, edges: Ints, coins: Coins) -> Ints:
+    def place(self, edges: Ints, stream: RandomStream) -> Ints:
         """Each node's community, `epsilon`-privately.
 
         An edge enters only the choice of its later end, where it adds 1 to one score. Under
@@ -37,7 +37,7 @@ class Procession:
         """
         lists = rows_of(adjacency(edges, len(self.order)))
         address = np.indices((len(self.order), self.count)).reshape(2, -1)
-        noise = geometric(decay(self.epsilon)).sample(coins, *address).reshape(-1, self.count)
+        noise = geometric(decay(self.epsilon)).sample(stream, *address).reshape(-1, self.count)
         return _place(lists.offsets, lists.values, self.order, self.weights, noise)
 
 

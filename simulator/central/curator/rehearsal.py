@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.wiring import complete, ends_between
 from simulator.central.curator.procession import Procession
 
@@ -41,7 +41,7 @@ def unblur(
         mixing = separation * np.diag(volumes) + (1 - separation) * neutral
         edges = complete(np.zeros((0, 2), np.int64), degrees, communities, mixing, rng)
         return _modularity(
-            ends_between(edges, procession.place(edges, Coins(rng.bytes(32))), count)
+            ends_between(edges, procession.place(edges, RandomStream(rng.bytes(32))), count)
         )
 
     measured, by_chance = _modularity(ends), (rehearse(0) + rehearse(0)) / 2

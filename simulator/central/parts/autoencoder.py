@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
-from ldp_server.estimates import possible_degrees
-from ldp_server.graphs.chung_lu import round_randomly
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
+from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.chung_lu import round_randomly
 from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
-from ldp_server.protocols.contract import Setting
-from ldp_server.release import Guarantee, Release
+from ldp_server.protocols.estimates import possible_degrees
 from simulator.central.noise import add_noise
 from simulator.central.parts.gradients import OFFSET, SHARPNESS, noise_multiplier, noisy_pull
 
@@ -88,10 +88,10 @@ def _through(layers: list[torch.Tensor], inputs: torch.Tensor) -> torch.Tensor:
 
 
 def learn_and_generate(
-    setting: Setting, edges: Ints, coins: Coins, delta: float, adversary_weight: float
+    setting: Setting, edges: Ints, stream: RandomStream, delta: float, adversary_weight: float
 ) -> Release:
     nodes, tenth, rng = setting.nodes, setting.epsilon // 10, setting.rng
-    noisy = add_noise(degrees_of(edges, nodes), tenth, coins.stream(0), sensitivity=2)
+    noisy = add_noise(degrees_of(edges, nodes), tenth, stream.substream(0), sensitivity=2)
     degrees = possible_degrees(noisy.astype(float))
     count = round(degrees.sum() / 2)
     pool = np.repeat(np.arange(nodes), round_randomly(2 * degrees + 1, rng))
@@ -102,7 +102,7 @@ def learn_and_generate(
     try:
         for step in range(1, STEPS + 1):
             table = model.table(adversary_weight > 0)
-            pull = noisy_pull(table.detach().numpy(), edges, multiplier, coins.stream(step))
+            pull = noisy_pull(table.detach().numpy(), edges, multiplier, stream.substream(step))
             pairs = rng.choice(pool, (2, min(2 * count + 1, MOST_RANDOM_PAIRS)))
             loss = count * _loss_on_random_pairs(table, torch.from_numpy(pairs), adversary_weight)
             model.descend(loss - (table * torch.from_numpy(pull)).sum())

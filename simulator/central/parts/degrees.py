@@ -5,21 +5,21 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins
-from ldp_server.estimates import possible_degrees
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import degrees_of
+from ldp_server.protocols.estimates import possible_degrees
 from simulator.central.noise import add_noise
 
 
-def degree_sequence(edges: Ints, groups: Ints, epsilon: int, coins: Coins) -> Floats:
+def degree_sequence(edges: Ints, groups: Ints, epsilon: int, stream: RandomStream) -> Floats:
     """Each public group's degrees in ascending order, one group after another.
 
     An edge raises two degrees by one. Raising a value by one raises one entry of the sorted
     sequence by one, so the sensitivity is 2. The rest is isotonic regression on the noisy values.
     """
     degrees = degrees_of(edges, len(groups))
-    noisy = add_noise(degrees[np.lexsort([degrees, groups])], epsilon, coins, sensitivity=2)
+    noisy = add_noise(degrees[np.lexsort([degrees, groups])], epsilon, stream, sensitivity=2)
     parts = np.split(noisy, np.bincount(groups).cumsum()[:-1])
     return possible_degrees(np.concatenate([isotonic_regression(part).x for part in parts]))
 

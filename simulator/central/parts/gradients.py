@@ -16,8 +16,8 @@ from opacus.accountants import RDPAccountant
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
 from simulator.central.noise import add_gaussian_noise
 
 # A pair's logit is SHARPNESS * cosine - OFFSET.
@@ -41,7 +41,7 @@ def noise_multiplier(epsilon: float, delta: float, steps: int) -> float:
         return math.exp(brentq(overspent, -8, 20, xtol=1e-6) + 1e-4)
 
 
-def noisy_pull(table: Floats, edges: Ints, multiplier: float, coins: Coins) -> Floats:
+def noisy_pull(table: Floats, edges: Ints, multiplier: float, stream: RandomStream) -> Floats:
     """The gradient of the edges' log-likelihood at `table`, of shape (nodes, heads, width).
 
     An edge's gradient depends on that edge and the table alone. It is clipped, then rounded
@@ -59,5 +59,5 @@ def noisy_pull(table: Floats, edges: Ints, multiplier: float, coins: Coins) -> F
         ones, columns = np.ones(part.size, np.int64), np.arange(part.size + 1)
         owners = sp.csc_array((ones, part.ravel(), columns), (len(table), part.size))
         total += owners @ steps.reshape(part.size, -1)
-    noisy = add_gaussian_noise(total, multiplier * _GRID, coins)
+    noisy = add_gaussian_noise(total, multiplier * _GRID, stream)
     return (noisy * (clip / _GRID)).astype(np.float32).reshape(table.shape)

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.epsilon import UNIT
-from ldp_client.noise import Coins
-from ldp_server.estimates import norm_sub
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, rows_of
+from ldp_server.protocols.estimates import norm_sub
 from simulator.central.noise import add_noise
 
 MOST_LEVELS = 5
@@ -30,20 +30,20 @@ def tree_depth(nodes: int) -> int:
 
 
 def noisy_leaves(
-    edges: Ints, nodes: int, epsilon: int, coins: Coins, rng: np.random.Generator
+    edges: Ints, nodes: int, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """Each node's leaf. The levels share epsilon equally, and a level's branches share no edge."""
     depth, branches = tree_depth(nodes), np.ones(nodes, np.int64)
     for level in range(depth):
         edges = edges.compress(np.equal(*branches[edges].T), 0)
         branches = 2 * branches + _halves(
-            edges, branches, epsilon // depth, coins.stream(level), rng
+            edges, branches, epsilon // depth, stream.substream(level), rng
         )
     return branches
 
 
 def _halves(
-    edges: Ints, branches: Ints, epsilon: int, coins: Coins, rng: np.random.Generator
+    edges: Ints, branches: Ints, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """In waves, each node joins the half that its neighbours favour, by a noisy sum of votes.
 
@@ -64,14 +64,14 @@ def _halves(
         votes = np.round(_FULL_VOTE * np.abs(_SIDES) * (_SIDES - lean) / (1 + np.abs(lean)))
         lists = rows_of(matrix[wave])
         sums = lists.sums(votes.astype(np.int64).take(places[lists.values]))
-        noisy = add_noise(sums, epsilon, coins.stream(number), sensitivity)
+        noisy = add_noise(sums, epsilon, stream.substream(number), sensitivity)
         places[wave] = 3 * branches[wave] + 2 * (noisy + rng.random(len(wave)) > 0.5)
     return places % 3 // 2
 
 
-def noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, coins: Coins) -> Floats:
+def noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, stream: RandomStream) -> Floats:
     """For each branch, the edges whose ends it is the lowest to hold. An edge counts once."""
     one, other = leaves[edges].T
     lowest = one >> np.frexp(one ^ other)[1]
     counts = np.bincount(lowest, minlength=2 << tree_depth(len(leaves)))
-    return np.append(0, norm_sub(add_noise(counts[1:], epsilon, coins)))
+    return np.append(0, norm_sub(add_noise(counts[1:], epsilon, stream)))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_client.arrays import Floats, Ints
-from ldp_client.noise import Coins
-from ldp_server.estimates import norm_sub
+from ldp_client.core.noise import RandomStream
+from ldp_common.arrays import Floats, Ints
+from ldp_server.protocols.estimates import norm_sub
 from simulator.central.noise import add_noise
 
 
@@ -16,20 +16,20 @@ def label_count(labels: Ints) -> int:
 
 
 def synthetic_labels(
-    labels: Ints, groups: Ints, epsilon: int, coins: Coins, rng: np.random.Generator
+    labels: Ints, groups: Ints, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """Labels drawn from each public group's noisy histogram. A changed label moves two counts."""
     counts = np.zeros((groups.max() + 1, label_count(labels)), np.int64)
     np.add.at(counts, (groups, labels + 1), 1)
     drawn = np.empty_like(labels)
-    for group, noisy in enumerate(add_noise(counts, epsilon, coins, sensitivity=2)):
+    for group, noisy in enumerate(add_noise(counts, epsilon, stream, sensitivity=2)):
         members, weights = np.flatnonzero(groups == group), norm_sub(noisy) + 1e-9
         drawn[members] = rng.choice(len(noisy), len(members), p=weights / weights.sum()) - 1
     return drawn
 
 
 def noisy_bin_edges(
-    edges: Ints, bins: Ints, count: int, nodes: int, epsilon: int, coins: Coins
+    edges: Ints, bins: Ints, count: int, nodes: int, epsilon: int, stream: RandomStream
 ) -> Floats:
     """How many edges fall in each of `count` bins, where an edge's bin depends on its ends' labels.
 
@@ -38,14 +38,14 @@ def noisy_bin_edges(
     adds itself and pushes out at most one at each end, for 3, and k is at least 2.
     """
     most = max(min(round(nodes ** (1 / 3)), epsilon // 2), 2)
-    order = np.argsort(coins.stream(0).words(edges[:, 0], edges[:, 1]), kind="stable")
+    order = np.argsort(stream.substream(0).words(edges[:, 0], edges[:, 1]), kind="stable")
     ends = edges[order].ravel()
     by_node = np.argsort(ends, kind="stable")
     ranks = np.empty_like(ends)
     ranks[by_node] = np.arange(len(ends)) - np.searchsorted(ends[by_node], ends[by_node])
     kept = order[ranks.reshape(-1, 2).max(1) < most]
     counts = np.bincount(bins[kept], minlength=count)
-    return norm_sub(add_noise(counts, epsilon, coins.stream(1), sensitivity=2 * most))
+    return norm_sub(add_noise(counts, epsilon, stream.substream(1), sensitivity=2 * most))
 
 
 def affinity(bins: Ints, bin_edges: Floats, ends: Floats | Ints) -> Floats:

@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 
-from ldp_client.arrays import Ints, chunks, offsets_of
-from ldp_client.noise import Coins, decay, geometric
+from ldp_client.core.noise import RandomStream, decay, geometric
+from ldp_common.arrays import Ints, chunks, offsets_of
 from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.triangles import count_triangles
 
@@ -15,17 +15,17 @@ _PATHS_AT_ONCE = 1 << 20
 _DRAWS_AT_ONCE = 1 << 12
 
 
-def noisy_triangles(edges: Ints, nodes: int, epsilon: int, coins: Coins) -> int:
+def noisy_triangles(edges: Ints, nodes: int, epsilon: int, stream: RandomStream) -> int:
     """An edge moves the count by at most L, the most neighbours that two nodes share.
 
     It moves L by at most one, so the widths min(L + t, n - 2) for t = 0, 1, ... form a ladder:
     no value's rung differs by more than one between neighbouring graphs.
     """
     widths = np.arange(max(most_shared(edges, nodes), 1), max(nodes - 1, 2))
-    return max(count_triangles(edges, nodes) + ladder_noise(widths, epsilon, coins), 0)
+    return max(count_triangles(edges, nodes) + ladder_noise(widths, epsilon, stream), 0)
 
 
-def ladder_noise(widths: Ints, epsilon: int, coins: Coins) -> int:
+def ladder_noise(widths: Ints, epsilon: int, stream: RandomStream) -> int:
     """A value on rung r has weight exp(-epsilon r / 2), and 0 alone is on rung 0.
 
     Rung r + 1 holds the next `widths[r]` values on each side; the last width goes on for ever.
@@ -34,8 +34,8 @@ def ladder_noise(widths: Ints, epsilon: int, coins: Coins) -> int:
     widest, slots = int(widths[-1]), np.arange(_DRAWS_AT_ONCE)
     for attempt in itertools.count():
         address = np.full(_DRAWS_AT_ONCE, attempt), slots
-        rungs = geometric(decay(epsilon // 2)).sample(coins.stream(0), *address)
-        places = (coins.stream(1).words(*address) % np.uint64(2 * widest)).astype(np.int64)
+        rungs = geometric(decay(epsilon // 2)).sample(stream.substream(0), *address)
+        places = (stream.substream(1).words(*address) % np.uint64(2 * widest)).astype(np.int64)
         filled = places < np.where(rungs == 0, 1, 2 * widths.take(rungs - 1, mode="clip"))
         if filled.any():
             break

@@ -1,0 +1,1 @@
+"""All that a device must trust: questions, noise, mechanisms, accounting and the codec. No I/O."""

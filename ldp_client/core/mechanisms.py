@@ -1,0 +1,50 @@
+"""The only code that reads a private list. Row `i` of `contacts` belongs to `members[i]`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ldp_client.core.gaussian import deviation_at, discrete_gaussian
+from ldp_client.core.noise import RandomStream, scattered_ones, two_sided_geometric
+from ldp_client.core.questions import Bits, Counts, Question
+from ldp_common.arrays import Ints, Rows
+
+
+def noisy_counts(question: Counts, members: Ints, contacts: Rows, stream: RandomStream) -> Ints:
+    """One row of counts for each member."""
+    rows, covered = _covered(question, members, contacts)
+    width = len(question.group_sizes)
+    cells = rows * width + question.groups[covered]
+    counts = np.bincount(cells, minlength=len(members) * width).reshape(-1, width)
+    if question.gaussian:
+        noise = discrete_gaussian(stream, deviation_at(question.epsilon), members, width)
+    else:
+        noise = two_sided_geometric(stream, question.epsilon, members, width)
+    return np.clip(counts + noise, *question.bounds)
+
+
+def noisy_bits(question: Bits, members: Ints, contacts: Rows, stream: RandomStream) -> Rows:
+    """For each member, the places in its window that it reports as 1."""
+    for_stranger, for_contact = question.chances
+    starts, lengths = question.windows(members)
+    rows, covered = _covered(question, members, contacts)
+    places = (np.searchsorted(question.listed, covered) - starts[rows]) % len(question.listed)
+    shown = stream.substream(1).tosses(for_contact, members[rows], places)
+    noise_rows, noise_places = scattered_ones(stream.substream(0), for_stranger, members, lengths)
+
+    # Noise falls on every place, but a contact's bit is decided by its own toss alone. Sorting
+    # puts the contact's entry last among those of its place, so the last entry wins.
+    noise = (noise_rows << 32 | noise_places) << 2 | 0b01
+    truth = (rows << 32 | places) << 2 | 0b10 | shown
+    entries = np.sort(np.concatenate([noise, truth]))
+    last = np.diff(entries >> 2, append=-1) != 0
+    ones = entries[last & (entries & 1 == 1)] >> 2
+    return Rows.of_sizes(ones & 0xFFFFFFFF, np.bincount(ones >> 32, minlength=len(members)))
+
+
+def _covered(question: Question, members: Ints, contacts: Rows) -> tuple[Ints, Ints]:
+    """The (row, contact) of each contact that the question covers."""
+    rows, others = contacts.row_of_value, contacts.values
+    distance = (others - members[rows]) % len(question.scope)
+    covered = question.scope[others] & (distance > 0) & (distance <= question.span(members)[rows])
+    return rows[covered], others[covered]

@@ -1,0 +1,93 @@
+"""The client core: plans in, reports out, no I/O. A real device is a batch of one."""
+
+from __future__ import annotations
+
+import hmac
+import os
+
+import numpy as np
+
+from ldp_client.core.accounting import Accountant
+from ldp_client.core.codec.answers import encode_bits, encode_counts
+from ldp_client.core.codec.reports import Reports, join_answers
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.mechanisms import noisy_bits, noisy_counts
+from ldp_client.core.noise import RandomStream
+from ldp_client.core.questions import Counts, Plan, Question, Study
+from ldp_common.arrays import Ints, Rows, chunks
+from ldp_common.errors import BudgetError, MalformedError
+
+_DRAWS_AT_ONCE = 1 << 17  # keeps the temporaries in the processor's cache
+
+
+class Responder:
+    """Some members' part in one study. Row `i` of `contacts` belongs to `members[i]`.
+
+    Only a simulator passes `master_key`, which makes the noise repeatable, or `accountant`, an
+    empty one that the batches of a study share.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        members: Ints,
+        contacts: Rows,
+        master_key: bytes | None = None,
+        accountant: Accountant | None = None,
+    ) -> None:
+        self.study = study
+        self.members = members.astype(np.int64)
+        self.last_round = 0
+        self.accountant = accountant or Accountant.empty(study.nodes, study.delta)
+        # A contact listed twice would move a count by two, and cost twice what is charged.
+        # One outside the roster is dropped, since failing on it would reveal it.
+        self._contacts = contacts.distinct(study.nodes)
+        self._master_key = master_key
+
+    def charge(self, plan: Plan) -> None:
+        """Count a plan against the study's limit, or refuse it and count nothing."""
+        if plan.study != self.study.name or len(plan.asked) != self.study.nodes:
+            raise MalformedError(f"the plan is not for study {self.study.name!r}")
+        if plan.round <= self.last_round:
+            raise MalformedError(f"round {plan.round} came after round {self.last_round}")
+        accountant = self.accountant.after(plan)
+        loss = accountant.device_loss(self.members)
+        if loss > self.study.epsilon_device:
+            raise BudgetError(
+                f"round {plan.round} would reveal {loss / UNIT:g} about a contact, but the study "
+                f"declared {self.study.epsilon_device / UNIT:g}"
+            )
+        self.accountant, self.last_round = accountant, plan.round
+
+    def answer(self, plan: Plan) -> Reports:
+        """Charge the plan, then give a report for each member that it asks."""
+        self.charge(plan)
+        rows = np.flatnonzero(plan.asked[self.members])
+        answers = []
+        for number, question in enumerate(plan.questions):
+            asked = np.flatnonzero(question.asked[self.members[rows]])
+            if len(asked):
+                stream = self._stream(plan, number)
+                answers.append((asked, self._answers(question, rows[asked], stream)))
+        return Reports(plan.study, plan.round, self.members[rows], join_answers(answers, len(rows)))
+
+    def _stream(self, plan: Plan, question: int) -> RandomStream:
+        if self._master_key is None:
+            return RandomStream(os.urandom(32))
+        address = f"{plan.round}/{question}/{plan.study}".encode()
+        return RandomStream(hmac.digest(self._master_key, address, "sha256"))
+
+    def _answers(self, question: Question, rows: Ints, stream: RandomStream) -> Rows:
+        if isinstance(question, Counts):
+            draws = float(len(question.group_sizes))
+        else:
+            draws = 1 + len(question.listed) * float(question.chances[0])
+        encoded = []
+        for part in chunks(np.full(len(rows), draws), _DRAWS_AT_ONCE):
+            members, contacts = self.members[rows[part]], self._contacts.take(rows[part])
+            if isinstance(question, Counts):
+                encoded.append(encode_counts(noisy_counts(question, members, contacts, stream)))
+            else:
+                ones = noisy_bits(question, members, contacts, stream)
+                encoded.append(encode_bits(ones, question.windows(members)[1]))
+        return Rows.stacked(encoded)

@@ -1,0 +1,55 @@
+"""What a method publishes: the only output that is private."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ldp_common.arrays import Floats, Ints
+
+
+class Neighbours(StrEnum):
+    """How two graphs differ when a guarantee says that they cannot be told apart."""
+
+    EDGE = "one edge"
+    EDGE_OR_LABEL = "one edge, or one node's label"
+    PERSON = "all of one person's edges"
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    epsilon: float
+    delta: float = 0.0
+    neighbours: Neighbours = Neighbours.EDGE
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    """A synthetic graph over the roster's indices, and any estimates, one entry a member."""
+
+    guarantee: Guarantee
+    edges: Ints
+    communities: Ints | None = None
+    degrees: Floats | None = None
+    labels: Ints | None = None  # synthetic, and numbered as the true ones are: -1 for none
+    # How well it went, from the reports alone. Every interval is a 95% one.
+    confidence: Floats | None = None  # the chance that each member's community is right
+    degree_intervals: Floats | None = None  # a row of (low, high) for each member
+    edge_count: Floats | None = None  # (value, low, high), of the true graph
+    modularity: Floats | None = None  # (value, low, high), of `communities` on the true graph
+    suspects: Ints | None = None  # members whose reports the others contradict; for the operator
+    # A query releases this table and no edges. `ldp_server.queries.answer` reads it.
+    statistics: NDArray[np.void] | None = None
+
+
+def member_table(names: Sequence[str], values: Ints | Floats) -> bytes:
+    """A line for each member: its name, a tab and its estimate."""
+    form = ".2f" if values.dtype.kind == "f" else "d"
+    rows = zip(names, values.tolist(), strict=True)
+    return "".join(f"{name}\t{value:{form}}\n" for name, value in rows).encode()

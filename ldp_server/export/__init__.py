@@ -1,0 +1,1 @@
+"""A release as files, for the simulator and `ldp-server export` alike."""

@@ -1,0 +1,1 @@
+"""Random graph models: a plain model in, a graph out."""

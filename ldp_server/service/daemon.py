@@ -1,0 +1,96 @@
+"""A deployed aggregator: its store, its transports and its monitoring, started and stopped."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from ldp_client.transport.broker import broker_options
+from ldp_client.transport.link import SERVICE, split_address
+from ldp_server.service.grpc_service import serve_grpc
+from ldp_server.service.limits import raise_open_file_limit, rare_collections
+from ldp_server.service.monitoring import serve_metrics
+from ldp_server.service.mqtt_service import serve_mqtt
+from ldp_server.service.storage.aggregator import StoredAggregator
+from ldp_server.service.storage.certificates import public_part
+from ldp_server.service.storage.home import Home
+
+logger = logging.getLogger(__name__)
+
+REQUESTS_PER_SECOND = 200.0
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    """`listen` and `broker` default to those of the card. The rate is for each connection."""
+
+    listen: str | None = None
+    broker: str | None = None
+    metrics: str | None = None
+    requests_per_second: float = REQUESTS_PER_SECOND
+
+
+async def serve(home: Home, settings: ServerOptions) -> None:
+    """Serve until told to stop by SIGTERM or SIGINT."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with serving(home, settings):
+        await stop.wait()
+    logger.info("stopped")
+
+
+@asynccontextmanager
+async def serving(home: Home, settings: ServerOptions) -> AsyncIterator[StoredAggregator]:
+    address, broker = settings.listen or home.card.address, settings.broker or home.card.broker
+    split_address(address)
+    aggregator, checks = StoredAggregator(home.store), health.aio.HealthServicer()
+
+    def add_standard_services(server: grpc.aio.Server) -> None:
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, server)
+
+    open_files = raise_open_file_limit()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(home.serving())
+        stack.enter_context(rare_collections())
+        await stack.enter_async_context(aggregator.running())
+        if settings.metrics:
+            stack.enter_context(serve_metrics(aggregator, settings.metrics))
+        if broker:
+            broker_options(broker)
+            relay = asyncio.create_task(serve_mqtt(aggregator, broker))
+            stack.push_async_callback(asyncio.wait, [relay])
+            stack.callback(relay.cancel)
+        rate = settings.requests_per_second
+        await stack.enter_async_context(
+            serve_grpc(aggregator, address, _credentials(home), rate, add_standard_services)
+        )
+        await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        stack.push_async_callback(checks.enter_graceful_shutdown)
+        logger.info("serving", extra={"fields": {"address": address, "open_files": open_files}})
+        yield aggregator
+
+
+def _credentials(home: Home) -> grpc.ServerCredentials:
+    """gRPC asks before each handshake, so a renewed certificate needs no restart."""
+    loaded = b""
+
+    def renewed() -> Any:
+        nonlocal loaded
+        if (pem := home.server_certificate()) == loaded:
+            return None
+        loaded = pem
+        return grpc.ssl_server_certificate_configuration([(pem, public_part(pem))])
+
+    return grpc.dynamic_ssl_server_credentials(renewed(), renewed)

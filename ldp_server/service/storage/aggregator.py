@@ -1,0 +1,97 @@
+"""An aggregator whose studies live in a store."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from ldp_client.wire.exchange_pb2 import Wanted
+from ldp_common.errors import LdpError
+from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.storage.store import Store, StoredJournal
+from ldp_server.service.study import LiveStudy
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.2
+# A finished study is loaded only to give a late device its receipt.
+FINISHED_IN_MEMORY = 4
+
+
+class StoredAggregator(Aggregator):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.signer)
+        self._store = store
+        self._loading = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._roster = b"", b""  # the last one fetched, by digest: every device wants the same
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Resume the unfinished studies, and take up each new one that the operator starts."""
+        self._tasks.add(asyncio.create_task(self._watch()))
+        try:
+            yield
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    async def study(self, number: int) -> LiveStudy:
+        if number not in self.studies:
+            async with self._loading:
+                if number not in self.studies:
+                    await self._resume(number)
+        return await super().study(number)
+
+    async def document(self, wanted: Wanted) -> bytes:
+        if wanted.HasField("log"):
+            return await asyncio.to_thread(self._store.log_page, wanted.log)
+        if wanted.HasField("roster"):
+            return await self._cached_roster(wanted.roster)
+        if signed := await super().document(wanted):
+            return signed
+        offer = await asyncio.to_thread(self._store.offer, wanted.terms)
+        return offer.signed if offer else b""
+
+    async def _cached_roster(self, wanted: bytes) -> bytes:
+        if wanted != self._roster[0]:
+            if not (roster := await asyncio.to_thread(self._store.roster, wanted)):
+                return b""
+            self._roster = wanted, roster
+        return self._roster[1]
+
+    async def _resume(self, number: int) -> None:
+        if stored := await asyncio.to_thread(self._store.resume, number):
+            finished = [old for old, study in self.studies.items() if study.is_over]
+            for old in finished[:-FINISHED_IN_MEMORY]:
+                del self.studies[old]
+            charter, engine, failure = stored
+            study = LiveStudy(charter, engine, StoredJournal(self._store, number), failure)
+            self.studies[number] = study
+            task = asyncio.create_task(_run(study))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _watch(self) -> None:
+        tried: set[int] = set()
+        while True:
+            try:
+                for number in await asyncio.to_thread(self._store.unfinished):
+                    if number not in tried:  # one damaged study must not hold up the others
+                        tried.add(number)
+                        await self.study(number)
+            except LdpError as error:
+                logger.error("study not resumed", extra={"fields": {"reason": str(error)}})
+            await asyncio.sleep(WATCH_SECONDS)
+
+
+async def _run(study: LiveStudy) -> None:
+    try:
+        await study.run()
+    except MemoryError:
+        reason = "out of memory; restart `ldp-server serve` to try again"
+        fields = {"study": study.engine.study.name, "reason": reason}
+        logger.error("study paused", extra={"fields": fields})

@@ -1,0 +1,1 @@
+"""The random graph models that only central methods use."""

@@ -7,8 +7,10 @@ docs/papers.md gives the reasons for each departure from the paper.
 from __future__ import annotations
 
 import math
+import warnings
 
 import numpy as np
+from scipy.cluster.vq import kmeans2, vq
 
 from ldp_client.core.questions import Counts
 from ldp_common.arrays import Floats, Ints
@@ -16,12 +18,12 @@ from ldp_server.engine.answers import Answers
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.engine.release import Guarantee, Release
 from ldp_server.generators.chung_lu import block_graph
-from ldp_server.kmeans import kmeans
 from ldp_server.protocols.common import everyone
 from ldp_server.protocols.estimates import filled_counts, possible_degrees
 
 FIRST_GROUPS = 2
 MOST_GROUPS = 50  # the range for which the paper derives its group count
+_KMEANS_SAMPLE = 8192
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
@@ -30,7 +32,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
     if history:
         reports = filled_counts(history[0][0])
         count = _group_count(reports.sum(1).mean(), history[0][0].epsilon)
-        groups = kmeans(reports, count, setting.rng)
+        groups = _kmeans(reports, count, setting.rng)
     else:
         groups = setting.rng.permutation(setting.nodes) % FIRST_GROUPS
     question = Counts(epsilon=setting.epsilon // 4, asked=everyone(setting.nodes), groups=groups)
@@ -42,9 +44,18 @@ def _group_count(mean_degree: float, epsilon: float) -> int:
     return int(np.clip(mean_degree * epsilon / math.sqrt(2), FIRST_GROUPS, MOST_GROUPS))
 
 
+def _kmeans(points: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """At most `count` clusters, none empty. Fitting on a sample keeps the time linear."""
+    sample = points[rng.permutation(len(points))[:_KMEANS_SAMPLE]]
+    count = min(count, len(np.unique(sample, axis=0)))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of an empty cluster
+        centres, _ = kmeans2(sample, count, iter=15, minit="++", seed=rng)
+    return np.unique(vq(points, centres)[0], return_inverse=True)[1]
+
+
 def _synthesise(setting: Setting, groups: Ints, first: Answers, second: Answers) -> Release:
     reports = filled_counts(second)
-    clusters = kmeans(reports, reports.shape[1], setting.rng)
+    clusters = _kmeans(reports, reports.shape[1], setting.rng)
     degrees = _degrees(first, second)
     toward = np.maximum(reports @ _overlap(groups, clusters), 0)
     # A member whose counts are all lost in the noise attaches as the whole graph does.

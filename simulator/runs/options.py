@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 from ldp_client.core.epsilon import SMALLEST, millionths
@@ -68,6 +68,9 @@ class RunOptions(Options):
             raise InputError(f"epsilon over the group size must be at least {SMALLEST}")
         if self.method in CENTRAL_METHODS and CENTRAL_METHODS[self.method].delta:
             raise InputError(f"{self.method} cannot protect groups: its delta would grow with them")
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
 
     @property
     def epsilon_edge(self) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import platform
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, TypeAlias, cast
 
@@ -48,7 +47,7 @@ class Scorer:
             "protects": synthesis.release.guarantee.neighbours.value,
             **synthesis.figures,
             "metrics": {},
-            "settings": asdict(settings),
+            "settings": settings.as_json(),
             "original": self.input_graph.description,
             "versions": versions(),
         }

@@ -1,0 +1,151 @@
+"""A user's own function, from a file, a callable or an installed package's entry point."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import pickle
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from os import PathLike, fspath
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from ldp_common.errors import InputError, LdpError
+
+PluginSpec: TypeAlias = "str | PathLike[str] | Callable[..., Any]"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Calls the user's function. It can be pickled for a process that lacks the user's code."""
+
+    name: str
+    origin: str  # how messages refer to it
+    functions: tuple[str, ...]  # it must define one of these
+    # A file's source, or a callable or module. One of the two is given.
+    source: bytes | None = field(default=None, repr=False)
+    target: Any = field(default=None, repr=False)
+
+    @property
+    def function_name(self) -> str:
+        """The first of `functions` that it defines. A bare callable counts as the first."""
+        if callable(self._loaded):
+            return self.functions[0]
+        for name in self.functions:
+            if callable(self.get(name)):
+                return name
+        raise self.error(f"must define a function called {' or '.join(self.functions)}")
+
+    @property
+    def digest(self) -> str:
+        """Changes when the user edits the file, or the callable's own source."""
+        try:
+            source = self.source or inspect.getsource(self.target).encode()
+        except (OSError, TypeError):  # typed at a prompt, or not a plain function
+            source = _dumps(self.target)
+        return hashlib.sha256(source).hexdigest()
+
+    def get(self, attribute: str, default: Any = None) -> Any:
+        """A top-level name of the file, or an attribute of the callable."""
+        return getattr(self._loaded, attribute, default)
+
+    def __call__(self, *arguments: Any) -> Any:
+        function = self._loaded if callable(self._loaded) else self.get(self.function_name)
+        with self.blamed():
+            return function(*arguments)
+
+    def error(self, complaint: str) -> InputError:
+        return InputError(f"{self.origin} {complaint}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn a failure into an error that names the plug-in, the line and the cause."""
+        try:
+            yield
+        except LdpError as error:
+            raise type(error)(f"{self.origin}: {error}") from error
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == self.origin]
+            place = f" at line {lines[-1]}" if lines else ""
+            raise self.error(f"raised {type(error).__name__}{place}: {error}") from error
+
+    @property
+    def _loaded(self) -> Any:
+        if self.source is None:
+            return self.target
+        with self.blamed():
+            return _run_file(self.origin, self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self.blamed():
+            target = _dumps(self.target)  # by value, if it is a lambda or from a notebook
+        return _unpickled, (self.name, self.origin, self.functions, self.source, target)
+
+
+def load_plugin(spec: PluginSpec, functions: str | Sequence[str], group: str) -> Plugin:
+    """`spec` is a path that ends in .py, a callable, or the name of an entry point in `group`."""
+    if isinstance(spec, Plugin):
+        return spec
+    wanted = (functions,) if isinstance(functions, str) else tuple(functions)
+    if callable(spec):
+        name = getattr(spec, "__name__", type(spec).__name__).strip("<>")
+        plugin = Plugin(name, f"the function {name}", wanted, target=spec)
+    elif not isinstance(spec, str | PathLike):
+        raise InputError(f"a plug-in is a file, a function or a name, not {spec!r}")
+    elif is_file(spec):
+        try:
+            plugin = Plugin(Path(spec).stem, fspath(spec), wanted, source=Path(spec).read_bytes())
+        except OSError as error:
+            raise InputError(f"{spec}: {error.strerror}") from None
+    else:
+        plugin = _installed_plugin(fspath(spec), wanted, group)
+    plugin.function_name  # noqa: B018 (a file that cannot run is refused now, not in mid-study)
+    return plugin
+
+
+def is_file(spec: PluginSpec) -> bool:
+    return isinstance(spec, PathLike) or (isinstance(spec, str) and spec.endswith(".py"))
+
+
+def installed(group: str) -> list[str]:
+    """The names of the entry points in `group`. None of them is loaded."""
+    return sorted(entry_points(group=group).names)
+
+
+def _installed_plugin(name: str, functions: tuple[str, ...], group: str) -> Plugin:
+    for point in entry_points(group=group, name=name):
+        origin = f"{name} ({point.value})"
+        with Plugin(name, origin, functions).blamed():
+            return Plugin(name, origin, functions, target=point.load())
+    raise InputError(f"{name!r} is neither a .py file nor an installed entry point of {group}")
+
+
+@functools.cache
+def _run_file(path: str, source: bytes) -> ModuleType:
+    # A name of its own, so that a file called random.py hides no library.
+    module = ModuleType(f"_ldp_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _dumps(value: object) -> bytes:
+    import cloudpickle  # late, as a device's package does not install it
+
+    return cloudpickle.dumps(value)
+
+
+def _unpickled(
+    name: str, origin: str, functions: tuple[str, ...], source: bytes | None, target: bytes
+) -> Plugin:
+    with Plugin(name, origin, functions).blamed():
+        return Plugin(name, origin, functions, source, pickle.loads(target))

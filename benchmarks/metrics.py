@@ -3,7 +3,7 @@
     python benchmarks/metrics.py DATA [--large]
 
 DATA holds NAME.edges.gz for facebook, lastfm, github and web-notredame, and lastfm.labels.gz.
-igraph is timed if it is installed. Exits with 1 if a target is missed.
+NetworKit and igraph are timed if installed. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -23,7 +23,6 @@ from common import (
 
 from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency, simple_edges
-from ldp_server.graphs.lean_networkit import networkit, one_thread
 from simulator.files import read_graph, read_labels
 from simulator.graph import Graph
 from simulator.metrics import Evaluator, profile
@@ -48,30 +47,31 @@ def by_igraph(edges: Ints, nodes: int) -> None:
 
 
 def by_networkit(edges: Ints, nodes: int) -> None:
-    nk, sources = networkit(), sample_sources(nodes).tolist()
-    with one_thread():
-        graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
-        nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run()
-        for source in sources:
-            nk.distance.BFS(graph, source, storePaths=False).run()
-        nk.centrality.EstimateBetweenness(graph, len(sources)).run()
-        nk.centrality.PageRank(graph).run()
-        nk.community.PLM(graph, par="none randomized", maxIter=8).run()
-        nk.correlation.Assortativity(
-            graph, nk.centrality.DegreeCentrality(graph).run().scores()
-        ).run()
+    nk, sources = importlib.import_module("networkit"), sample_sources(nodes).tolist()
+    nk.setNumberOfThreads(1)
+    graph = nk.GraphFromCoo(tuple(np.ascontiguousarray(edges.T, np.uint64)), n=nodes)
+    nk.centrality.LocalClusteringCoefficient(graph, turbo=True).run()
+    for source in sources:
+        nk.distance.BFS(graph, source, storePaths=False).run()
+    nk.centrality.EstimateBetweenness(graph, len(sources)).run()
+    nk.centrality.PageRank(graph).run()
+    nk.community.PLM(graph, par="none randomized", maxIter=8).run()
+    nk.correlation.Assortativity(graph, nk.centrality.DegreeCentrality(graph).run().scores()).run()
 
 
 def structure(graphs: dict[str, Graph]) -> Iterator[str]:
     """Print the table, and yield each miss."""
-    peers = {"NetworKit": by_networkit} | ({"igraph": by_igraph} if find_spec("igraph") else {})
-    for work in profile, *peers.values():  # loads the libraries, and the loops for large graphs
+    peers = {"NetworKit": by_networkit, "igraph": by_igraph}
+    peers = {name: work for name, work in peers.items() if find_spec(name.lower())}
+    for work in profile, *peers.values():  # loads the libraries
         work(social_graph(300, 0).edges, 300)
-    profile(np.array([[0, 1]]), 100_001)
     show_heading("structure, CPU s", "nodes", "ldpgraph", *peers, "lead")
     for name, graph in graphs.items():
         times = [cpu_seconds(work, graph.edges, graph.nodes) for work in (profile, *peers.values())]
-        lead, figures = min(times[1:]) / times[0], " | ".join(f"{each:.2f}" for each in times)
+        lead, figures = (
+            min(times[1:], default=math.nan) / times[0],
+            " | ".join(f"{each:.2f}" for each in times),
+        )
         print(f"| {name} | {graph.nodes:,} | {figures} | {lead:.1f} |", flush=True)
         if lead < LEAD:
             yield f"a lead of {lead:.1f} on {name}"

@@ -13,12 +13,12 @@ from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 
-LARGE_GRAPH = 100_000  # nodes, above which Louvain revisits only nodes whose neighbours moved
 DAMPING = 0.85
 TOLERANCE = 1e-7  # of PageRank
 OVERSHOOT = 2 / (1 + (1 - DAMPING**2) ** 0.5)  # Chebyshev's limit: a third of the iterations
 TOP_SHARE = 0.01  # of the PageRank order, for NDCG
 ERROR_FLOOR = 0.02  # keeps one error near zero from deciding `overall`
+LEAST_MODULARITY = 1e-9  # below which there are no communities to keep
 LEAST_CLOSENESS = 1e-9  # keeps the harmonic diameter of an edgeless graph finite
 
 
@@ -34,6 +34,7 @@ class Profile:
     communities: Ints  # by Louvain's method, numbered from the largest
     modularity: float
     assortativity: float
+    edges: Ints
 
     @property
     def nodes(self) -> int:
@@ -71,8 +72,9 @@ def profile(edges: Ints, nodes: int) -> Profile:
         betweenness=betweenness,
         pagerank=ranks.result(),
         communities=communities,
-        modularity=_modularity(communities[edges]),
+        modularity=modularity(edges, communities),
         assortativity=_assortativity(degrees[edges]),
+        edges=edges,
     )
 
 
@@ -98,7 +100,13 @@ def errors(original: Profile, synthetic: Profile) -> dict[str, float]:
         "ndcg": ndcg(original.pagerank, synthetic.pagerank, top),
     }
     losses = np.array([*distances.values(), *(1 - value for value in agreements.values())])
-    return {"overall": float(np.exp(np.log(losses + ERROR_FLOOR).mean()))} | distances | agreements
+    scores = (
+        {"overall": float(np.exp(np.log(losses + ERROR_FLOOR).mean()))} | distances | agreements
+    )
+    if original.modularity > LEAST_MODULARITY:
+        kept = modularity(original.edges, synthetic.communities)
+        scores["modularity_kept"] = kept / original.modularity
+    return scores
 
 
 def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> float:
@@ -107,13 +115,9 @@ def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> flo
 
 def communities_of(edges: Ints, matrix: sp.csr_array) -> Ints:
     """By Louvain's method, numbered from the largest. `matrix` holds the same graph."""
-    from ldp_server.graphs.louvain import largest_first, shuffled_louvain
+    from ldp_server.graphs.louvain import louvain
 
-    if matrix.shape[0] <= LARGE_GRAPH or not len(edges):
-        return shuffled_louvain(edges, matrix.shape[0])
-    from simulator.metrics.large_louvain import large_louvain  # not worth compiling for less
-
-    return largest_first(large_louvain(matrix))
+    return louvain(edges, np.ones(len(edges)), matrix.shape[0])
 
 
 def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:
@@ -125,9 +129,11 @@ def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:
     return ranks / ranks.sum()
 
 
-def _modularity(end_communities: Ints) -> float:
-    if not len(end_communities):
+def modularity(edges: Ints, communities: Ints) -> float:
+    """The share of edges inside communities, less the share expected from degrees alone."""
+    if not len(edges):
         return 0.0
+    end_communities = communities[edges]
     shares = np.bincount(end_communities.ravel()) / end_communities.size
     return float(np.equal(*end_communities.T).mean() - np.square(shares).sum())
 

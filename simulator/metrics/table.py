@@ -19,7 +19,9 @@ def _error(title: str, description: str) -> Metric:
 
 
 METRICS: dict[str, Metric] = {
-    "overall": _error("Overall error", "Geometric mean of the ten structural errors."),
+    "overall": _error(
+        "Overall error", "Geometric mean of the ten structural errors, each with 0.02 added."
+    ),
     "density": _error("Density error", "Relative error of the number of edges."),
     "degree": _error("Degree error", "Wasserstein distance of degrees, over the true mean."),
     "clustering": _error("Clustering error", "Wasserstein distance of clustering coefficients."),
@@ -37,6 +39,12 @@ METRICS: dict[str, Metric] = {
     ),
     "ndcg": Metric(
         "PageRank NDCG", "higher", "structure", "How well the top 1% by PageRank is kept."
+    ),
+    "modularity_kept": Metric(
+        "Modularity kept",
+        "higher",
+        "structure",
+        "Modularity of the copy's communities on the original, over that of the original's own.",
     ),
     "label_ari": Metric(
         "Label ARI", "higher", "task", "Adjusted Rand index of communities and known labels."

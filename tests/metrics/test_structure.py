@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import networkx as nx
 import numpy as np
@@ -11,7 +9,8 @@ from scipy.stats import gmean, wasserstein_distance
 
 from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
-from simulator.metrics import METRICS, errors, profile, structure
+from ldp_server.graphs.louvain import louvain
+from simulator.metrics import METRICS, errors, profile
 from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
 from simulator.metrics.paths import path_centralities, sample_sources
 from simulator.social import social_graph
@@ -54,8 +53,8 @@ def test_small_graphs_match_networkx(graph):
     assert found.assortativity == pytest.approx(nx.degree_assortativity_coefficient(graph))
     parts = nx.utils.groups(dict(enumerate(found.communities))).values()
     assert found.modularity == pytest.approx(nx.community.modularity(graph, parts))
-    louvain = nx.community.louvain_communities(graph, seed=0)
-    assert found.modularity > nx.community.modularity(graph, louvain) - 0.04
+    theirs = nx.community.louvain_communities(graph, seed=0)
+    assert found.modularity > nx.community.modularity(graph, theirs) - 0.04
 
 
 def test_sampled_paths_are_close_to_exact_ones():
@@ -83,28 +82,22 @@ def test_louvain_finds_planted_communities_largest_first():
     assert found.tolist() == [2] * 40 + [0] * 60 + [1] * 50
 
 
-@pytest.mark.parametrize("edges", [social_graph(2000, 0, 10).edges, edges_of(nx.path_graph(1500))])
-def test_the_louvain_for_large_graphs_is_as_good(edges, monkeypatch):
-    usual = profile(edges, 2000)
-    monkeypatch.setattr(structure, "LARGE_GRAPH", 0)
-    large = profile(edges, 2000)
-    assert large.modularity == pytest.approx(usual.modularity, abs=0.005)
-    assert (np.diff(np.bincount(large.communities)) <= 0).all()
+def test_louvain_weighs_self_loops_and_resolution():
+    pair_with_loops = np.array([[0, 1], [0, 0], [1, 1]])
+    # Parted, the two have modularity 2 * loop / (2 * loop + 1) - resolution / 2.
+    assert louvain(pair_with_loops, np.array([1, 0.6, 0.6]), 2).tolist() == [0, 1]
+    assert louvain(pair_with_loops, np.array([1, 0.4, 0.4]), 2).tolist() == [0, 0]
+    assert louvain(pair_with_loops, np.array([1, 0.4, 0.4]), 2, 1.2).tolist() == [0, 1]
+    assert louvain(pair_with_loops, np.zeros(3), 3).tolist() == [0, 1, 2]
 
 
-def test_networkit_loads_without_plotting_and_stays_whole_for_others():
-    program = """
-import sys, numpy
-from simulator.metrics import profile
-triangle = numpy.array([[0, 1], [0, 2], [1, 2]])
-profile(triangle, 3)
-assert "matplotlib" not in sys.modules
-sys.modules.update(matplotlib=None, pandas=None)  # slow, and networkx shows the same
-import networkit, networkx
-assert networkit.nxadapter.nx2nk(networkx.path_graph(3)).numberOfEdges() == 2
-assert profile(triangle, 3).clustering.tolist() == [1, 1, 1]
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_modularity_kept_scores_the_copys_communities_on_the_original():
+    graph = nx.ring_of_cliques(4, 6)
+    merged = nx.disjoint_union(nx.complete_graph(12), nx.complete_graph(12))
+    kept = errors(profile(edges_of(graph), 24), profile(edges_of(merged), 24))["modularity_kept"]
+    halves, cliques = (map(set, np.split(np.arange(24), parts)) for parts in (2, 4))
+    modularity = nx.community.modularity
+    assert kept == pytest.approx(modularity(graph, halves) / modularity(graph, cliques))
 
 
 def test_a_graph_is_a_perfect_copy_of_itself():
@@ -123,7 +116,7 @@ def test_errors_grow_with_damage_and_overall_is_their_geometric_mean():
     for key in slight:
         assert (slight[key] < severe[key]) == (METRICS[key].better == "lower"), key
     assert slight["density"] == pytest.approx(0.05, abs=0.001)
-    overall = severe.pop("overall")
+    overall, _ = severe.pop("overall"), severe.pop("modularity_kept")
     losses = [1 - value if key in ("ari", "ndcg") else value for key, value in severe.items()]
     assert overall == pytest.approx(gmean(np.array(losses) + 0.02))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ldp_common.errors import InputError
@@ -89,7 +89,7 @@ class Experiment:
 
     def as_json(self) -> dict[str, Any]:
         """All that decides the results, besides the graph."""
-        shared = {k: v for k, v in asdict(self.shared).items() if k not in ("method", *_AXES)}
+        shared = {k: v for k, v in self.shared.as_json().items() if k not in ("method", *_AXES)}
         return {
             "methods": list(self.methods),
             "epsilon": list(self.epsilons),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +68,7 @@ class TrialStore:
 def _identity(manifest: dict[str, Any]) -> dict[str, Any]:
     original = manifest["original"]
     # A setting that is newer than the stored experiment had its default value.
-    settings = asdict(RunOptions()) | manifest["settings"]
+    settings = RunOptions().as_json() | manifest["settings"]
     return settings | {"graph": original["hash"], "labels": original["labels_hash"]}
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ldp_common.errors import InputError, LdpError
 from simulator.parallel.isolation import run_isolated
 from simulator.parallel.workers import Failure, Task, Value
+from simulator.versions import versions
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -109,8 +110,6 @@ def cluster_at(address: str) -> Iterator[Cluster]:
 
 def _check_workers(client: Client) -> None:
     """Other versions could give other results from the same seed."""
-    from simulator.runs.results import versions
-
     try:
         client.wait_for_workers(1, PATIENCE_SECONDS)
     except TimeoutError:

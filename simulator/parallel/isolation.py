@@ -1,7 +1,7 @@
 """Runs one task in a process of its own, on behalf of a Dask worker.
 
 A worker's threads share one clock and one heap, which would spoil a trial's time and memory.
-It is also a daemon, which `multiprocessing` forbids to have children.
+It is also a daemon, which `multiprocessing` and loky forbid to have children.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from simulator.parallel.workers import Failure, attempt
+from simulator.parallel.workers import KILLED, attempt
 
 
 def run_isolated(work: bytes, task: bytes) -> Any:
@@ -29,8 +29,7 @@ def run_isolated(work: bytes, task: bytes) -> Any:
         process.stdin.flush()
         answer = process.stdout.read()
         process.wait()
-    code = process.wait()
-    return pickle.loads(answer) if code == 0 else Failure.of_exit(code)
+    return KILLED if process.wait() else pickle.loads(answer)
 
 
 def _serve() -> None:

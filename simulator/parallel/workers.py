@@ -1,106 +1,40 @@
-"""Runs tasks in spawned processes.
+"""Runs tasks in other processes of this machine.
 
-The standard pools will not do: when one worker is killed, as for using too much memory, one
-loses every task and the other waits for ever.
+loky starts them without forking, which gRPC does not survive, and without importing the user's
+script again. It can also send functions that were defined in a notebook.
 """
 
 from __future__ import annotations
 
-import multiprocessing
+import os
 import signal
+import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
+
+import psutil
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
 
 from ldp_common.errors import LdpError
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 
+# loky replaces a worker whose memory has grown, as it does after a large trial. That is harmless.
+warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", module="loky")
+
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
 
-    @classmethod
-    def of_exit(cls, code: int | None) -> Failure:
-        return cls(f"its process ended with code {code}, perhaps for lack of memory")
 
-
-def run_tasks(
-    work: Callable[[Task], Value], tasks: Iterable[Task], workers: int, *, fresh: bool = False
-) -> Generator[tuple[Task, Value | Failure]]:
-    """Each task with its outcome, as they finish. Call it from the main thread.
-
-    `work` is pickled once for each process. With `fresh`, each task gets a process of its own.
-    """
-    waiting = deque(tasks)
-    idle: list[_Worker] = []
-    busy: dict[Connection, tuple[_Worker, Task]] = {}
-    try:
-        while waiting or busy:
-            while len(idle) < min(len(waiting), workers - len(busy)):
-                idle.append(_Worker())
-            while waiting and idle:
-                worker, task = idle.pop(), waiting.popleft()
-                busy[worker.pipe] = worker, task
-                worker.give(work, task)
-            for pipe in cast(list[Connection], wait(list(busy))):
-                worker, task = busy[pipe]
-                outcome = worker.outcome()
-                del busy[pipe]
-                if fresh or isinstance(outcome, Failure):
-                    worker.stop()
-                else:
-                    idle.append(worker)
-                yield task, outcome
-    finally:
-        for worker in [*idle, *(worker for worker, _ in busy.values())]:
-            worker.stop()
-
-
-class _Worker:
-    def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
-        self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end,))
-        self.briefed = False
-        # The child inherits this, so Ctrl-C reaches only the parent, which then stops it.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            self.process.start()
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        far_end.close()
-
-    def give(self, work: Callable[[Any], Any], task: Any) -> None:
-        with suppress(ConnectionError):  # `outcome` reports a dead process
-            if not self.briefed:
-                self.pipe.send(work)
-                self.briefed = True
-            self.pipe.send(task)
-
-    def outcome(self) -> Any:
-        try:
-            return self.pipe.recv()
-        except (EOFError, OSError):
-            self.process.join()
-            return Failure.of_exit(self.process.exitcode)
-
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.join()
-        self.pipe.close()
-
-
-def _serve(pipe: Connection) -> None:
-    with suppress(EOFError, ConnectionError):  # the parent is gone
-        work = pipe.recv()
-        while True:
-            pipe.send(attempt(work, pipe.recv()))
+KILLED = Failure("its process was killed, perhaps for lack of memory")
 
 
 def attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
@@ -110,3 +44,53 @@ def attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
         return Failure(str(error))
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}")
+
+
+def run_tasks(
+    work: Callable[[Task], Value], tasks: Iterable[Task], workers: int, *, fresh: bool = False
+) -> Generator[tuple[Task, Value | Failure]]:
+    """Each task with its outcome, as they finish. With `fresh`, each gets a new process."""
+    # A pool loses all of its tasks when one worker is killed, so each worker is its own pool.
+    waiting, idle = deque(tasks), []
+    busy: dict[Future[Any], tuple[ProcessPoolExecutor, Task]] = {}
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                pool, task = idle.pop() if idle else _start_worker(), waiting.popleft()
+                busy[pool.submit(attempt, work, task)] = pool, task
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                pool, task = busy[future]
+                killed = isinstance(future.exception(), TerminatedWorkerError)
+                outcome = KILLED if killed else future.result()
+                if fresh or isinstance(outcome, Failure):
+                    pool.shutdown(kill_workers=True)
+                else:
+                    idle.append(pool)
+                del busy[future]
+                yield task, outcome
+    finally:
+        for pool in [*idle, *(pool for pool, _ in busy.values())]:
+            pool.shutdown(kill_workers=True)
+
+
+def _start_worker() -> ProcessPoolExecutor:
+    """The worker inherits the ignoring of Ctrl-C, so only this process reports it."""
+    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
+    if threading.current_thread() is threading.main_thread():
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            pool.submit(int)  # starts the process
+        finally:
+            signal.signal(signal.SIGINT, handler)
+    return pool
+
+
+def _follow(parent: int) -> None:
+    """End this worker when its parent ends, however that happens."""
+
+    def watch() -> None:
+        psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

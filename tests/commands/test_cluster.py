@@ -10,9 +10,9 @@ from ldp_common.errors import LdpError
 from simulator.parallel import cluster
 from simulator.parallel.cluster import cluster_at
 from simulator.runs.options import RunOptions
-from simulator.runs.results import versions
 from simulator.runs.synthesis import synthesise
 from simulator.social import social_graph
+from simulator.versions import versions
 from tests.commands.helpers import files_in, rows_in
 
 distributed = pytest.importorskip("distributed")
@@ -99,7 +99,7 @@ def test_a_task_may_print_fail_or_kill_its_process(dask):
     prints, crashes, dies = map(outcomes.get, tasks)
     assert prints is None
     assert "ZeroDivisionError" in crashes.reason
-    assert "code 9" in dies.reason
+    assert "killed" in dies.reason
 
 
 def test_a_worker_with_other_versions_is_refused(dask, monkeypatch):

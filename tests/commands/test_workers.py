@@ -1,5 +1,6 @@
-import multiprocessing
 import os
+
+import psutil
 
 from ldp_common.errors import InputError
 from simulator.parallel.workers import Failure, run_tasks
@@ -17,10 +18,10 @@ def test_a_task_that_fails_or_kills_its_process_loses_no_other():
     outcomes = dict(run_tasks(work, [1, "dies", 2, "refuses", "crashes", 3], workers=2))
     assert outcomes.pop("refuses") == Failure("too large")
     assert outcomes.pop("crashes") == Failure("ZeroDivisionError: division by zero")
-    assert "code 9" in outcomes.pop("dies").reason
+    assert "killed" in outcomes.pop("dies").reason
     assert sorted(outcomes) == [1, 2, 3]
     assert all(isinstance(pid, int) and pid != os.getpid() for pid in outcomes.values())
-    assert not multiprocessing.active_children()
+    assert not any(map(psutil.pid_exists, outcomes.values()))
 
 
 def test_processes_are_reused_unless_fresh_ones_are_asked_for():

@@ -1,0 +1,13 @@
+"""The versions that a result depends on."""
+
+from __future__ import annotations
+
+import functools
+import platform
+from importlib.metadata import version
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    packages = ["ldpgraph", "numpy", "scipy", "numba", "scikit-network"]
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}

@@ -5,7 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.core.gaussian import deviation_at, discrete_gaussian
-from ldp_client.core.noise import RandomStream, scattered_ones, two_sided_geometric
+from ldp_client.core.noise import (
+    RandomStream,
+    decay,
+    flip_chance,
+    geometric,
+    scattered_ones,
+    two_sided_geometric,
+)
 from ldp_client.core.questions import Bits, Counts, Question
 from ldp_common.arrays import Ints, Rows
 
@@ -21,6 +28,33 @@ def noisy_counts(question: Counts, members: Ints, contacts: Rows, stream: Random
     else:
         noise = two_sided_geometric(stream, question.epsilon, members, width)
     return np.clip(counts + noise, *question.bounds)
+
+
+def noisy_sparse_counts(
+    question: Counts, members: Ints, contacts: Rows, stream: RandomStream
+) -> tuple[Rows, Ints]:
+    """For each member, the groups whose noisy count is positive; and those counts.
+
+    Two-sided geometric noise of ratio r is 1 + G with probability r / (1 + r), and otherwise -G,
+    where G is geometric. So only cells with positive noise or with a contact need a draw of G.
+    """
+    rows, covered = _covered(question, members, contacts)
+    widths = np.full(len(members), len(question.group_sizes))
+    chance = flip_chance(question.epsilon)
+    noise_rows, noise_groups = scattered_ones(stream.substream(0), chance, members, widths)
+
+    # One entry for each contact and each positive noise, which sorts last within its cell.
+    truth = (rows << 32 | question.groups[covered]) << 1
+    entries = np.sort(np.concatenate([truth, (noise_rows << 32 | noise_groups) << 1 | 1]))
+    last = np.flatnonzero(np.diff(entries >> 1, append=-1))
+    rows, groups = entries[last] >> 33, entries[last] >> 1 & 0xFFFFFFFF
+    sizes = geometric(decay(question.epsilon)).sample(stream.substream(1), members[rows], groups)
+    counts = np.diff(last, prepend=-1) + np.where(entries[last] & 1, sizes, -sizes)
+    counts = np.minimum(counts, question.bounds[1][groups])
+    sent = counts > 0
+    return Rows.of_sizes(groups[sent], np.bincount(rows[sent], minlength=len(members))), counts[
+        sent
+    ]
 
 
 def noisy_bits(question: Bits, members: Ints, contacts: Rows, stream: RandomStream) -> Rows:

@@ -58,10 +58,13 @@ class Counts(_Question):
 
     One contact moves one count by one, so the answer costs each covered pair `epsilon`.
     Only a study with a delta may ask for `gaussian` noise, whose deviation is 1 / `epsilon`.
+    A `sparse` answer raises negative counts to 0 and sends only the others, so its size
+    follows the noise and the list and not the number of groups.
     """
 
     groups: Ints
     gaussian: bool = False
+    sparse: bool = False
 
     @cached_property
     def scope(self) -> Flags:
@@ -75,7 +78,7 @@ class Counts(_Question):
     def bounds(self) -> tuple[int, Ints]:
         """The least and greatest answers. Noise passes them less than once in 10^13 draws."""
         reach = 30 * UNIT // min(self.epsilon, GREATEST_EPSILON)
-        return -reach, self.group_sizes + reach
+        return 0 if self.sparse else -reach, self.group_sizes + reach
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

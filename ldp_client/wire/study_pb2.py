@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bldp_client/wire/study.proto\x12\x0bldpgraph.v1\"l\n\x04Plan\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\r\x12\r\n\x05nodes\x18\x03 \x01(\r\x12\r\n\x05\x63\x65lls\x18\x04 \x01(\x0c\x12(\n\tquestions\x18\x05 \x03(\x0b\x32\x15.ldpgraph.v1.Question\"\xd4\x01\n\x08Question\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.ldpgraph.v1.Question.Kind\x12\x0f\n\x07\x65psilon\x18\x02 \x01(\x04\x12\r\n\x05\x61sked\x18\x03 \x01(\x0c\x12\x0e\n\x06groups\x18\x04 \x03(\r\x12\x10\n\x08oriented\x18\x05 \x01(\x08\x12\x0c\n\x04keep\x18\x06 \x01(\x04\x12\x10\n\x08gaussian\x18\x07 \x01(\x08\"<\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_COUNTS\x10\x01\x12\r\n\tKIND_BITS\x10\x02\"Z\n\x07Reports\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\r\x12\x14\n\x0cmember_steps\x18\x03 \x03(\r\x12\r\n\x05sizes\x18\x04 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bldp_client/wire/study.proto\x12\x0bldpgraph.v1\"l\n\x04Plan\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\r\x12\r\n\x05nodes\x18\x03 \x01(\r\x12\r\n\x05\x63\x65lls\x18\x04 \x01(\x0c\x12(\n\tquestions\x18\x05 \x03(\x0b\x32\x15.ldpgraph.v1.Question\"\xe4\x01\n\x08Question\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.ldpgraph.v1.Question.Kind\x12\x0f\n\x07\x65psilon\x18\x02 \x01(\x04\x12\r\n\x05\x61sked\x18\x03 \x01(\x0c\x12\x0e\n\x06groups\x18\x04 \x03(\r\x12\x10\n\x08oriented\x18\x05 \x01(\x08\x12\x0c\n\x04keep\x18\x06 \x01(\x04\x12\x10\n\x08gaussian\x18\x07 \x01(\x08\x12\x0e\n\x06sparse\x18\x08 \x01(\x08\"<\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_COUNTS\x10\x01\x12\r\n\tKIND_BITS\x10\x02\"Z\n\x07Reports\x12\r\n\x05study\x18\x01 \x01(\t\x12\r\n\x05round\x18\x02 \x01(\r\x12\x14\n\x0cmember_steps\x18\x03 \x03(\r\x12\r\n\x05sizes\x18\x04 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x05 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,9 +34,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLAN']._serialized_start=44
   _globals['_PLAN']._serialized_end=152
   _globals['_QUESTION']._serialized_start=155
-  _globals['_QUESTION']._serialized_end=367
-  _globals['_QUESTION_KIND']._serialized_start=307
-  _globals['_QUESTION_KIND']._serialized_end=367
-  _globals['_REPORTS']._serialized_start=369
-  _globals['_REPORTS']._serialized_end=459
+  _globals['_QUESTION']._serialized_end=383
+  _globals['_QUESTION_KIND']._serialized_start=323
+  _globals['_QUESTION_KIND']._serialized_end=383
+  _globals['_REPORTS']._serialized_start=385
+  _globals['_REPORTS']._serialized_end=475
 # @@protoc_insertion_point(module_scope)

@@ -21,7 +21,7 @@ class Plan(_message.Message):
     def __init__(self, study: _Optional[str] = ..., round: _Optional[int] = ..., nodes: _Optional[int] = ..., cells: _Optional[bytes] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian")
+    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian", "sparse")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Question.Kind]
@@ -37,6 +37,7 @@ class Question(_message.Message):
     ORIENTED_FIELD_NUMBER: _ClassVar[int]
     KEEP_FIELD_NUMBER: _ClassVar[int]
     GAUSSIAN_FIELD_NUMBER: _ClassVar[int]
+    SPARSE_FIELD_NUMBER: _ClassVar[int]
     kind: Question.Kind
     epsilon: int
     asked: bytes
@@ -44,7 +45,8 @@ class Question(_message.Message):
     oriented: bool
     keep: int
     gaussian: bool
-    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ...) -> None: ...
+    sparse: bool
+    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ...) -> None: ...
 
 class Reports(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")

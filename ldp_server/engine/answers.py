@@ -8,7 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ldp_client.core.codec.answers import check_bits, decode_bits, decode_counts
+from ldp_client.core.codec.answers import (
+    check_bits,
+    decode_bits,
+    decode_counts,
+    decode_sparse_counts,
+)
 from ldp_client.core.codec.reports import Reports, split_answers
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import GREATEST_EPSILON
@@ -40,6 +45,14 @@ class Answers:
         """For `Counts`: a row for each of `members`, a column for each group."""
         assert isinstance(self.question, Counts)
         return decode_counts(self.encoded, self.question)
+
+    def positive_counts(self) -> tuple[Rows, Ints]:
+        """For `Counts`: the groups that each of `members` counted above 0, and those counts."""
+        assert isinstance(self.question, Counts)
+        if self.question.sparse:
+            return decode_sparse_counts(self.encoded, self.question)
+        positive = self.counts > 0
+        return Rows.of_sizes(positive.nonzero()[1], positive.sum(axis=1)), self.counts[positive]
 
     @property
     def chances(self) -> tuple[float, float]:
@@ -75,7 +88,7 @@ def check_reports(reports: Reports, plan: Plan) -> None:
     for number, (members, encoded) in split_answers(reports, plan).items():
         question = plan.questions[number]
         if isinstance(question, Counts):
-            decode_counts(encoded, question)
+            (decode_sparse_counts if question.sparse else decode_counts)(encoded, question)
         else:
             check_bits(encoded, question.windows(members)[1])
 

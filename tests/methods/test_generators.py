@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ldp_server.kmeans import kmeans
 
 from ldp_server.generators.bter import bter
 from ldp_server.generators.chung_lu import block_graph, chung_lu
 from ldp_server.graphs.edges import adjacency, degrees_of
 from ldp_server.graphs.pairs import numbered_pairs, pair_count, pair_numbers
-from ldp_server.kmeans import kmeans
 from ldp_server.protocols.estimates import norm_sub
 from tests.methods.helpers import assert_simple
 

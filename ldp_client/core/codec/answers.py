@@ -16,6 +16,12 @@ def encode_counts(counts: Ints) -> Rows:
 
 
 def decode_counts(answers: Rows, question: Counts) -> Ints:
+    """A row for each answer and a column for each group, whichever form they were sent in."""
+    if question.sparse:
+        groups, positive = decode_sparse_counts(answers, question)
+        table = np.zeros((len(answers), len(question.group_sizes)), np.int32)
+        table[groups.row_of_value, groups.values] = positive
+        return table
     zigzag, width = varints.decode(answers), len(question.group_sizes)
     if (zigzag.sizes != width).any():
         raise MalformedError(f"an answer does not have {width} counts")
@@ -26,11 +32,27 @@ def decode_counts(answers: Rows, question: Counts) -> Ints:
     return counts.astype(np.int32)
 
 
+def encode_sparse_counts(groups: Rows, counts: Ints) -> Rows:
+    """For each positive count, the groups skipped since the last one, and the count less 1."""
+    numbers = np.column_stack([_gaps(groups), counts - 1]).ravel()
+    return varints.encode(Rows(numbers, 2 * groups.offsets))
+
+
+def decode_sparse_counts(answers: Rows, question: Counts) -> tuple[Rows, Ints]:
+    """For each answer, the groups that have a positive count; and those counts."""
+    numbers = varints.decode(answers)
+    if (numbers.offsets & 1).any():
+        raise MalformedError("an answer has a group with no count")
+    offsets, counts = numbers.offsets >> 1, numbers.values[1::2] + 1
+    groups, greatest = Rows(numbers.values[::2] + 1, offsets).running_sums() - 1, question.bounds[1]
+    if (groups >= len(greatest)).any() or (counts > greatest[groups]).any():
+        raise MalformedError("a count is beyond what its group and the noise allow")
+    return Rows(groups, offsets), counts
+
+
 def encode_bits(ones: Rows, lengths: Ints) -> Rows:
     """Packed or sparse, whichever is shorter."""
-    zeros_before = np.diff(ones.values, prepend=0) - 1
-    firsts = ones.offsets[:-1][ones.sizes > 0]
-    zeros_before[firsts] = ones.values[firsts]
+    zeros_before = _gaps(ones)
     gaps = Rows(zeros_before, ones.offsets)
     sizes = np.minimum(gaps.sums(varints.sizes(zeros_before)), _packed_sizes(lengths))
     packed, offsets = sizes == _packed_sizes(lengths), offsets_of(sizes)
@@ -60,6 +82,14 @@ def decode_bits(answers: Rows, lengths: Ints) -> tuple[Ints, Ints]:
     rows = np.repeat(np.flatnonzero(is_packed), per_row)
     places = ones - np.repeat(8 * packed.offsets[:-1], per_row)
     return np.concatenate([rows, sparse_rows]), np.concatenate([places, sparse_places])
+
+
+def _gaps(places: Rows) -> Ints:
+    """How many places lie between each one and the one before it in its row."""
+    gaps = np.diff(places.values, prepend=0) - 1
+    firsts = places.offsets[:-1][places.sizes > 0]
+    gaps[firsts] = places.values[firsts]
+    return gaps
 
 
 def _packed_sizes(lengths: Ints) -> Ints:

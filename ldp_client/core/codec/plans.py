@@ -75,6 +75,7 @@ def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
         oriented=question.oriented,
         keep=question.keep if isinstance(question, Bits) else 0,
         gaussian=isinstance(question, Counts) and question.gaussian,
+        sparse=isinstance(question, Counts) and question.sparse,
     )
 
 
@@ -102,15 +103,17 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     epsilon, oriented = message.epsilon, message.oriented
     if message.kind == study_pb2.Question.KIND_COUNTS:
         _require(message.keep == 0, "thins a counts question")
+        _require(not (message.sparse and message.gaussian), "asks for sparse Gaussian counts")
         return Counts(
             epsilon=epsilon,
             asked=asked,
             oriented=oriented,
             groups=groups,
             gaussian=message.gaussian,
+            sparse=message.sparse,
         )
     _require(message.kind == study_pb2.Question.KIND_BITS, "has an unknown kind of question")
-    _require(not message.gaussian, "asks for bits with Gaussian noise")
+    _require(not (message.gaussian or message.sparse), "asks for Gaussian or sparse bits")
     _require(groups.max() == 0 and 1 <= message.keep <= KEEP_ALL, "has a malformed bits question")
     return Bits(
         epsilon=epsilon, asked=asked, oriented=oriented, scope=groups == 0, keep=message.keep

@@ -28,6 +28,10 @@ def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
     add("--nodes", type=int, metavar="N", help=f"or generate a graph (default: {DEFAULT_NODES})")
     add("--mean-degree", type=float, metavar="D", help="of the generated graph (default: up to 40)")
     add_reading(group)
-    add("--roster", type=Path, metavar="FILE", help="the members, one a line (default: the nodes)")
+    add(
+        "--roster", type=Path, metavar="FILE", help="the members, one a line (needed for a release)"
+    )
     if labels:
         add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
+        add("--label-set", metavar="A,B,C", help="all the labels that a member might have")
+        add("--public-labels", type=Path, metavar="FILE", help="labels that everyone knows")

@@ -41,13 +41,14 @@ def execute(args: argparse.Namespace) -> int:
     from simulator.cli import display
     from simulator.files.timed import Events, read_events
     from simulator.report.tables import SEEDED
-    from simulator.runs.input_graph import places_in
+    from simulator.runs.input_graph import places_in, read_roster
     from simulator.runs.shareable import write_release
     from simulator.runs.windows import Windows
 
     windows = Windows(args.boundaries, whole)
     events = read_events(args.events, args.header, args.time_column)
-    members, places = places_in(args.roster, events.names)
+    members = read_roster(args.roster)
+    places = places_in(members, events.names, args.roster)
     releases = windows.releases(Events(members, places[events.pairs], events.times))
     made: list[dict[str, Any]] = []
     with display.progress() as stage, folder.filling(args.force) as scratch:

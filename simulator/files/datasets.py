@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldp_common.errors import InputError
-from simulator.files.storage import MIB, gunzip, read_limited, replacing
+from ldp_common.files import MIB, read_limited
+from simulator.files.storage import gunzip, replacing
 
 CACHE_VARIABLE = "LDPGRAPH_CACHE"
 MAX_DOWNLOAD = 64 * MIB

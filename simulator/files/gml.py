@@ -48,7 +48,7 @@ def read_gml(data: bytes) -> Listing:
     if len(known) > len(ids):
         raise InputError(f"not valid GML: an edge ends at {known[len(ids)][:60]}, which is no node")
     names, remarks = labels_or_ids(labels, ids)
-    return Listing(names, pairs, directed, weighted, remarks=remarks)
+    return Listing(names, pairs, directed, weighted, remarks=remarks, declared=True)
 
 
 def _records(text: str, ends: list[str]) -> Iterator[tuple[str, dict[str, str]]]:

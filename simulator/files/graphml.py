@@ -58,4 +58,4 @@ def read_xml(data: bytes) -> Listing:
         raise InputError(f"not valid XML: {error}") from None
     directed = not directions.isdisjoint({"directed", "true"})
     remarks = [f"Merged the file's {graphs:,} graphs into one."] if graphs > 1 else []
-    return Listing(*indexed(ends, nodes), directed, weighted, remarks=remarks)
+    return Listing(*indexed(ends, nodes), directed, weighted, remarks=remarks, declared=True)

@@ -40,4 +40,5 @@ def read_matrix_market(data: bytes) -> Listing:
         pairs if directed else pairs[pairs[:, 0] >= pairs[:, 1]],  # SciPy adds the mirror image.
         directed,
         weighted=field != "pattern",
+        declared=True,
     )

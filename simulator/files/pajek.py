@@ -63,4 +63,4 @@ def read_pajek(data: bytes) -> Listing:
             raise InputError(f"line {line} is not valid Pajek: {error}") from None
     names, remarks = labels_or_ids(labels, list(map(str, range(1, len(labels) + 1))))
     pairs = np.array(ends, np.int64).reshape(-1, 2)
-    return Listing(names, pairs, directed, weighted, remarks=remarks)
+    return Listing(names, pairs, directed, weighted, remarks=remarks, declared=True)

@@ -23,14 +23,20 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """What a file lists: `pairs` index `names`, in any order, with loops and repeats."""
+    """What a file lists: `pairs` index `names`, in any order, with loops and repeats.
+
+    `Reading` explains the other fields.
+    """
 
     names: Sequence[str]
     pairs: Ints
-    directed: bool = False
+    directed: bool | None = None
     weighted: bool = False
     first_row: Literal["header", "edge"] | None = None
     remarks: Sequence[str] = ()
+    declared: bool = False
+    sides: Ints | None = None
+    aliases: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +50,11 @@ class Reading:
 
     graph: Graph
     format: str
+    arcs: Ints  # the pairs as listed, tail then head, with their loops and repeats
+    directed: bool | None = None  # what the source says of itself, if it says
+    declared: bool = False  # whether the nodes were listed apart from the edges
+    sides: Ints | None = None  # 0 or 1 for each node of two-mode data
+    aliases: Sequence[str] | None = None  # each node's other name, if it has an id and a label
     self_loops: int = 0
     repeats: int = 0
     direction: bool = False
@@ -68,6 +79,8 @@ class Reading:
             "format": self.format,
             "nodes": self.graph.nodes,
             "edges": len(self.graph.edges),
+            "declared": self.declared,
+            "sides": None if self.sides is None else np.bincount(self.sides, minlength=2).tolist(),
             "first_row": self.first_row,
             "dropped": {
                 "self_loops": self.self_loops,
@@ -86,7 +99,8 @@ def simplify(listing: Listing, format: str) -> Reading:
     order.sort(key=list(map(len, listing.names)).__getitem__)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
-    first, second = rank[listing.pairs].T
+    arcs = rank[listing.pairs]
+    first, second = arcs.T
     edges = simple_edges(first, second)
     loops = int(np.count_nonzero(first == second))
     if not len(edges):
@@ -96,6 +110,11 @@ def simplify(listing: Listing, format: str) -> Reading:
     return Reading(
         Graph(names, edges),
         format,
+        arcs,
+        listing.directed,
+        listing.declared,
+        None if listing.sides is None else listing.sides[order],
+        None if listing.aliases is None else [listing.aliases[node] for node in order],
         self_loops=loops,
         repeats=repeats,
         direction=listing.directed or (repeats > 0 and _distinct_arcs(first, second) > len(edges)),

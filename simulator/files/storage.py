@@ -6,16 +6,16 @@ import gzip
 import io
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from ldp_common.errors import InputError
+from ldp_common.files import MAX_BYTES, MIB, read_limited
+from ldp_common.files import text_of as text_of
 
-MIB = 1 << 20
-MAX_BYTES = 2000 * MIB  # Places in a file fit 32 bits.
 MAX_EXPANSION = 200  # Edge lists unpack to under 10 times their size, XML to under 100.
 
 
@@ -30,16 +30,6 @@ def blaming(path: str | Path) -> Iterator[None]:
         raise InputError(f"{path}: the file is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-
-
-def read_limited(stream: IO[bytes] | io.BufferedIOBase, limit: Callable[[], int]) -> bytes:
-    """All of a stream, unless what has been read ever passes `limit()` bytes."""
-    whole = io.BytesIO()
-    while block := stream.read(MIB):
-        whole.write(block)
-        if whole.tell() > limit():
-            raise InputError(f"it unpacks to more than the limit of {limit() // MIB:,} MiB")
-    return whole.getvalue()
 
 
 def gunzip(data: bytes) -> bytes:
@@ -59,15 +49,6 @@ def read_bytes(path: Path) -> bytes:
     if data.startswith(b"PK\x03\x04"):
         raise InputError("this is a zip archive or a workbook; unpack it, or save it as CSV")
     return gunzip(data) if data.startswith(b"\x1f\x8b") else data
-
-
-def text_of(data: bytes) -> str:
-    """UTF-8 text with every kind of line end turned into a line feed."""
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
-        raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
 
 
 def lines_of(text: str) -> Iterator[str]:

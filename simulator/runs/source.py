@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +24,25 @@ class Source(Options):
     format: str | None = None
     roster: Path | None = None
     labels: Path | None = None
+    label_set: Sequence[str] | None = None  # may be given as A,B,C
+    label_column: str | None = None
+    public_labels: Path | None = None
+    columns: Sequence[str] | None = None  # may be given as A,B
+    encoding: str | None = None
+    two_mode: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.graph is None and (self.header is not None or self.format is not None):
-            raise InputError("--header and --format describe a graph file, and none was given")
+        for name in "label_set", "columns":
+            if isinstance(items := getattr(self, name), str):
+                items = next(csv.reader([items], skipinitialspace=True))
+            if items is not None:
+                object.__setattr__(self, name, tuple(str(item).strip() for item in items))
+        for name in "header", "format", "columns", "two_mode":
+            if self.graph is None and getattr(self, name) is not None:
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} describes a graph file, and none was given")
+        if self.labels is None and self.label_set is not None:
+            raise InputError("--label-set declares the labels in --labels, which was not given")
         if self.graph is not None and (self.nodes is not None or self.mean_degree is not None):
             raise InputError(
                 "--nodes and --mean-degree describe a generated graph: give them or a file"

@@ -26,8 +26,8 @@ from ldp_server.graphs.edges import adjacency, simple_edges
 from simulator.files import read_graph, read_labels
 from simulator.graph import Graph
 from simulator.metrics import Evaluator, profile
+from simulator.metrics.edge_guessing import EdgeGuessing, guess_bound
 from simulator.metrics.paths import sample_sources
-from simulator.metrics.risk import EdgeGuessing, guess_bound
 from simulator.runs.input_graph import in_roster_order
 from simulator.social import social_graph
 

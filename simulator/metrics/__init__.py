@@ -1,6 +1,7 @@
-"""The utility of a synthetic graph. Scores are computed from the true graph: none is private."""
+"""The utility and risk of a synthetic graph. Scores read the true graph, so none is private."""
 
-from simulator.metrics.evaluator import Evaluation, Evaluator, Level, check_level
+from simulator.metrics.evaluator import Evaluation, Evaluator
+from simulator.metrics.selection import Level, MetricsSpec, Selection, check_level, select_metrics
 from simulator.metrics.structure import Profile, errors, profile
 from simulator.metrics.table import METRICS, Metric
 
@@ -10,8 +11,11 @@ __all__ = [
     "Evaluator",
     "Level",
     "Metric",
+    "MetricsSpec",
     "Profile",
+    "Selection",
     "check_level",
     "errors",
     "profile",
+    "select_metrics",
 ]

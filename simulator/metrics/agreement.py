@@ -12,6 +12,30 @@ def wasserstein(first: Floats | Ints, second: Floats | Ints) -> float:
     return float(np.abs(np.sort(first) - np.sort(second)).mean())
 
 
+def relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> float:
+    """The same distance over the original's mean, unless that is 0."""
+    return wasserstein(original, synthetic) / (float(original.mean()) or 1)
+
+
+def hellinger(first: Ints, second: Ints) -> float:
+    """Between two samples of categories: 0 for equal shares, 1 if they have none in common."""
+    (kinds, counts), (others, other_counts) = (
+        np.unique(sample, return_counts=True) for sample in (first, second)
+    )
+    if not len(first) or not len(second):
+        return float(len(first) != len(second))
+    _, here, there = np.intersect1d(kinds, others, assume_unique=True, return_indices=True)
+    overlap = np.sqrt(counts[here] * other_counts[there] / (len(first) * len(second))).sum()
+    return max(round(1 - float(overlap), 12), 0.0) ** 0.5
+
+
+def classes_of(labels: Ints) -> Ints:
+    """The labels renumbered from 0 without gaps. Unknown ones stay -1."""
+    classes, known = np.full(labels.shape, -1), labels >= 0
+    classes[known] = np.unique(labels[known], return_inverse=True)[1]
+    return classes
+
+
 def adjusted_rand(first: Ints, second: Ints) -> float:
     """1 for the same partition, about 0 for unrelated ones. Labels are from 0 to 2^31."""
 
@@ -36,7 +60,7 @@ def ndcg(gains: Floats, scores: Floats, top: int) -> float:
     return float((ranked / discounts).sum() / (np.sort(gains)[::-1][:top] / discounts).sum())
 
 
-def auroc(positives: Floats, negatives: Floats) -> float:
+def auroc(positives: Floats | Ints, negatives: Floats | Ints) -> float:
     """The chance that a positive scores above a negative, a tie counting half."""
     if not len(positives) or not len(negatives):
         return 0.5

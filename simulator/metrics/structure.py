@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
 from ldp_common.arrays import Floats, Ints
 from ldp_common.errors import InputError
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
-from simulator.metrics.agreement import adjusted_rand, ndcg, wasserstein
+from simulator.metrics.agreement import adjusted_rand, ndcg, relative_distance, wasserstein
+
+if TYPE_CHECKING:
+    import scipy.sparse as sp
+
+Scores: TypeAlias = dict[str, float]
 
 DAMPING = 0.85
 TOLERANCE = 1e-7  # of PageRank
@@ -49,6 +56,23 @@ class Profile:
         return 1 / max(float(self.closeness.mean()), LEAST_CLOSENESS)
 
 
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A graph as metrics see it. The fields are the arguments of `Evaluator` and `evaluate`."""
+
+    profile: Profile
+    true_labels: Ints | None = None
+    arcs: Ints | None = None
+    sides: Ints | None = None
+    released_labels: Ints | None = None
+    epsilon: float = math.inf
+    rerun: Callable[[Ints], Ints] | None = None
+
+    @property
+    def labels(self) -> Ints | None:
+        return self.true_labels if self.released_labels is None else self.released_labels
+
+
 def profile(edges: Ints, nodes: int) -> Profile:
     """Measure a graph. The same graph always gives the same profile."""
     # Imported late, so that a command that only lists the metrics does not wait for Numba.
@@ -78,7 +102,7 @@ def profile(edges: Ints, nodes: int) -> Profile:
     )
 
 
-def errors(original: Profile, synthetic: Profile) -> dict[str, float]:
+def errors(original: Profile, synthetic: Profile) -> Scores:
     """The structural scores, `overall` first. `METRICS` describes each."""
     if original.nodes != synthetic.nodes:
         raise InputError(
@@ -86,18 +110,17 @@ def errors(original: Profile, synthetic: Profile) -> dict[str, float]:
         )
     distances = {
         "density": abs(synthetic.edge_count - original.edge_count) / max(original.edge_count, 1),
-        "degree": _relative_distance(original.degrees, synthetic.degrees),
+        "degree": relative_distance(original.degrees, synthetic.degrees),
         "clustering": wasserstein(original.clustering, synthetic.clustering),
-        "closeness": _relative_distance(original.closeness, synthetic.closeness),
-        "betweenness": _relative_distance(original.betweenness, synthetic.betweenness),
+        "closeness": relative_distance(original.closeness, synthetic.closeness),
+        "betweenness": relative_distance(original.betweenness, synthetic.betweenness),
         "diameter": abs(synthetic.harmonic_diameter / original.harmonic_diameter - 1),
         "assortativity": abs(synthetic.assortativity - original.assortativity),
         "modularity": abs(synthetic.modularity - original.modularity),
     }
-    top = max(10, int(TOP_SHARE * original.nodes))
     agreements = {
         "ari": adjusted_rand(original.communities, synthetic.communities),
-        "ndcg": ndcg(original.pagerank, synthetic.pagerank, top),
+        "ndcg": ranking_score(original.pagerank, synthetic.pagerank),
     }
     losses = np.array([*distances.values(), *(1 - value for value in agreements.values())])
     scores = (
@@ -109,8 +132,9 @@ def errors(original: Profile, synthetic: Profile) -> dict[str, float]:
     return scores
 
 
-def _relative_distance(original: Floats | Ints, synthetic: Floats | Ints) -> float:
-    return wasserstein(original, synthetic) / (float(original.mean()) or 1)
+def ranking_score(true_ranks: Floats, ranks: Floats) -> float:
+    """The NDCG of the top of a PageRank order, which is at least 10 nodes."""
+    return ndcg(true_ranks, ranks, max(10, int(TOP_SHARE * len(ranks))))
 
 
 def communities_of(edges: Ints, matrix: sp.csr_array) -> Ints:

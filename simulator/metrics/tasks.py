@@ -1,36 +1,37 @@
-"""What a synthetic graph is worth for tasks on the original, and what it gives away."""
+"""What a synthetic graph is worth for spreading influence, and for predicting links and labels."""
 
 from __future__ import annotations
 
 from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency
+from simulator.metrics.agreement import classes_of
 from simulator.metrics.influence import choose_seeds, spread
-from simulator.metrics.prediction import LinkPrediction, NodeClassification
-from simulator.metrics.risk import EdgeGuessing
-from simulator.metrics.structure import Profile
+from simulator.metrics.prediction import PARTS, LinkPrediction, NodeClassification
+from simulator.metrics.structure import Measured, Scores
 
 
 class Tasks:
     """Draws the test sets once. `baseline` holds the original's own results."""
 
-    def __init__(self, edges: Ints, original: Profile, labels: Ints | None) -> None:
-        self._links = LinkPrediction(edges, original.nodes)
-        self._classes = None if labels is None else NodeClassification(labels)
-        self._guessing = EdgeGuessing(edges, original)
-        self._matrix = adjacency(edges, original.nodes)
-        self.baseline = self._perform(edges)[0]
+    def __init__(self, original: Measured) -> None:
+        edges, nodes = original.profile.edges, original.profile.nodes
+        self._links, self._matrix = LinkPrediction(edges, nodes), adjacency(edges, nodes)
+        self.baseline = self._perform(original)[0]
 
-    def scores(self, edges: Ints, synthetic: Profile, epsilon: float) -> dict[str, float]:
-        results, seeds = self._perform(edges)
+    def __call__(self, original: Measured, synthetic: Measured) -> Scores:
+        results, seeds = self._perform(synthetic)
         scores = {"seed_quality": spread(self._matrix, seeds) / self.baseline["spread"]}
-        for name, result in results.items():
-            scores |= {name: result, f"{name}_error": abs(result - self.baseline[name])}
-        return scores | self._guessing.scores(edges, synthetic, epsilon)
+        for name in results.keys() & self.baseline.keys():
+            error = abs(results[name] - self.baseline[name])
+            scores |= {name: results[name], f"{name}_error": error}
+        return scores
 
-    def _perform(self, edges: Ints) -> tuple[dict[str, float], Ints]:
-        matrix = adjacency(edges, self._matrix.shape[0])
+    def _perform(self, graph: Measured) -> tuple[Scores, Ints]:
+        edges, labels, results = graph.profile.edges, graph.labels, {}
+        # Too few true labels are the user's mistake. Too few released ones only lose a score.
+        if labels is not None and (graph.released_labels is None or (labels >= 0).sum() >= PARTS):
+            results["node_f1"] = NodeClassification(classes_of(labels)).f1(edges)
+        matrix = adjacency(edges, graph.profile.nodes)
         seeds = choose_seeds(matrix)
-        results = {"spread": spread(matrix, seeds), "link_auroc": self._links.auroc(edges)}
-        if self._classes:
-            results["node_f1"] = self._classes.f1(edges)
+        results |= {"spread": spread(matrix, seeds), "link_auroc": self._links.auroc(edges)}
         return results, seeds

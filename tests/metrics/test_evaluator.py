@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ldp_common.errors import InputError
-from simulator.metrics import METRICS, Evaluator, check_level
+from simulator.metrics import METRICS, Evaluator, check_level, select_metrics
 from simulator.social import planted_graph
 
 GRAPH, COMMUNITIES = planted_graph(60, 0)
@@ -17,7 +17,8 @@ COMPLETE = np.column_stack(np.triu_indices(60, 1))
 @pytest.fixture(scope="module")
 def with_tasks():
     pytest.importorskip("torch")
-    return pickle.loads(pickle.dumps(Evaluator(EDGES, 60, "all", COMMUNITIES)))
+    evaluator = Evaluator(EDGES, 60, "all", COMMUNITIES, arcs=EDGES, sides=np.arange(60) % 2)
+    return pickle.loads(pickle.dumps(evaluator))
 
 
 def test_structure_needs_no_pytorch(monkeypatch):
@@ -33,17 +34,20 @@ def test_label_agreement_ignores_unknown_nodes_and_the_numbering():
     labels = 10**15 * Evaluator(EDGES, 60).original.communities
     labels[::3] = -1
     evaluator = Evaluator(EDGES, 60, labels=labels)
-    assert evaluator.baseline == {"label_ari": 1}
+    assert evaluator.baseline["label_ari"] == 1
     assert evaluator.evaluate(EDGES, 1).scores["label_ari"] == 1
     assert evaluator.evaluate(EDGES[:0], 1).scores["label_ari"] == 0
 
 
 def test_a_copy_loses_nothing_and_hides_nothing(with_tasks):
-    scores = with_tasks.evaluate(EDGES, math.inf).scores
+    as_released = {"labels": COMMUNITIES, "arcs": EDGES, "rerun": lambda edges: edges}
+    scores = with_tasks.evaluate(EDGES, math.inf, **as_released).scores
     assert list(scores) == list(METRICS)
+    assert all(METRICS[k].bounds[0] <= v <= METRICS[k].bounds[1] for k, v in scores.items())
     assert scores["spread_error"] == scores["link_auroc_error"] == scores["node_f1_error"] == 0
     assert scores["seed_quality"] == scores["edge_guess"] == scores["edge_guess_bound"] == 1
-    assert with_tasks.baseline.items() <= scores.items()
+    for name in with_tasks.baseline.keys() & scores.keys():
+        assert with_tasks.baseline[name] == scores[name], name
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -81,3 +85,43 @@ def test_too_little_to_split_is_refused(edges, labels, cause):
     pytest.importorskip("torch")
     with pytest.raises(InputError, match=cause):
         Evaluator(edges, 60, "all", labels)
+
+
+def test_plug_ins_get_named_graphs_of_their_own_and_add_scores(tmp_path):
+    (file := tmp_path / "emptied.py").write_text(
+        "def score(original, synthetic):\n"
+        "    size = original.size()\n"
+        "    original.clear()\n"
+        "    return synthetic.size() / size\n"
+    )
+
+    def last_degree(original, synthetic):
+        return original.degree["n59"] + len(synthetic) + original.nodes["n0"]["label"]
+
+    names = [f"n{node}" for node in range(60)]
+    evaluator = Evaluator(EDGES, 60, [file, last_degree], COMMUNITIES, names=names)
+    file.unlink()
+    scores = pickle.loads(pickle.dumps(evaluator)).evaluate(EDGES[:5], 1).scores
+    assert list(scores.items())[-2:] == [
+        ("emptied", 5 / len(EDGES)),
+        ("last_degree", (EDGES == 59).sum() + 60 + COMMUNITIES[0]),
+    ]
+    assert "overall" in scores
+
+
+@pytest.mark.parametrize("value", ["'high'", "None", "float('nan')", "[1]", "1j"])
+def test_a_plug_in_that_returns_no_number_is_named(value, tmp_path):
+    (tmp_path / "odd.py").write_text(f"def score(original, synthetic): return {value}")
+    evaluator = Evaluator(EDGES, 60, f"structure, {tmp_path / 'odd.py'}")
+    with pytest.raises(InputError, match=r"odd\.py must return a finite number"):
+        evaluator.evaluate(EDGES, 1)
+
+
+def test_a_selection_has_one_level_and_no_two_scores_of_one_name():
+    def ari(original, synthetic):
+        return 0
+
+    assert str(select_metrics("risk,structure")) == "risk"
+    for spec, cause in [(ari, "renamed"), ([len, len], "renamed"), ("none,all", "'none' and")]:
+        with pytest.raises(InputError, match=cause):
+            select_metrics(spec)

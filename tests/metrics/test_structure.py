@@ -112,7 +112,7 @@ def test_errors_grow_with_damage_and_overall_is_their_geometric_mean():
     original = profile(graph.edges, 600)
     slight = errors(original, profile(np.delete(graph.edges, np.s_[::20], axis=0), 600))
     severe = errors(original, profile(edges_of(nx.gnm_random_graph(600, 2000, seed=0)), 600))
-    assert list(slight) == [key for key, metric in METRICS.items() if metric.group == "structure"]
+    assert list(slight) == list(METRICS)[:12]
     for key in slight:
         assert (slight[key] < severe[key]) == (METRICS[key].better == "lower"), key
     assert slight["density"] == pytest.approx(0.05, abs=0.001)

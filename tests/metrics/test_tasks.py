@@ -6,9 +6,9 @@ import pytest
 from ldp_server.graphs.edges import adjacency, simple_edges
 from simulator.metrics import profile
 from simulator.metrics.agreement import auroc, macro_f1
+from simulator.metrics.edge_guessing import EdgeGuessing, guess_bound
 from simulator.metrics.influence import choose_seeds, spread
 from simulator.metrics.pairs import absent_pairs, among
-from simulator.metrics.risk import EdgeGuessing, guess_bound
 from simulator.social import planted_graph
 
 
@@ -61,8 +61,8 @@ def planted():
 @pytest.fixture(scope="module")
 def risk_of(planted):
     edges, nodes = planted[0].edges, planted[0].nodes
-    guessing = EdgeGuessing(edges, profile(edges, nodes))
-    return lambda output, epsilon: guessing.scores(output, profile(output, nodes), epsilon)
+    guessing = EdgeGuessing(profile(edges, nodes))
+    return lambda output, epsilon: guessing.scores(profile(output, nodes), epsilon)
 
 
 @pytest.mark.parametrize("epsilon", [0, 1, 3, math.inf])
@@ -83,7 +83,7 @@ def test_communities_alone_help_inference_but_not_the_look_alike_guess(planted, 
 
 def test_a_graph_without_look_alikes_is_not_called_safe():
     star = simple_edges(np.zeros(30, np.int64), np.arange(1, 31))
-    scores = EdgeGuessing(star, profile(star, 31)).scores(star, profile(star, 31), 1000)
+    scores = EdgeGuessing(profile(star, 31)).scores(profile(star, 31), 1000)
     assert scores == {"edge_guess_bound": 1, "edge_inference": 1}
 
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from ldp_common.arrays import Floats, Ints, chunks
 from ldp_server.graphs.edges import adjacency
 from simulator.metrics.pairs import absent_pairs, among, without
-from simulator.metrics.structure import Profile
+from simulator.metrics.structure import Profile, Scores
 
 FEWEST_EDGES = 10
 MOST_EDGES = 20_000
@@ -32,43 +32,43 @@ def guess_bound(epsilon: float) -> float:
 class EdgeGuessing:
     """Two tests, each an equal number of the original's edges and non-edges."""
 
-    def __init__(self, edges: Ints, original: Profile) -> None:
-        rng = np.random.default_rng(0)
+    def __init__(self, original: Profile) -> None:
+        rng, edges = np.random.default_rng(0), original.edges
         sample = rng.permutation(edges)[:MOST_EDGES]
         strangers = absent_pairs(original.nodes, CANDIDATES * len(sample), edges, rng)
         nearby = without(_walk_ends(adjacency(edges, original.nodes), sample, rng), edges)
         others = rng.permutation(np.unique(np.concatenate([strangers, nearby]), axis=0))
-        traits = _traits(np.concatenate([sample, others]), edges, original)
+        traits = _traits(np.concatenate([sample, others]), original)
         # The first trait is the answer itself.
         bins = (BINS_PER_DOUBLING * traits[:, 1:]).astype(np.int64)
-        kinds = np.ravel_multi_index(tuple(bins.T), tuple(bins.max(axis=0) + 1))
+        kinds = np.ravel_multi_index(tuple(bins.T), tuple(bins.max(axis=0, initial=0) + 1))
         from_sample, from_others = _match(*np.split(kinds, [len(sample)]))
         order = rng.permutation(len(from_sample))
         self.look_alike = np.stack([sample[from_sample[order]], others[from_others[order]]], axis=1)
         self.random = np.stack([sample[: len(strangers)], strangers[: len(sample)]], axis=1)
 
-    def scores(self, edges: Ints, synthetic: Profile, epsilon: float) -> dict[str, float]:
+    def scores(self, synthetic: Profile, epsilon: float) -> Scores:
         """A test with too few pairs is left out, rather than made to look safe."""
         tests = {"edge_guess": self.look_alike, "edge_inference": self.random}
         return {"edge_guess_bound": guess_bound(epsilon)} | {
-            name: _accuracy(couples, edges, synthetic)
+            name: _accuracy(couples, synthetic)
             for name, couples in tests.items()
             if len(couples) >= FEWEST_EDGES
         }
 
 
-def _accuracy(couples: Ints, edges: Ints, synthetic: Profile) -> float:
+def _accuracy(couples: Ints, synthetic: Profile) -> float:
     """Fit a linear rule on half of the (edge, non-edge) couples, and test it on the rest."""
     pairs = couples.reshape(-1, 2)
-    clues = np.column_stack([_traits(pairs, edges, synthetic), np.ones(len(pairs))])
+    clues = np.column_stack([_traits(pairs, synthetic), np.ones(len(pairs))])
     truth, cut = np.tile([1.0, -1.0], len(couples)), len(couples) // 2 * 2
     rule = np.linalg.lstsq(clues[:cut], truth[:cut])[0]
     return float(((clues[cut:] @ rule > 0) == (truth[cut:] > 0)).mean())
 
 
-def _traits(pairs: Ints, edges: Ints, graph: Profile) -> Floats:
+def _traits(pairs: Ints, graph: Profile) -> Floats:
     """For each pair: linked, same community, common neighbours, and both ends' other edges."""
-    matrix, linked = adjacency(edges, graph.nodes), among(pairs, edges)
+    matrix, linked = adjacency(graph.edges, graph.nodes), among(pairs, graph.edges)
     degrees = np.sort(graph.degrees[pairs], axis=1) - linked[:, None]
     common = np.concatenate(
         [

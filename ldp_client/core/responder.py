@@ -8,11 +8,11 @@ import os
 import numpy as np
 
 from ldp_client.core.accounting import Accountant
-from ldp_client.core.codec.answers import encode_bits, encode_counts
+from ldp_client.core.codec.answers import encode_bits, encode_counts, encode_sparse_counts
 from ldp_client.core.codec.reports import Reports, join_answers
 from ldp_client.core.epsilon import UNIT
-from ldp_client.core.mechanisms import noisy_bits, noisy_counts
-from ldp_client.core.noise import RandomStream
+from ldp_client.core.mechanisms import noisy_bits, noisy_counts, noisy_sparse_counts
+from ldp_client.core.noise import RandomStream, flip_chance
 from ldp_client.core.questions import Counts, Plan, Question, Study
 from ldp_common.arrays import Ints, Rows, chunks
 from ldp_common.errors import BudgetError, MalformedError
@@ -79,13 +79,17 @@ class Responder:
 
     def _answers(self, question: Question, rows: Ints, stream: RandomStream) -> Rows:
         if isinstance(question, Counts):
-            draws = float(len(question.group_sizes))
+            share = float(flip_chance(question.epsilon)) if question.sparse else 1.0
+            draws = 1 + len(question.group_sizes) * share
         else:
             draws = 1 + len(question.listed) * float(question.chances[0])
         encoded = []
         for part in chunks(np.full(len(rows), draws), _DRAWS_AT_ONCE):
             members, contacts = self.members[rows[part]], self._contacts.take(rows[part])
-            if isinstance(question, Counts):
+            if isinstance(question, Counts) and question.sparse:
+                positive = noisy_sparse_counts(question, members, contacts, stream)
+                encoded.append(encode_sparse_counts(*positive))
+            elif isinstance(question, Counts):
                 encoded.append(encode_counts(noisy_counts(question, members, contacts, stream)))
             else:
                 ones = noisy_bits(question, members, contacts, stream)

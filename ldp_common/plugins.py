@@ -11,15 +11,18 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ldp_common.errors import InputError, LdpError
 
-PluginSpec: TypeAlias = "str | PathLike[str] | Callable[..., Any]"
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
+PluginSpec: TypeAlias = "str | PathLike[str] | Callable[..., Any] | ModuleType"
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Plugin:
         """A top-level name of the file, or an attribute of the callable."""
         return getattr(self._loaded, attribute, default)
 
+    def find(self, kind: type[Kind]) -> Kind | None:
+        """The first top-level value of this kind."""
+        values = [self._loaded, *getattr(self._loaded, "__dict__", {}).values()]
+        return next((value for value in values if isinstance(value, kind)), None)
+
     def __call__(self, *arguments: Any) -> Any:
         function = self._loaded if callable(self._loaded) else self.get(self.function_name)
         with self.blamed():
@@ -68,14 +76,27 @@ class Plugin:
     def blamed(self) -> Iterator[None]:
         """Turn a failure into an error that names the plug-in, the line and the cause."""
         try:
-            yield
-        except LdpError as error:
-            raise type(error)(f"{self.origin}: {error}") from error
+            with self.named_in(LdpError):
+                yield
+        except LdpError:
+            raise
         except (Exception, SystemExit) as error:
+            code = getattr(self.target, "__code__", None)
+            file = code.co_filename if code else getattr(self.target, "__file__", self.origin)
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == self.origin]
+            lines = [frame.lineno for frame in frames if frame.filename == file]
             place = f" at line {lines[-1]}" if lines else ""
             raise self.error(f"raised {type(error).__name__}{place}: {error}") from error
+
+    @contextmanager
+    def named_in(self, *kinds: type[LdpError]) -> Iterator[None]:
+        """Start the message of these errors with the plug-in's origin."""
+        try:
+            yield
+        except kinds as error:
+            if str(error).startswith(self.origin):
+                raise
+            raise type(error)(f"{self.origin}: {error}") from error
 
     @property
     def _loaded(self) -> Any:
@@ -95,8 +116,11 @@ def load_plugin(spec: PluginSpec, functions: str | Sequence[str], group: str) ->
     if isinstance(spec, Plugin):
         return spec
     wanted = (functions,) if isinstance(functions, str) else tuple(functions)
-    if callable(spec):
-        name = getattr(spec, "__name__", type(spec).__name__).strip("<>")
+    if isinstance(spec, ModuleType):
+        plugin = Plugin(spec.__name__, f"the module {spec.__name__}", wanted, target=spec)
+    elif callable(spec):
+        function = spec.func if isinstance(spec, functools.partial) else spec
+        name = getattr(function, "__name__", type(spec).__name__).strip("<>")
         plugin = Plugin(name, f"the function {name}", wanted, target=spec)
     elif not isinstance(spec, str | PathLike):
         raise InputError(f"a plug-in is a file, a function or a name, not {spec!r}")
@@ -117,11 +141,17 @@ def is_file(spec: PluginSpec) -> bool:
 
 def installed(group: str) -> list[str]:
     """The names of the entry points in `group`. None of them is loaded."""
-    return sorted(entry_points(group=group).names)
+    return sorted(_entry_points(group).names)
+
+
+def _entry_points(group: str) -> EntryPoints:
+    from importlib.metadata import entry_points  # late, or it would be a fifth of `--help`
+
+    return entry_points(group=group)
 
 
 def _installed_plugin(name: str, functions: tuple[str, ...], group: str) -> Plugin:
-    for point in entry_points(group=group, name=name):
+    for point in _entry_points(group).select(name=name):
         origin = f"{name} ({point.value})"
         with Plugin(name, origin, functions).blamed():
             return Plugin(name, origin, functions, target=point.load())
@@ -134,6 +164,8 @@ def _run_file(path: str, source: bytes) -> ModuleType:
     module = ModuleType(f"_ldp_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # dataclasses look their module up
+    if (folder := str(Path(path).absolute().parent)) not in sys.path:
+        sys.path.append(folder)  # as for a script, but last, so that it hides no library either
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     return module
 
@@ -141,7 +173,16 @@ def _run_file(path: str, source: bytes) -> ModuleType:
 def _dumps(value: object) -> bytes:
     import cloudpickle  # late, as a device's package does not install it
 
-    return cloudpickle.dumps(value)
+    # A module that is not installed may be missing where the value is going, so it goes along.
+    module = inspect.getmodule(value.func if isinstance(value, functools.partial) else value)
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or Path(file).is_relative_to(sys.prefix):
+        return cloudpickle.dumps(value)
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(value)
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
 
 
 def _unpickled(

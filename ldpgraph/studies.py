@@ -2,143 +2,134 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import networkx as nx
-import numpy as np
 
 from ldp_common.errors import InputError
-from ldp_server.engine.downloads import byte_count
 from ldp_server.engine.release import Release
+from ldp_server.export.release import among_joined, member_estimates
 from ldp_server.graphs.edges import simple_edges
-from simulator.files.convert import by_name, from_networkx, networkx_of, pairs_of
-from simulator.methods import METHODS
-from simulator.metrics import Evaluator, Level
-from simulator.runs import synthesis
-from simulator.runs.input_graph import InputGraph, in_roster_order
+from ldpgraph.graphs import as_input_graph
+from simulator.files.convert import networkx_of, pairs_of
+from simulator.methods import MethodSpec, list_methods
+from simulator.metrics import Evaluator
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
+from simulator.runs.outputs import write_run_release
+from simulator.runs.privacy import in_python
 from simulator.runs.results import Result, Scorer
+from simulator.runs.synthesis import Synthesis, check_fits, run_method
 
 _GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "delta", "private")
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """`graph` is the release. `result` is what `result.json` holds, and is not private."""
+    """`graph` is the synthetic graph. `result` is what `result.json` holds, and is not private."""
 
     graph: nx.Graph
     result: Result
+    _run: tuple[InputGraph, RunOptions, Synthesis] = field(repr=False)
+
+    def write_release(self, folder: str | PathLike[str], force: bool = False) -> dict[str, Any]:
+        """Write the folder that may be shared, and return what its `release.json` holds."""
+        if not self.result["private"]:
+            raise InputError(self.result["why_not_private"])
+        return write_run_release(Path(folder), *self._run, force)
 
 
 def synthesise(
-    graph: nx.Graph,
+    graph: Any,
     epsilon: float = RunOptions.epsilon,
-    method: str = RunOptions.method,
+    method: MethodSpec = RunOptions.method,
     **options: Any,
 ) -> nx.Graph:
     """A synthetic graph on the same nodes. `options` are those of `simulate`."""
-    return simulate(graph, epsilon, method, metrics="none", **options).graph
+    return simulate(graph, epsilon, method, **options | {"metrics": "none"}).graph
 
 
 def simulate(
-    graph: nx.Graph,
+    graph: Any,
     epsilon: float = RunOptions.epsilon,
-    method: str = RunOptions.method,
-    *,
-    seed: int | None = None,
-    accounting: str = RunOptions.accounting,
-    group_size: int = RunOptions.group_size,
-    dropout: float = RunOptions.dropout,
-    liars: float = RunOptions.liars,
-    max_download: int | str | None = None,
-    transport: str = "memory",
-    clients_per_connection: int | None = None,
-    metrics: str = RunOptions.metrics,
-    labels: Mapping[Hashable, Hashable] | None = None,
+    method: MethodSpec = RunOptions.method,
+    **options: Any,
 ) -> Simulation:
-    """Do what `ldp-sim run` does. The nodes are the public roster; a seeded run is not private."""
-    settings = RunOptions(
-        method=method,
-        epsilon=epsilon,
-        seed=seed,
-        accounting=accounting,
-        group_size=group_size,
-        dropout=dropout,
-        liars=liars,
-        max_download=None if max_download is None else byte_count(max_download),
-        transport=transport,
-        clients_per_connection=clients_per_connection,
-        metrics=metrics,
+    """Do what `ldp-sim run` does. `options` are the command's, like `roster=` and `seed=`.
+
+    The result is private only if the members were declared, as by `roster=graph.nodes`.
+    """
+    reading, running = split_options(options)
+    settings = RunOptions.among(
+        {"transport": "memory", **running, "method": method, "epsilon": epsilon}
     )
-    input_graph, nodes = subject_of(graph, labels)
-    synthesis.check_fits(settings, len(nodes), input_graph.labels)
-    scorer = Scorer(input_graph, metrics)
-    outcome = synthesis.synthesise(input_graph.graph, settings, labels=input_graph.labels)
-    result = scorer.score(settings, outcome)
-    synthetic = graph_of(outcome.release, nodes, _classes(labels or {}))
+    input_graph = as_input_graph(graph, **reading)
+    check_fits(settings, input_graph.graph.nodes, input_graph)
+    scorer = Scorer(input_graph, settings.metrics)
+    synthesis = run_method(input_graph, settings)
+    result = scorer.score(settings, synthesis)
+    nodes, release = among_joined(input_graph.objects, synthesis.release, synthesis.joined)
+    synthetic = graph_of(release, nodes, input_graph.label_names)
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
-    return Simulation(synthetic, result)
+    if advice := result["why_not_private"]:
+        synthetic.graph["why_not_private"] = result["why_not_private"] = in_python(advice)
+    return Simulation(synthetic, result, (input_graph, settings, synthesis))
 
 
 def evaluate(
-    original: nx.Graph,
-    synthetic: nx.Graph,
-    metrics: Level = "structure",
-    labels: Mapping[Hashable, Hashable] | None = None,
+    original: Any, synthetic: nx.Graph, metrics: Any = "structure", labels: Any = None
 ) -> dict[str, float]:
     """Score any graph against the original. Nodes that it lacks count as isolated."""
-    _check_graph(synthetic)
-    input_graph, nodes = subject_of(original, labels)
-    index = {node: number for number, node in enumerate(nodes)}
+    if not isinstance(synthetic, nx.Graph):
+        raise InputError(f"expected a networkx graph, not {type(synthetic).__name__}")
+    input_graph = as_input_graph(original, labels=labels)
+    index = {node: number for number, node in enumerate(input_graph.objects)}
     if strangers := [node for node in synthetic if node not in index]:
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
-    evaluator = Evaluator(input_graph.graph.edges, len(nodes), metrics, input_graph.labels)
+    evaluator = Evaluator(input_graph.graph.edges, len(index), metrics, input_graph.labels)
     epsilon = synthetic.graph.get("epsilon_edge") or math.inf
     return evaluator.evaluate(simple_edges(*pairs_of(synthetic, index).T), epsilon).scores
 
 
 def methods() -> list[dict[str, Any]]:
     """What `ldp-sim methods --json` prints."""
-    return [method.as_json() for method in METHODS.values()]
+    return list_methods()
 
 
-def subject_of(
-    graph: nx.Graph, labels: Mapping[Hashable, Hashable] | None
-) -> tuple[InputGraph, list[Hashable]]:
-    """The subject, and the caller's own node objects in roster order."""
-    _check_graph(graph)
-    reading = from_networkx(graph)
-    ordered, named = in_roster_order(reading.graph), by_name(graph)
-    nodes = [named[name] for name in ordered.names]
-    classes = None
-    if labels is not None:
-        rank = {label: number for number, label in enumerate(_classes(labels))}
-        classes = np.array([rank[labels[node]] if node in labels else -1 for node in nodes])
-    return InputGraph(str(graph.name) or "networkx graph", ordered, classes, reading.notes()), nodes
+def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that say how to read the graph, and those of the run. Any other is refused."""
+    reading = list(inspect.signature(as_input_graph).parameters)[1:]
+    running = [option.name for option in fields(RunOptions) if option.repr]
+    if unknown := [name for name in options if name not in reading + running]:
+        choices = ", ".join(sorted(reading + running))
+        raise InputError(f"no option is called {unknown[0]!r}; choose from {choices}")
+    return (
+        {name: value for name, value in options.items() if name in reading},
+        {name: value for name, value in options.items() if name in running},
+    )
 
 
-def _check_graph(graph: object) -> None:
-    if not isinstance(graph, nx.Graph):
-        advice = "; read_graph reads one from a file" * isinstance(graph, str | PathLike)
-        raise InputError(f"expected a networkx graph, not {type(graph).__name__}{advice}")
+def subject_of(graph: nx.Graph, labels: Any) -> tuple[InputGraph, list[Hashable]]:  # TRANSITION
+    input_graph = as_input_graph(graph, labels=labels)
+    return input_graph, list(input_graph.objects)
 
 
-def _classes(labels: Mapping[Hashable, Hashable]) -> list[Hashable]:
-    """In an order that does not depend on who has which."""
-    return sorted(set(labels.values()), key=repr)
-
-
-def graph_of(release: Release, nodes: list[Hashable], classes: Sequence[Hashable] = ()) -> nx.Graph:
+def graph_of(
+    release: Release, nodes: Sequence[Hashable], label_names: Sequence[Hashable] = ()
+) -> nx.Graph:
     # Nothing is copied from the original: its attributes, and even its order, are private.
     graph = networkx_of(nodes, release.edges)
-    for name, values in [("community", release.communities), ("degree", release.degrees)]:
-        if values is not None:
-            nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
+    for name, values in member_estimates(release).items():
+        nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
     if release.labels is not None:
         drawn = zip(nodes, release.labels.tolist(), strict=True)
-        nx.set_node_attributes(graph, {node: classes[n] for node, n in drawn if n >= 0}, "label")
+        nx.set_node_attributes(
+            graph, {node: label_names[n] for node, n in drawn if n >= 0}, "label"
+        )
     return graph

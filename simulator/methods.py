@@ -1,64 +1,76 @@
-"""Every method in one table: the local protocols, the central methods and the reference lines."""
+"""Every method in one table, and the one way from a name, a file or a function to a method."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
-from dataclasses import dataclass
-from typing import Any, Literal
+import inspect
+from dataclasses import replace
+from typing import Any, TypeAlias
 
-from ldp_common.errors import InputError
+from ldp_common.errors import InputError, LdpError
+from ldp_common.plugins import Plugin, PluginSpec, installed, is_file, load_plugin
+from ldp_server.engine.contract import ENTRY_POINTS, Lazy, Protocol
 from ldp_server.protocols import PROTOCOLS
 from simulator.central import CENTRAL_METHODS
+from simulator.central.contract import CentralMethod
+
+Method: TypeAlias = Protocol | CentralMethod
+MethodSpec: TypeAlias = "Method | PluginSpec"
+
+METHODS: dict[str, Method] = {**PROTOCOLS, **CENTRAL_METHODS}
+_FUNCTIONS = Protocol.FUNCTION, CentralMethod.FUNCTION
 
 
-@dataclass(frozen=True)
-class Method:
-    name: str
-    summary: str
-    trust: Literal["local", "central", "none"]
-    needs_learn: bool = False
-
-    @property
-    def lacks(self) -> str | None:
-        """What this machine needs before it can run the method."""
-        if self.needs_learn and not all(map(importlib.util.find_spec, ["torch", "opacus"])):
-            return "PyTorch and Opacus (the extra `learn`): run `pip install torch opacus`"
-        return None if importlib.util.find_spec(self._module) else f"the module {self._module}"
-
-    @property
-    def available(self) -> bool:
-        return self.lacks is None
-
-    def load(self) -> None:
-        """Import the method's code, so that a clock started afterwards leaves that out."""
-        importlib.import_module(self._module)
-
-    def as_json(self) -> dict[str, Any]:
-        protocol = PROTOCOLS.get(self.name)
-        return {
-            "name": self.name,
-            "trust": self.trust,
-            "available": self.available,
-            "max_rounds": protocol.max_rounds if protocol else 0,
-            "summary": self.summary,
-        }
-
-    @property
-    def _module(self) -> str:
-        package = "ldp_server.protocols" if self.trust == "local" else "simulator.central"
-        return f"{package}.{self.name}"
+def find_method(spec: MethodSpec) -> Method:
+    """From a built-in's or an entry point's name, a .py file, a module, a function or a method."""
+    if isinstance(spec, str) and spec in METHODS:
+        method = METHODS[spec]
+    elif isinstance(spec, Method):
+        method = spec if isinstance(spec.function, Lazy | Plugin) else _with_plugin(spec)
+    elif isinstance(spec, str) and not is_file(spec) and spec not in installed(ENTRY_POINTS):
+        choices = ", ".join([*METHODS, *installed(ENTRY_POINTS)])
+        raise InputError(f"no method is called {spec!r}; choose from {choices}, or give a .py file")
+    else:
+        plugin = load_plugin(spec, _FUNCTIONS, ENTRY_POINTS)
+        method = (CentralMethod if _is_central(plugin) else Protocol).of(plugin)
+    if method.plugin and method.name in METHODS:
+        raise method.plugin.error(f"has the name of the built-in method {method.name}; rename it")
+    if not method.available:
+        raise InputError(
+            f"{method.name} needs PyTorch and Opacus (the extra `learn`): "
+            "run `pip install torch opacus`"
+        )
+    return method
 
 
-METHODS = {name: Method(name, local.summary, "local") for name, local in PROTOCOLS.items()} | {
-    name: Method(name, other.summary, other.trust, other.needs_learn)
-    for name, other in CENTRAL_METHODS.items()
-}
+def list_methods() -> list[dict[str, Any]]:
+    """The built-in methods and the installed ones. One that cannot be loaded says why."""
+    listed = list(map(_describe, METHODS.values()))
+    for name in installed(ENTRY_POINTS):
+        try:
+            listed += [] if name in METHODS else [_describe(find_method(name))]
+        except LdpError as error:
+            listed.append(_describe(Protocol(name, str(error))) | {"available": False})
+    return listed
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise InputError(f"no method is called {name!r}; choose from {', '.join(METHODS)}")
-    if lacking := METHODS[name].lacks:
-        raise InputError(f"{name} needs {lacking}")
-    return METHODS[name]
+def _with_plugin(method: Method) -> Method:
+    return replace(method, function=load_plugin(method.function, method.FUNCTION, ENTRY_POINTS))
+
+
+def _is_central(plugin: Plugin) -> bool:
+    """A bare function is central if it takes `edges`, which a protocol never sees."""
+    if callable(plugin.target):
+        return "edges" in inspect.signature(plugin.target).parameters
+    return plugin.function_name == CentralMethod.FUNCTION
+
+
+def _describe(method: Method) -> dict[str, Any]:
+    return {
+        "name": method.name,
+        "trust": method.trust,
+        "protects": method.neighbours.value,
+        "available": method.available,
+        "max_rounds": method.max_rounds if isinstance(method, Protocol) else 0,
+        "summary": method.summary,
+        "departures": method.departures,
+    }

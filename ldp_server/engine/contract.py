@@ -1,17 +1,18 @@
-"""What a protocol is: a step function with no I/O, and a few public facts about it."""
+"""What a method is: one function, and a few public facts about it. A protocol is a local one."""
 
 from __future__ import annotations
 
 import importlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from ldp_client.core.epsilon import UNIT
-from ldp_common.errors import InputError
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_common.plugins import Plugin
+from ldp_server.engine.release import Neighbours
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 
 State: TypeAlias = "dict[str, NDArray[Any]]"
 History: TypeAlias = "Sequence[Sequence[Answers]]"
-Outcome: TypeAlias = "tuple[State, Sequence[Question] | Release]"
+Outcome: TypeAlias = "tuple[State, Sequence[Question] | RollingRound | Release]"
+
+ENTRY_POINTS = "ldpgraph.methods"  # the group in which a package offers its methods
 
 
 @dataclass(frozen=True)
@@ -58,36 +61,125 @@ class RollingRound:
     quota: int
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """The module `ldp_server.protocols.<name>` holds the protocol itself.
+class Lazy(NamedTuple):
+    """A function whose module is imported on first use, so that a table of them loads quickly."""
 
-    It defines `step(setting, state, history)`, which returns the next state with either the
-    next round's questions or the release. `history[r][q]` holds the answers to question `q`
-    of round `r + 1`. If its memory grows faster than the graph, it also defines
-    `memory(nodes, epsilon)`, in bytes, so that a hopeless study is refused at the start.
+    module: str
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.get(self.name)(*arguments)
+
+    def get(self, attribute: str, default: Any = None) -> Any:
+        return getattr(importlib.import_module(self.module), attribute, default)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What local and central methods have in common. It can be pickled.
+
+    Without a `function`, it is the one in the module `<PACKAGE>.<name>`.
     """
 
+    PACKAGE: ClassVar[str]
+    FUNCTION: ClassVar[str]
+
     name: str
-    summary: str
-    max_rounds: int
+    summary: str = ""
+    function: Callable[..., Any] = field(default=NotImplemented, kw_only=True)
+    departures: str = field(default="", kw_only=True)  # how it differs from its paper
+
+    def __post_init__(self) -> None:
+        if self.function is NotImplemented:
+            module = f"{self.PACKAGE}.{self.name.replace('-', '_')}"
+            object.__setattr__(self, "function", Lazy(module, self.FUNCTION))
+
+    @classmethod
+    def of(cls, plugin: Plugin) -> Self:
+        """A plug-in, with the facts that it declares in an instance of this class, if any."""
+        declared = plugin.find(cls) or cls(plugin.name, f"from {plugin.origin}")
+        return replace(declared, name=plugin.name, function=plugin)
+
+    @property
+    def plugin(self) -> Plugin | None:
+        """The user's code, unless the method is built in."""
+        return self.function if isinstance(self.function, Plugin) else None
+
+    @property
+    def digest(self) -> str | None:
+        """Changes when a plug-in's source does."""
+        return self.plugin.digest if self.plugin else None
+
+    def blamed(self) -> AbstractContextManager[None]:
+        """Makes a refusal of a plug-in's plan name its file."""
+        return self.plugin.named_in(BudgetError, MalformedError) if self.plugin else nullcontext()
+
+    def load(self) -> None:
+        """Import its code now, so that a clock leaves that out and a thread limit covers it."""
+        if isinstance(self.function, Lazy):
+            self.module  # noqa: B018 TRANSITION
+        else:
+            self._beside(self.FUNCTION)
+
+    def __getattr__(self, name: str) -> Any:  # TRANSITION
+        if name != "module":
+            raise AttributeError(name)
+        lazy = self.function
+        return importlib.import_module(lazy.module) if isinstance(lazy, Lazy) else None
+
+    def _beside(self, name: str) -> Any:
+        """What the function's module defines under `name`, or else the function's attribute."""
+        if isinstance(self.function, Lazy):  # TRANSITION
+            return getattr(self.module, name, None)
+        if isinstance(self.function, Lazy | Plugin):
+            return self.function.get(name)
+        return getattr(self.function, name, None)
+
+
+@dataclass(frozen=True)
+class Protocol(Method):
+    """A local method. Its function is `step(setting, state, history)`, and does no I/O.
+
+    That returns the next state with either the next round's questions or the release.
+    `history[r][q]` holds the answers to question `q` of round `r + 1`. If its memory grows faster
+    than the graph, `memory(nodes, epsilon)` beside it gives the bytes, so that a hopeless study
+    is refused at the start.
+    """
+
+    PACKAGE, FUNCTION = "ldp_server.protocols", "step"
+    trust, neighbours, available, slow = "local", Neighbours.EDGE, True, False
+
+    max_rounds: int = 256  # the most that a device accepts
     # 2 if both ends of a pair report on it alike, so that each pays half of the edge's loss.
-    ends: int
+    ends: int = 1
     # Whether it can use a delta. If so, each end answers about a pair once.
     takes_delta: bool = False
     # Whether its plans must give each member's group, so that a cap cannot shorten them.
     groups_everyone: bool = field(default=False, kw_only=True)
 
-    @cached_property
-    def module(self) -> ModuleType:
-        return importlib.import_module(f"ldp_server.protocols.{self.name}")
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ends not in (1, 2) or self.max_rounds not in range(Protocol.max_rounds + 1):
+            raise InputError(
+                f"a protocol has 1 or 2 ends, and at most {Protocol.max_rounds} rounds"
+            )
 
     def step(self, setting: Setting, state: State, history: History) -> Outcome:
-        return self.module.step(setting, state, history)
+        if isinstance(self.function, Lazy):  # TRANSITION
+            return self.module.step(setting, state, history)
+        outcome = self.function(setting, state, history)
+        if self.plugin is None:
+            return outcome
+        from ldp_server.engine.checks import checked_outcome  # late, as it loads NumPy
+
+        with self.plugin.blamed():
+            return checked_outcome(outcome, setting, history)
 
     def check_delta(self, delta: int) -> None:
         if delta and not self.takes_delta:
             raise InputError(f"the {self.name} has no use for a delta; edges and groups take one")
 
     def memory(self, nodes: int, epsilon: int) -> float:
-        return self.module.memory(nodes, epsilon) if hasattr(self.module, "memory") else 0
+        needed = self._beside("memory")
+        with self.plugin.blamed() if self.plugin else nullcontext():
+            return float(needed(nodes, epsilon)) if callable(needed) else 0

@@ -8,17 +8,20 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jinja2
 import numpy as np
 
-from ldp_common.arrays import Flags, Floats
+from ldp_common.arrays import Flags, Floats, Ints
 from ldp_common.errors import InputError
+from ldp_common.files import as_cell
 from ldp_server.engine.release import Release
 from ldp_server.export.edge_lists import edge_list
-from ldp_server.export.tables import as_text, member_table, numbers
+from ldp_server.export.tables import member_table, numbers
 from ldp_server.export.verdict import uses
+
+Name = TypeVar("Name")
 
 FORMAT_VERSION = 1
 FILES = ("synthetic.edges", "members.tsv", "release.html", "release.json")
@@ -27,8 +30,8 @@ PER_MEMBER = ("communities", "degrees", "labels", "confidence", "degree_interval
 
 
 def among_joined(
-    names: Sequence[str], release: Release, joined: Flags | None
-) -> tuple[Sequence[str], Release]:
+    names: Sequence[Name], release: Release, joined: Flags | None
+) -> tuple[Sequence[Name], Release]:
     """The members who joined, and the release renumbered over them alone."""
     if joined is None or joined.all():
         return names, release
@@ -67,7 +70,7 @@ def write_release(
     check_folder(folder, force)
     turnout = 1.0 if joined is None else float(joined.mean())
     names, release = among_joined(names, release, joined)
-    guarantee, judged = release.guarantee, uses(release, turnout)
+    guarantee = release.guarantee
     record = {
         "format_version": FORMAT_VERSION,
         "method": method,
@@ -82,10 +85,7 @@ def write_release(
         "members": len(names),
         "turnout": turnout,
         "synthetic_edges": len(release.edges),
-        "edges": _interval(release.edge_count),
-        "modularity": _interval(release.modularity),
-        "verdict": " ".join(use.reason for use in judged),
-        "uses": [use._asdict() for use in judged],
+        **estimates(release, turnout),
     }
     columns = _columns(release, label_set)
     header = ["member", *columns]
@@ -107,6 +107,30 @@ def write_release(
         for draft in drafts:
             draft.replace(folder / draft.name)
     return record
+
+
+def estimates(release: Release, turnout: float) -> dict[str, Any]:
+    """How well it went, as far as the release itself can say."""
+    judged = uses(release, turnout)
+    return {
+        "edges": _interval(release.edge_count),
+        "modularity": _interval(release.modularity),
+        "verdict": " ".join(use.reason for use in judged),
+        "uses": [use._asdict() for use in judged],
+    }
+
+
+def member_estimates(release: Release) -> dict[str, Ints | Floats]:
+    """The numeric columns of `members.tsv`, as far as the method has them."""
+    low, high = (None, None) if release.degree_intervals is None else release.degree_intervals.T
+    columns = {
+        "community": release.communities,
+        "confidence": release.confidence,
+        "degree": release.degrees,
+        "degree_low": low,
+        "degree_high": high,
+    }
+    return {name: values for name, values in columns.items() if values is not None}
 
 
 def check_folder(folder: Path, force: bool) -> None:
@@ -132,17 +156,9 @@ def _interval(estimate: Floats | None) -> dict[str, float] | None:
 
 
 def _columns(release: Release, label_set: Sequence[str] | None) -> dict[str, list[str]]:
-    low, high = (None, None) if release.degree_intervals is None else release.degree_intervals.T
-    estimates = {
-        "community": release.communities,
-        "confidence": release.confidence,
-        "degree": release.degrees,
-        "degree_low": low,
-        "degree_high": high,
-    }
-    columns = {name: numbers(values) for name, values in estimates.items() if values is not None}
+    columns = {name: numbers(values) for name, values in member_estimates(release).items()}
     if release.labels is not None and label_set is not None:
-        cells = [*map(as_text, label_set), ""]  # -1 is no label
+        cells = [*map(as_cell, label_set), ""]  # -1 is no label
         columns["label"] = [cells[label] for label in release.labels.tolist()]
     return columns
 

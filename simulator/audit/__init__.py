@@ -14,12 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from ldp_client.core.epsilon import UNIT
 from ldp_common.errors import InputError
-from ldp_server.protocols import PROTOCOLS
+from ldp_server.engine.contract import Protocol
 from simulator.audit.central import central_games
 from simulator.audit.guessing import Effort, Result, lower_bound, play
 from simulator.audit.local import local_games
-from simulator.central import CENTRAL_METHODS
-from simulator.methods import METHODS, find_method
+from simulator.methods import METHODS, MethodSpec, find_method
 
 FALSE_ALARM = 0.001  # the most often that honest methods, all together, can fail an audit
 _MOST_WORKERS = 4
@@ -46,29 +45,30 @@ def private_methods() -> list[str]:
 
 def slow_methods() -> list[str]:
     """Those that are audited only on request."""
-    slow = {name for name, method in CENTRAL_METHODS.items() if method.slow}
-    return [name for name in private_methods() if name in slow]
+    return [name for name in private_methods() if METHODS[name].slow]
 
 
-def audit(method: str, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
+def audit(spec: MethodSpec, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
     """Audit a method at `epsilon` millionths. Without a seed, noise is drawn as when deployed."""
-    trust = find_method(method).trust
-    if trust == "none":
-        raise InputError(f"{method} is a reference line, which claims no privacy to audit")
-    rng = np.random.default_rng(seed)
-    if trust == "local":
-        games = local_games(PROTOCOLS[method], epsilon, rng, seeded=seed is not None)
+    method, rng = find_method(spec), np.random.default_rng(seed)
+    if method.trust == "none":
+        raise InputError(f"{method.name} is a reference line, which claims no privacy to audit")
+    if isinstance(method, Protocol):
+        with method.blamed():
+            games = local_games(method, epsilon, rng, seeded=seed is not None)
     else:
-        games = central_games(CENTRAL_METHODS[method], epsilon, rng)
+        games = central_games(method, epsilon, rng)
+    if not games:
+        raise InputError(f"{method.name} asked about no pair, so there is nothing to audit")
     share = effort.shared_by(len(games))
     with threadpool_limits(1):
         results = tuple(result for game in games for result in play(game, share, rng))
     chance = FALSE_ALARM / len(private_methods()) / len(results)
     bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
-    return Finding(method, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)
+    return Finding(method.name, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)
 
 
-def audit_each(methods: Sequence[str], epsilon: int, effort: Effort) -> Iterator[Finding]:
+def audit_each(methods: Sequence[MethodSpec], epsilon: int, effort: Effort) -> Iterator[Finding]:
     """In the order given, a few methods at a time."""
     one = partial(audit, epsilon=epsilon, effort=effort)
     workers = min(len(methods), os.cpu_count() or 1, _MOST_WORKERS)

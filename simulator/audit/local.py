@@ -38,6 +38,8 @@ def local_games(
         study = design_study("audit", protocol, nodes, epsilon)
         plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)))
         questions = [question for plan in plans for question in plan.questions]
+        if not questions:
+            break
         for sort, pairs in pairs_by_sort(questions, rng).items():
             if sort not in games or games[sort].pairs < min(len(pairs), FEW_PAIRS):
                 replay = _Replay(study, plans, pairs, rng if seeded else None)

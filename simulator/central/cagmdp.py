@@ -15,6 +15,7 @@ from ldp_common.arrays import Floats, Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Neighbours, Release
 from ldp_server.protocols.estimates import norm_sub
+from simulator.central.contract import Labels
 from simulator.central.generators.closure import close_triangles, mixed_chung_lu
 from simulator.central.noise import add_noise
 from simulator.central.parts.degrees import dealt, degree_sequence
@@ -23,7 +24,10 @@ from simulator.central.parts.labels import affinity, label_count, noisy_bin_edge
 from simulator.central.parts.ladder import noisy_triangles
 
 
-def synthesise(setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None) -> Release:
+def synthesise(
+    setting: Setting, edges: Ints, stream: RandomStream, given: Labels | None
+) -> Release:
+    labels = given.values if given else None
     nodes, share, rng = setting.nodes, setting.epsilon // 12, setting.rng
     for_communities = share * (9 if labels is None else 6)
     communities = _communities(edges, nodes, for_communities, stream.substream(0), rng)

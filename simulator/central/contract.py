@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from ldp_common.errors import InputError
-from ldp_server.engine.release import Neighbours
+from ldp_server.engine.contract import Method
+from ldp_server.engine.release import Guarantee, Neighbours
 
 if TYPE_CHECKING:
     from ldp_client.core.noise import RandomStream
@@ -18,44 +19,85 @@ if TYPE_CHECKING:
 MAX_LABELS = 64  # the generator has a cell for each two labels in each two communities
 
 
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Each member's place in a public set of `count` labels, or -1 for none."""
+
+    values: Ints
+    count: int
+
+
 @dataclass(frozen=True)
-class CentralMethod:
-    """The module `simulator.central.<name>` defines `synthesise(setting, edges, coins)`.
+class CentralMethod(Method):
+    """Its function is `synthesise(setting, edges, stream)`, and returns the release.
 
     `edges` is over the roster's indices. Integer noise comes from `stream`, one stream for each
     use, and every other random choice from `setting.rng`. A method whose trust is "none" is a
     reference line: it reads the graph freely, and its guarantee has an infinite epsilon.
-    A method whose guarantee covers labels takes them, or None, as a fourth argument.
+    A fourth argument holds `Labels` or None: the private ones if its guarantee covers labels, or
+    the public ones if it takes those.
     """
 
-    name: str
-    summary: str
+    PACKAGE, FUNCTION = "simulator.central", "synthesise"
+
     trust: Literal["central", "none"] = "central"
     neighbours: Neighbours = Neighbours.EDGE
     delta: float = 0.0
     slow: bool = False  # audited and compared only when named
     needs_learn: bool = False  # the extra that brings PyTorch
     max_nodes: int | None = None
+    takes_public_labels: bool = False
+
+    @property
+    def available(self) -> bool:
+        return not self.needs_learn or all(map(find_spec, ["torch", "opacus"]))
 
     @property
     def reads_labels(self) -> bool:
         return self.neighbours is Neighbours.EDGE_OR_LABEL
 
-    def check_fits(self, nodes: int, labels: Ints | None = None) -> None:
+    def check_fits(
+        self, nodes: int, labels: Labels | None = None, public_labels: Labels | None = None
+    ) -> None:
         if self.max_nodes is not None and nodes > self.max_nodes:
             raise InputError(
                 f"{self.name} takes at most {self.max_nodes:,} nodes, not {nodes:,}; "
                 "curator and tmf grow only with the edges"
             )
-        if self.reads_labels and labels is not None and labels.max() >= MAX_LABELS:
-            raise InputError(
-                f"{self.name} takes at most {MAX_LABELS} different labels, not "
-                f"{labels.max() + 1:,}; merge the rare ones"
-            )
+        for given in self._labels_taken(labels, public_labels):
+            if given and given.count > MAX_LABELS:
+                raise InputError(
+                    f"{self.name} takes at most {MAX_LABELS} different labels, not "
+                    f"{given.count:,}; merge the rare ones"
+                )
 
     def synthesise(
-        self, setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None = None
+        self,
+        setting: Setting,
+        edges: Ints,
+        stream: RandomStream,
+        labels: Labels | None = None,
+        public_labels: Labels | None = None,
     ) -> Release:
-        self.check_fits(setting.nodes, labels)
-        module = importlib.import_module(f"simulator.central.{self.name}")
-        return module.synthesise(setting, edges, stream, *[labels] * self.reads_labels)
+        if labels is not None and not isinstance(labels, Labels):  # TRANSITION
+            labels = Labels(labels, int(labels.max()) + 1)
+        self.check_fits(setting.nodes, labels, public_labels)
+        taken = self._labels_taken(labels, public_labels)
+        if self.plugin is None:
+            return self.function(setting, edges, stream, *taken)
+        from ldp_server.engine.checks import check_guarantee, checked_release
+
+        # A copy, so that a plug-in cannot change the graph that it is scored against.
+        release = self.plugin(setting, edges.copy(), stream, *taken)
+        with self.plugin.blamed():
+            release = checked_release(
+                release, setting.nodes, max((t.count for t in taken if t), default=0)
+            )
+            if self.trust != "none":
+                check_guarantee(
+                    release.guarantee, Guarantee(setting.loss, self.delta, self.neighbours)
+                )
+        return release
+
+    def _labels_taken(self, private: Labels | None, public: Labels | None) -> list[Labels | None]:
+        return [private] * self.reads_labels + [public] * self.takes_public_labels

@@ -13,13 +13,17 @@ from ldp_common.arrays import Floats, Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Neighbours, Release
 from ldp_server.graphs.pairs import pair_count, pair_numbers
+from simulator.central.contract import Labels
 from simulator.central.generators.closure import close_triangles, mixed_chung_lu
 from simulator.central.parts.degrees import degree_sequence
 from simulator.central.parts.labels import affinity, label_count, noisy_bin_edges, synthetic_labels
 from simulator.central.parts.ladder import noisy_triangles
 
 
-def synthesise(setting: Setting, edges: Ints, stream: RandomStream, labels: Ints | None) -> Release:
+def synthesise(
+    setting: Setting, edges: Ints, stream: RandomStream, given: Labels | None
+) -> Release:
+    labels = given.values if given else None
     nodes, rng = setting.nodes, setting.rng
     share, everyone = setting.epsilon // (2 if labels is None else 4), np.zeros(nodes, np.int64)
     degrees = rng.permutation(degree_sequence(edges, everyone, share, stream.substream(0)))

@@ -16,14 +16,16 @@ import math
 from ldp_client.core.epsilon import millionths
 from ldp_common.errors import InputError
 
-_ROW = "{:<10} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
+_ROW = "{:<12} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--method", help="audit this method alone (default: all but the slow ones)")
+    which.add_argument("--method", help="a name or a .py file (default: all but the slow methods)")
     which.add_argument("--all", action="store_true", help="audit the slow methods too")
-    parser.add_argument("--epsilon", default="1", help="the loss to claim for an edge (default: 1)")
+    parser.add_argument(
+        "--epsilon", default="1", help="the loss to claim for an edge, or for a person (default: 1)"
+    )
     parser.add_argument(
         "--effort",
         type=float,

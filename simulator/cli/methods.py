@@ -13,7 +13,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from simulator.methods import METHODS
+from simulator.methods import list_methods
 from simulator.runs.options import RunOptions
 
 
@@ -23,15 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.json:
-        print(json.dumps([method.as_json() for method in METHODS.values()], indent=2))
+        print(json.dumps(list_methods(), indent=2))
         return 0
 
     from simulator.cli.display import show
     from simulator.report.tables import Cell, Table
 
     rows: list[list[Cell | str]] = []
-    for name, method in METHODS.items():
-        note = "default" * (name == RunOptions.method) if method.available else "not installed"
-        rows.append([Cell(name, note), method.trust.replace("none", "reference"), method.summary])
-    show(Table("Methods", ["Name", "Kind", "What it does"], rows))
+    for method in list_methods():
+        name, trust, departures = method["name"], method["trust"], method["departures"]
+        note = "default" * (name == RunOptions.method) if method["available"] else "not installed"
+        protects = "nothing" if trust == "none" else method["protects"]
+        summary = Cell(method["summary"], departures and f"differs from the paper: {departures}")
+        rows.append([Cell(name, note), trust.replace("none", "reference"), protects, summary])
+    show(Table("Methods", ["Name", "Kind", "Protects", "What it does"], rows))
     return 0

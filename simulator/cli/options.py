@@ -30,8 +30,12 @@ def list_of(kind: Callable[[str], Any], what: str) -> Callable[[str], list[Any]]
 
 
 def add_study(
-    group: argparse._ActionsContainer, transport: str, share: Callable[[str], Any] = float
+    group: argparse._ActionsContainer,
+    transport: str,
+    share: Callable[[str], Any] = float,
+    lists: bool = False,
 ) -> None:
+    """With `lists`, the options that a sweep can vary take several values."""
     add = group.add_argument
     add(
         "--accounting",
@@ -42,14 +46,21 @@ def add_study(
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
     add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
-    add("--dropout", type=share, metavar="SHARE", help="the share of clients that go silent")
-    add("--liars", type=share, metavar="SHARE", help="the share that answer from an invented list")
+    add_faults(group, lists, share)
     add("--max-download", metavar="SIZE", help=downloads.HELP)
     add(
         "--metrics",
         choices=CHOICES["metrics"],
         help=f"`all` adds tasks and risk, and needs PyTorch (default: {RunOptions.metrics})",
     )
+
+
+def add_faults(group: argparse._ActionsContainer, lists: bool = False, share: Any = float) -> None:
+    add, attacks = group.add_argument, "|".join(CHOICES["attack"])
+    share, name = (list_of(float, "shares"), list_of(str, "names")) if lists else (share, str)
+    add("--dropout", type=share, metavar="SHARE", help="the share of clients that go silent")
+    add("--liars", type=share, metavar="SHARE", help="the share that answer from an invented list")
+    add("--attack", type=name, metavar=attacks, help="what the liars list (default: swap)")
 
 
 def add_folder(group: argparse._ActionsContainer) -> None:

@@ -16,10 +16,13 @@ from ldp_common.errors import InputError
 
 # All that the commands write. `--force` replaces these and nothing else in the folder.
 OURS = re.compile(
-    r"(window-\d+/)?(synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv)"
-    r"|(result|experiment|windows)\.json|report\.html"
-    r"|(results|references)\.csv|figures/ldp-[\w-]+\.(svg|pdf)|trials/[\w.+-]+-trial\d+\.json"
+    r"(window-\d+/)?(synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv"
+    r"|release/(synthetic\.edges|members\.tsv|release\.(json|html)))"
+    r"|(result|experiment|windows)\.json|report\.html|(results|references|summary)\.csv"
+    r"|figures/ldp-[^/]+\.(svg|pdf)|tables/[^/]+\.(csv|tex)"
+    r"|trials/[^/]+-trial\d+\.json|graphs/[^/]+-trial\d+\.edges"
 )
+_SUBFOLDERS = "release", "figures", "tables", "trials", "graphs", "window-*"
 
 
 class Folder:
@@ -38,7 +41,7 @@ class Folder:
         return cls(next(Path(name) for name in names if not os.path.lexists(name)))
 
     def results(self) -> list[Path]:
-        globs = "*", "figures/*", "trials/*", "window-*/*"
+        globs = "*", *(f"{name}/*" for name in _SUBFOLDERS), "window-*/release/*"
         found = [path for glob in globs for path in self.path.glob(glob)]
         return sorted(p for p in found if OURS.fullmatch(p.relative_to(self.path).as_posix()))
 
@@ -52,9 +55,9 @@ class Folder:
     def clear(self) -> None:
         for path in self.results():
             path.unlink()
-            if path.parent != self.path:
-                with suppress(OSError):  # the user's own files may be in it
-                    path.parent.rmdir()
+            with suppress(OSError):  # the user's own files may be in it
+                for parent in path.relative_to(self.path).parents[:-1]:
+                    (self.path / parent).rmdir()
 
     @contextmanager
     def filling(self, force: bool) -> Iterator[Path]:
@@ -72,10 +75,10 @@ class Folder:
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as scratch:
             yield Path(scratch)
             files = [path for path in Path(scratch).rglob("*") if path.is_file()]
-            # The JSON record goes last, so that finding it means that the rest is there.
-            for file in sorted(files, key=lambda path: path.suffix == ".json"):
+            # JSON records go last, innermost first, so that finding one means the rest is there.
+            for file in sorted(files, key=lambda path: (path.suffix == ".json", -len(path.parts))):
                 target = self.path / file.relative_to(scratch)
-                target.parent.mkdir(exist_ok=True)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 file.replace(target)
 
 

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any, Self
 
 from ldp_client.core.epsilon import SMALLEST, millionths
 from ldp_common.errors import InputError
+from ldp_server.engine.contract import Protocol
 from ldp_server.engine.downloads import byte_count
-from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
-from simulator.central import CENTRAL_METHODS
+from ldp_server.engine.release import Neighbours
+from ldp_server.protocols import DEFAULT_PROTOCOL
+from simulator.central.contract import CentralMethod
 from simulator.fleets import TRANSPORTS
-from simulator.methods import find_method
+from simulator.methods import METHODS, Method, find_method
 
 CHOICES = {
     "accounting": ("edge", "device"),
     "transport": TRANSPORTS,
+    "attack": ("swap", "everyone", "flood", "clique"),
     "metrics": ("none", "structure", "all"),
 }
+# The least value of each whole number, and what messages call it.
+_WHOLE = {
+    "seed": (0, "the seed"),
+    "clients_per_connection": (1, "clients per connection"),
+    "group_size": (1, "the group size"),
+}
+# Each share, and what it asks of clients.
+_SHARES = {"dropout": "drop out", "liars": "lie"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,9 @@ class Options:
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    method: str = DEFAULT_PROTOCOL
+    """Each option may be given in any form that a user may write, and is kept in one plain form."""
+
+    method: str = DEFAULT_PROTOCOL  # given as anything that `find_method` takes
     epsilon: float = 2.0
     accounting: str = "edge"
     seed: int | None = None
@@ -41,45 +55,69 @@ class RunOptions(Options):
     metrics: str = "structure"
     group_size: int = 1
     liars: float = 0.0
-    max_download: int | None = None  # in bytes, but it may be given as a size like 256KB
+    max_download: int | None = None  # in bytes; given as a size like 256KB
+    attack: str = "swap"
+    # What `method` names. It is kept so that a plug-in's code reaches other processes.
+    algorithm: Method = field(default=METHODS[DEFAULT_PROTOCOL], repr=False)
 
     def __post_init__(self) -> None:
-        millionths(self.epsilon)
-        if self.max_download is not None:
-            object.__setattr__(self, "max_download", byte_count(self.max_download))
+        for name, value in self._plain_forms().items():
+            object.__setattr__(self, name, value)
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        check_whole("the seed", self.seed, 0)
-        check_whole("clients per connection", self.clients_per_connection, 1)
-        for name, act in [("dropout", "drop out"), ("liars", "lie")]:
-            if not 0 <= (share := getattr(self, name)) < 1:
-                raise InputError(f"{name} must be at least 0 and below 1, not {share}")
-            if find_method(self.method).trust != "local" and share:
-                raise InputError(f"{self.method} has no clients, so none can {act}")
-        if self.max_download and find_method(self.method).trust != "local":
-            raise InputError(f"{self.method} has no clients, so there is no download to cap")
-        check_whole("the group size", self.group_size, 1)
-        if self.group_size > 1:
-            self._check_group()
-
-    def _check_group(self) -> None:
-        if self.epsilon_edge < millionths(str(SMALLEST)):
+        if self.group_size > 1 and self.epsilon_edge < millionths(str(SMALLEST)):
             raise InputError(f"epsilon over the group size must be at least {SMALLEST}")
-        if self.method in CENTRAL_METHODS and CENTRAL_METHODS[self.method].delta:
-            raise InputError(f"{self.method} cannot protect groups: its delta would grow with them")
+        if isinstance(self.algorithm, CentralMethod):
+            self._check_central(self.algorithm)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
 
     @property
     def epsilon_edge(self) -> int:
         """What one edge may lose, in millionths. A group's edges share epsilon."""
-        per_device = self.accounting == "device" and self.method in PROTOCOLS
-        ends = PROTOCOLS[self.method].ends if per_device else 1
+        method, per_device = self.algorithm, self.accounting == "device"
+        ends = method.ends if per_device and isinstance(method, Protocol) else 1
         return millionths(self.epsilon) * ends // self.group_size
 
+    def _plain_forms(self) -> dict[str, Any]:
+        millionths(self.epsilon)
+        known = isinstance(self.method, str) and self.method == self.algorithm.name
+        method = self.algorithm if known else find_method(self.method)
+        plain = {"method": method.name, "algorithm": method, "epsilon": float(str(self.epsilon))}
+        for name, (least, what) in _WHOLE.items():
+            value = getattr(self, name)
+            plain[name] = (
+                getattr(RunOptions, name) if value is None else check_whole(what, value, least)
+            )
+        plain |= {name: _share(name, getattr(self, name)) for name in _SHARES}
+        if self.max_download is not None:
+            plain["max_download"] = byte_count(self.max_download)
+        return plain
 
-def check_whole(what: str, value: int | None, least: int) -> None:
-    if value is not None and not (isinstance(value, int) and value >= least):
+    def _check_central(self, method: CentralMethod) -> None:
+        for name, act in _SHARES.items():
+            if getattr(self, name):
+                raise InputError(f"{self.method} has no clients, so none can {act}")
+        if self.max_download:
+            raise InputError(f"{self.method} has no clients, so there is no download to cap")
+        if self.group_size > 1 and method.delta:
+            raise InputError(f"{self.method} cannot protect groups: its delta would grow with them")
+        if self.group_size > 1 and method.neighbours is Neighbours.PERSON:
+            raise InputError(f"{self.method} protects all of a person's edges: give no group size")
+
+
+def check_whole(what: str, value: Any, least: int) -> int | None:
+    """As a Python integer, if it was NumPy's."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} must be a whole number, {least} or more, not {value!r}")
+    return int(value)
+
+
+def _share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise InputError(f"{name.replace('_', ' ')} must be at least 0 and below 1, not {value!r}")
+    return float(value)

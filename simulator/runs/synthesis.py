@@ -14,16 +14,16 @@ from threadpoolctl import threadpool_limits
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Study
-from ldp_common.arrays import Ints
-from ldp_server.engine.contract import Setting
+from ldp_common.arrays import Flags, Ints
+from ldp_common.errors import InputError
+from ldp_server.engine.contract import Protocol, Setting
 from ldp_server.engine.release import Release
 from ldp_server.engine.rounds import Engine, design_study
-from ldp_server.protocols import PROTOCOLS
-from simulator.central import CENTRAL_METHODS
+from simulator.central.contract import CentralMethod, Labels
 from simulator.fleets import run_fleet
 from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
-from simulator.methods import METHODS
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
 
 if TYPE_CHECKING:
@@ -36,45 +36,71 @@ OnProgress: TypeAlias = Callable[[Engine], None]
 class Synthesis:
     """`figures` holds the losses and the costs, under their names in `result.json`."""
 
-    release: Release
+    release: Release  # over the whole roster
     figures: dict[str, Any]
+    joined: Flags | None = None  # None stands for everyone
 
 
-def check_fits(settings: RunOptions, nodes: int, labels: Ints | None = None) -> None:
+def check_fits(settings: RunOptions, nodes: int, input_graph: InputGraph | None = None) -> None:
     """Refuse a study that is too large for the method or for this machine."""
-    if settings.method in PROTOCOLS:
-        _study(settings, nodes)
+    if isinstance(method := settings.algorithm, Protocol):
+        _study(method, settings, nodes)
     else:
-        CENTRAL_METHODS[settings.method].check_fits(nodes, labels)
+        method.check_fits(nodes, *_labels_of(input_graph) if input_graph else ())
 
 
-def synthesise(
-    graph: Graph,
+def run_method(
+    input_graph: InputGraph,
     settings: RunOptions,
     on_progress: OnProgress = lambda engine: None,
-    labels: Ints | None = None,
     cluster: Cluster | None = None,
 ) -> Synthesis:
-    """`graph` must be in roster order. Only a method whose guarantee covers `labels` sees them."""
-    METHODS[settings.method].load()
-    keys = Keys.of(settings.seed)
-    if settings.method in PROTOCOLS:
-        return _by_clients(graph, settings, keys, on_progress, cluster)
-    return _by_curator(graph, settings, keys, labels)
+    """Only a method whose guarantee covers the graph's labels sees them."""
+    method, keys = settings.algorithm, Keys.of(settings.seed)
+    method.load()
+    if not isinstance(method, Protocol):
+        return _by_curator(method, input_graph, settings, keys)
+    with method.blamed():
+        return _by_clients(method, input_graph.graph, settings, keys, on_progress, cluster)
 
 
-def _study(settings: RunOptions, nodes: int) -> Study:
-    protocol, cap = PROTOCOLS[settings.method], settings.max_download or 0
+def synthesise(graph: Graph, settings: RunOptions, labels: Ints | None = None) -> Synthesis:
+    names = () if labels is None else range(labels.max() + 1)
+    return run_method(InputGraph("", graph, labels, label_names=names), settings)  # TRANSITION
+
+
+def _study(protocol: Protocol, settings: RunOptions, nodes: int) -> Study:
+    cap = settings.max_download or 0
     return design_study("simulation", protocol, nodes, settings.epsilon_edge, max_download=cap)
 
 
+def _labels_of(input_graph: InputGraph) -> tuple[Labels | None, Labels | None]:
+    """The private labels and the public ones."""
+    private, public = input_graph.labels, input_graph.public_labels
+    return (
+        None if private is None else Labels(private, len(input_graph.label_names)),
+        None if public is None else Labels(public, len(input_graph.public_label_names)),
+    )
+
+
 def _by_clients(
-    graph: Graph, settings: RunOptions, keys: Keys, on_progress: OnProgress, cluster: Cluster | None
+    protocol: Protocol,
+    graph: Graph,
+    settings: RunOptions,
+    keys: Keys,
+    on_progress: OnProgress,
+    cluster: Cluster | None,
 ) -> Synthesis:
-    protocol, study = PROTOCOLS[settings.method], _study(settings, graph.nodes)
+    study = _study(protocol, settings, graph.nodes)
     engine = Engine(study, protocol, keys.seed("aggregator"))
     population = Population.of(
-        study, graph.edges, keys, settings.dropout, protocol.max_rounds, settings.liars
+        study,
+        graph.edges,
+        keys,
+        settings.dropout,
+        protocol.max_rounds,
+        settings.liars,
+        settings.attack,
     )
     cost = run_fleet(
         settings.transport,
@@ -86,31 +112,48 @@ def _by_clients(
         cluster=cluster,
     )
     assert engine.release is not None
-    costs = cost.as_json()
+    joined, costs = _joined(engine), cost.as_json()
+    if joined.sum() < 2:
+        raise InputError(f"only {joined.sum()} of the {graph.nodes:,} members joined the study")
     figures = {
         "epsilon_edge": engine.accountant.edge_loss() / UNIT,
         "epsilon_device": engine.accountant.device_loss() / UNIT,
         "rounds": len(engine.rounds),
+        "turnout": float(joined.mean()),  # TRANSITION
         "reports_missing": sum(past.waiting for past in engine.rounds),
         "synthesis_cpu_seconds": costs.pop("cpu_seconds"),
     }
-    return Synthesis(engine.release, figures | costs)
+    return Synthesis(engine.release, figures | costs, None if joined.all() else joined)
 
 
-def _by_curator(graph: Graph, settings: RunOptions, keys: Keys, labels: Ints | None) -> Synthesis:
-    rng = np.random.default_rng(keys.seed("aggregator"))
+def _joined(engine: Engine) -> Flags:  # TRANSITION
+    if hasattr(engine, "joined"):
+        return engine.joined
+    if not engine.rounds:
+        return np.ones(engine.study.nodes, bool)
+    first = engine.rounds[0]
+    return np.logical_or.reduce([~first.plan.asked, *(a.answered for a in first.answers)])
+
+
+def _by_curator(
+    method: CentralMethod, input_graph: InputGraph, settings: RunOptions, keys: Keys
+) -> Synthesis:
+    graph, rng = input_graph.graph, np.random.default_rng(keys.seed("aggregator"))
     setting = Setting(graph.nodes, settings.epsilon_edge, rng)
     # As in the round engine: one thread, so that a seed gives one graph on any machine.
     with threadpool_limits(1):
         started = time.process_time()
-        method = CENTRAL_METHODS[settings.method]
-        release = method.synthesise(setting, graph.edges, RandomStream(keys.key("noise")), labels)
+        noise = RandomStream(keys.key("noise"))
+        release = method.synthesise(setting, graph.edges, noise, *_labels_of(input_graph))
         seconds = time.process_time() - started
     loss = release.guarantee.epsilon if math.isfinite(release.guarantee.epsilon) else None
     figures = {
         "epsilon_edge": loss,
         "epsilon_device": loss,
         "rounds": 0,
+        "turnout": 1.0,
+        "visits_mean": 0,
+        "study_hours": None,
         "synthesis_cpu_seconds": seconds,
         "upload_bytes_mean": 0,
         "download_bytes_mean": 0,

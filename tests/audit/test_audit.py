@@ -2,15 +2,13 @@
 
 import argparse
 import dataclasses
-import importlib.util
 import math
-import sys
-from importlib.machinery import ModuleSpec
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
+import simulator.audit
 from ldp_client.core import mechanisms, noise, questions
 from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.plans import decode_plan
@@ -21,14 +19,13 @@ from ldp_client.core.responder import Responder
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
 from ldp_server.engine.release import Guarantee, Release
-from ldp_server.protocols import PROTOCOLS
 from simulator.audit import audit, private_methods, slow_methods
 from simulator.audit.guessing import Clues, Effort, Game, lower_bound, play
 from simulator.audit.pairs import describe, pairs_by_sort
-from simulator.central import CENTRAL_METHODS, tmf
+from simulator.central import tmf
 from simulator.central.contract import CentralMethod
 from simulator.cli import audit as command
-from simulator.methods import METHODS, Method
+from simulator.methods import METHODS
 
 NOTHING = Release(Guarantee(1.0), np.zeros((0, 2), int))
 
@@ -43,30 +40,15 @@ def measure(method, pairs=6000, epsilon=UNIT):
 
 
 @pytest.fixture
-def install(monkeypatch):
-    """Adds a method called "new" to a registry, as if its module existed."""
-
-    def add(registry, entry, package, trust, **functions):
-        module = importlib.util.module_from_spec(ModuleSpec(f"{package}.new", None))
-        vars(module).update(functions)
-        monkeypatch.setitem(sys.modules, module.__name__, module)
-        monkeypatch.setitem(registry, "new", entry)
-        monkeypatch.setitem(METHODS, "new", Method("new", "", trust))
-        assert "new" in private_methods()
-
-    return add
-
-
-@pytest.fixture
-def enrol(install):
-    """Adds a protocol that asks `rounds(nodes)`."""
+def enrol(monkeypatch):
+    """Adds a protocol called "new" that asks `rounds(nodes)`."""
 
     def add(rounds, max_rounds, ends=1):
         def step(setting, state, history):
             return state, [*rounds(setting.nodes), NOTHING][len(history)]
 
-        protocol = Protocol("new", "", max_rounds, ends)
-        install(PROTOCOLS, protocol, "ldp_server.protocols", "local", step=step)
+        monkeypatch.setitem(METHODS, "new", Protocol("new", "", max_rounds, ends, function=step))
+        assert "new" in private_methods()
 
     return add
 
@@ -162,19 +144,12 @@ def test_catches_the_swapped_threshold_of_tmf(monkeypatch):
     assert measure("tmf", 50_000).leaks
 
 
-def test_catches_a_central_method_that_publishes_true_degrees(install):
+def test_catches_a_central_method_that_publishes_true_degrees():
     def synthesise(setting, edges, stream):
         degrees = np.bincount(edges.ravel(), minlength=setting.nodes)
         return dataclasses.replace(NOTHING, degrees=degrees)
 
-    install(
-        CENTRAL_METHODS,
-        CentralMethod("new", ""),
-        "simulator.central",
-        "central",
-        synthesise=synthesise,
-    )
-    assert measure("new").leaks
+    assert measure(synthesise).leaks
 
 
 def test_a_rare_sort_of_pair_gets_its_own_game():
@@ -243,7 +218,7 @@ def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
 
 def test_a_slow_method_is_named_as_left_out_unless_all_are_asked_for(monkeypatch, capsys):
     monkeypatch.setattr("simulator.audit.METHODS", {name: METHODS[name] for name in ("dgg", "tmf")})
-    monkeypatch.setitem(CENTRAL_METHODS, "tmf", CentralMethod("tmf", "", slow=True))
+    monkeypatch.setitem(simulator.audit.METHODS, "tmf", CentralMethod("tmf", "", slow=True))
     for option, audited in ([], 1), (["--all"], 2):
         assert run_command("--effort", "0.01", *option) == 0
         output = capsys.readouterr().out

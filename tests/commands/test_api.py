@@ -21,7 +21,7 @@ def test_nodes_come_back_as_they_were_and_nothing_else_does():
     graph = nx.grid_2d_graph(5, 6)
     graph.add_node("alone", secret=1)
     graph.graph["secret"] = graph.edges[(0, 0), (0, 1)]["secret"] = 1
-    synthetic = ldpgraph.synthesise(graph, 50, "rr")
+    synthetic = ldpgraph.synthesise(graph, 50, "rr", roster=graph.nodes)
     assert set(synthetic) == set(graph)
     assert set(map(frozenset, synthetic.edges)) == set(map(frozenset, graph.edges))
     assert "secret" not in repr([synthetic.graph, synthetic.nodes.data(), synthetic.edges.data()])
@@ -92,11 +92,12 @@ def test_evaluate_takes_labels_and_an_edgeless_graph():
         (lambda g: ldpgraph.synthesise(g, 0), "epsilon"),
         (lambda g: ldpgraph.synthesise(g, method="magic"), "magic"),
         (lambda g: ldpgraph.synthesise(g, seed=1.5), "seed"),
-        (lambda g: ldpgraph.synthesise("friends.csv"), "expected a networkx graph"),
         (lambda g: ldpgraph.synthesise(nx.empty_graph(3)), "empty"),
         (lambda g: ldpgraph.evaluate(g, nx.path_graph(9)), "node 4 is not in the original"),
         (lambda g: ldpgraph.synthesise_windows(g.edges, g, [0, 1]), "two nodes and a time"),
-        (lambda g: ldpgraph.synthesise("friends.csv"), "read_graph reads one"),
+        (lambda g: ldpgraph.synthesise(g, sead=1), "no option is called 'sead'"),
+        (lambda g: ldpgraph.synthesise(g, dropout="0.1"), "dropout must be"),
+        (lambda g: ldpgraph.synthesise(g, method=3), "a file, a function or a name"),
         (lambda g: ldpgraph.evaluate(g, [(0, 1)]), "networkx graph, not list"),
         (lambda g: ldpgraph.synthesise_windows([(0, 9, 0)], g, [0, 1]), "lacks the node 9"),
         (lambda g: ldpgraph.synthesise_windows([], g, [0, 1], method="tmf"), "tmf"),

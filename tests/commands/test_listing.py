@@ -65,7 +65,7 @@ def test_methods_are_listed_with_their_trust(cli):
     trusts = [listed[name]["trust"] for name in ("ldpgen", "tmf", "random")]
     assert trusts == ["local", "central", "none"]
     assert listed["ldpgen"]["available"] is True
-    assert "cascade (default)" in cli("methods").out
+    assert re.search(r"cascade +local +one edge.*\n +default", cli("methods").out)
 
 
 def test_a_summary_prints_on_a_terminal_without_unicode(tmp_path):

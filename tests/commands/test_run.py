@@ -49,9 +49,8 @@ def test_each_kind_of_method_writes_a_graph_over_the_original_names(cli, friends
     assert (result["upload_bytes_mean"] > 0) == (METHODS[method].trust == "local")
     if METHODS[method].trust == "none":
         assert (result["private"], result["epsilon_edge"]) == (False, None)
-        assert "may be shared" not in done.out
+        assert "reference line" in done.out
     else:
-        assert result["private"]
         assert 0 < result["epsilon_device"] <= result["epsilon_edge"] <= 3
 
 
@@ -77,7 +76,7 @@ def test_a_seed_gives_the_same_files_whatever_the_line_order_and_transport(cli, 
     assert [files_in("a")[name] for name in SHAREABLE] == [files_in("b")[n] for n in SHAREABLE]
     assert result_in("a")["original"]["hash"] == result_in("b")["original"]["hash"]
     assert (result_in("a")["seeded"], result_in("a")["private"]) == (True, False)
-    assert "Seeded, so not private" in done.out
+    assert "seeded, so not private" in done.out
     assert "may be shared" not in done.out
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ldp_common.errors import LdpError
+from ldp_common.errors import InputError, LdpError
 
 Action = Callable[[argparse.Namespace], None]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class Commands:
@@ -47,6 +50,14 @@ class Commands:
             print(f"{self._parser.prog}: {cause}", file=sys.stderr)
             return 1
         return 0
+
+
+def seconds(text: str | float, what: str, bare_unit: str = "h") -> float:
+    """A length of time like 90s, 10m, 2h or 1d. A bare number is in `bare_unit`."""
+    match = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]+)?) ?([smhd]?)", str(text).strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{what} must be a time above 0, like 90s, 10m, 2h or 1d, not {text!r}")
+    return float(match[1]) * _SECONDS[match[2] or bare_unit]
 
 
 def add_checkpoint_option(command: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ delta it is their squares that add, as in zero-concentrated privacy.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -19,7 +20,7 @@ from ldp_client.core.questions import Counts, Plan, Question, refine
 from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import MalformedError
 
-MAX_CLASSES = 512  # a tally's tables grow with the square of this
+MAX_CLASSES = 2048  # the tables grow with the square of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Accountant:
     owned: Ints
     unowned: Ints
     delta: int
-    # Simulated devices start from one empty tally, so each plan is costed once for them all.
+    # Simulated devices start from one empty accountant, so each plan is costed once for them all.
     _successors: WeakKeyDictionary[Plan, Accountant] = field(default_factory=WeakKeyDictionary)
 
     @classmethod
@@ -41,39 +42,51 @@ class Accountant:
 
     def after(self, plan: Plan) -> Accountant:
         if plan not in self._successors:
-            accountant = self
-            for question in plan.questions:
-                accountant = accountant._after_question(question)
-            self._successors[plan] = accountant
+            self._successors[plan] = self._charged(plan.questions)
         return self._successors[plan]
 
-    def _after_question(self, question: Question) -> Accountant:
+    def _charged(self, questions: Sequence[Question]) -> Accountant:
+        if not questions:
+            return self
+        classes = self.classes
+        for question in questions:
+            labels = 2 * question.asked.astype(np.int8) + question.scope
+            classes, examples = refine(classes, labels)
+            if len(examples) > MAX_CLASSES:
+                raise MalformedError(f"the study cuts the roster into over {MAX_CLASSES} parts")
+        parents = self.classes[examples]
+        owned, unowned = (t.take(parents, 0).take(parents, 1) for t in (self.owned, self.unowned))
+        for question in questions:
+            asked, cost = question.asked[examples], question.scope[examples] * self._price(question)
+            owned[asked] += cost
+            if not question.oriented:
+                unowned[asked] += cost
+        return Accountant(classes.astype(np.int16), owned, unowned, self.delta)
+
+    def _price(self, question: Question) -> int:
         if isinstance(question, Counts) and question.gaussian and not self.delta:
             raise MalformedError("the plan asks for Gaussian noise, but the study has no delta")
-        price = min(question.epsilon, GREATEST_EPSILON) ** 2 if self.delta else question.epsilon
-        classes, examples = refine(self.classes, 2 * question.asked + question.scope)
-        if len(examples) > MAX_CLASSES:
-            raise MalformedError(f"the study's scopes cut the roster into over {MAX_CLASSES} parts")
-        before = np.ix_(self.classes[examples], self.classes[examples])
-        cost = np.outer(question.asked[examples], question.scope[examples]) * price
-        return Accountant(
-            classes.astype(np.int16),
-            self.owned[before] + cost,
-            self.unowned[before] + (0 if question.oriented else cost),
-            self.delta,
-        )
+        return min(question.epsilon, GREATEST_EPSILON) ** 2 if self.delta else question.epsilon
 
     def device_loss(self, members: Ints | slice = slice(None)) -> int:
         """The most that any of these members has revealed about any one contact."""
-        return self._loss((self.owned * self._has_pairs).max(1)[self.classes[members]])
+        return self._loss(self._most_by_class[self.classes[members]])
 
     def edge_loss(self) -> int:
         """The most that both ends together have revealed about any one pair."""
-        return self._loss((self.owned + self.unowned.T) * self._has_pairs)
+        return self._loss(self._most_on_a_pair)
 
     def _loss(self, totals: Ints) -> int:
         most = int(totals.max(initial=0))
         return loss_of(most, self.delta) if self.delta else most
+
+    @cached_property
+    def _most_by_class(self) -> Ints:
+        return self.owned.max(1, where=self._has_pairs, initial=0)
+
+    @cached_property
+    def _most_on_a_pair(self) -> Ints:
+        return (self.owned + self.unowned.T).max(1, where=self._has_pairs, initial=0)
 
     @cached_property
     def _has_pairs(self) -> Flags:

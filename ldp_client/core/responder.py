@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 import os
+from enum import IntEnum
 
 import numpy as np
 
@@ -18,6 +19,15 @@ from ldp_common.arrays import Ints, Rows, chunks
 from ldp_common.errors import BudgetError, MalformedError
 
 _DRAWS_AT_ONCE = 1 << 17  # keeps the temporaries in the processor's cache
+
+
+class Verdict(IntEnum):
+    """What became of one report."""
+
+    COUNTED = 0
+    REPEATED = 1  # the same bytes were counted before
+    CONFLICTING = 2  # other bytes were counted before, and they stand
+    LATE = 3  # the study was over, or the member had left it
 
 
 class Responder:
@@ -37,7 +47,7 @@ class Responder:
     ) -> None:
         self.study = study
         self.members = members.astype(np.int64)
-        self.last_round = 0
+        self.charged_rounds: set[int] = set()
         self.accountant = accountant or Accountant.empty(study.nodes, study.delta)
         # A contact listed twice would move a count by two, and cost twice what is charged.
         # One outside the roster is dropped, since failing on it would reveal it.
@@ -45,11 +55,14 @@ class Responder:
         self._master_key = master_key
 
     def charge(self, plan: Plan) -> None:
-        """Count a plan against the study's limit, or refuse it and count nothing."""
+        """Count a plan against the study's limit, or refuse it and count nothing.
+
+        Losses add in any order, and a plan that does not ask these members costs them nothing.
+        """
         if plan.study != self.study.name or len(plan.asked) != self.study.nodes:
             raise MalformedError(f"the plan is not for study {self.study.name!r}")
-        if plan.round <= self.last_round:
-            raise MalformedError(f"round {plan.round} came after round {self.last_round}")
+        if plan.round in self.charged_rounds:
+            raise MalformedError(f"round {plan.round} came twice")
         accountant = self.accountant.after(plan)
         loss = accountant.device_loss(self.members)
         if loss > self.study.epsilon_device:
@@ -57,7 +70,8 @@ class Responder:
                 f"round {plan.round} would reveal {loss / UNIT:g} about a contact, but the study "
                 f"declared {self.study.epsilon_device / UNIT:g}"
             )
-        self.accountant, self.last_round = accountant, plan.round
+        self.accountant = accountant
+        self.charged_rounds.add(plan.round)
 
     def answer(self, plan: Plan) -> Reports:
         """Charge the plan, then give a report for each member that it asks."""

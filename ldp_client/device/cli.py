@@ -155,7 +155,7 @@ def _wait(work: Awaitable[T], options: Namespace) -> T:
 
 
 def _summary(device: Device, study: str) -> str:
-    from ldp_client.transport.submissions import Verdict
+    from ldp_client.core.responder import Verdict
 
     account, entries = device.ledger.balance().accounts[study], device.ledger.entries(study)
     counted = sum(entry.verdict in (Verdict.COUNTED, Verdict.REPEATED) for entry in entries)

@@ -11,12 +11,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
-from enum import StrEnum
 from pathlib import Path
 
+from ldp_client.core.budget import Account, Balance, Standing
 from ldp_client.core.codec.plans import decode_plan
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT
-from ldp_client.core.questions import Study
 from ldp_client.core.responder import Responder
 from ldp_client.transport.history import HistoryError
 from ldp_client.transport.session import OpenRound, StudyTerms
@@ -44,64 +43,6 @@ SCHEMA = Schema(
     );
     """,
 )
-
-
-class Standing(StrEnum):
-    JOINED = "joined"
-    LEFT = "left"
-    DONE = "done"
-
-
-@dataclass(frozen=True)
-class Account:
-    """One study's draw on the budget, in millionths."""
-
-    study: str
-    signed_terms: bytes
-    declared: int
-    spent: int
-    standing: str
-    delta: int
-
-    @property
-    def held(self) -> int:
-        return self.declared if self.standing == Standing.JOINED else self.spent
-
-
-@dataclass(frozen=True)
-class Balance:
-    budget: int
-    accounts: dict[str, Account]
-    delta: int
-
-    @property
-    def spent(self) -> int:
-        return sum(account.spent for account in self.accounts.values())
-
-    @property
-    def held(self) -> int:
-        """What is spent, and what is reserved for unfinished studies."""
-        return sum(account.held for account in self.accounts.values())
-
-    def left_for(self, study: str) -> int:
-        return self.budget - sum(a.held for a in self.accounts.values() if a.study != study)
-
-    def delta_held(self, but_for: str | None = None) -> int:
-        return sum(a.delta for a in self.accounts.values() if a.held and a.study != but_for)
-
-    def require(self, terms: Study) -> None:
-        study, cost = terms.name, terms.epsilon_device
-        if terms.delta > (left := self.delta - self.delta_held(but_for=study)):
-            allowed = f"only {left / DELTA_UNIT:g} is left" if self.delta else "none was allowed"
-            raise BudgetError(
-                f"study {study!r} needs a delta of {terms.delta / DELTA_UNIT:g}, but {allowed}; "
-                "a device's delta is set when it first enrols"
-            )
-        if cost > (left := self.left_for(study)):
-            raise BudgetError(
-                f"study {study!r} costs up to {cost / UNIT:g}, but only {left / UNIT:g} of the "
-                f"budget of {self.budget / UNIT:g} is neither spent nor reserved"
-            )
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ldp_client.core.responder import Responder
+from ldp_client.core.responder import Responder, Verdict
 from ldp_client.device.ledger import Entry, Ledger, Standing
 from ldp_client.transport.invites import Invite
 from ldp_client.transport.link import Link
 from ldp_client.transport.rosters import names_in
 from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
 from ldp_client.transport.signing import ForgedError, digest
-from ldp_client.transport.submissions import MemberKeys, Verdict
+from ldp_client.transport.submissions import MemberKeys
 from ldp_client.wire.exchange_pb2 import Wanted
 from ldp_common.arrays import Ints, Rows
 from ldp_common.errors import BudgetError, InputError, MalformedError

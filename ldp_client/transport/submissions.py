@@ -6,7 +6,6 @@ import hmac
 import operator
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from hashlib import blake2s
 
 import numpy as np
@@ -22,15 +21,6 @@ KEY_BYTES = 32
 # A forger can only guess by sending, and one guess in 2^64 succeeds.
 TAG_BYTES = 8
 MAX_SUBMISSION_BYTES = 4 << 20
-
-
-class Verdict(IntEnum):
-    """What became of one report."""
-
-    COUNTED = 0
-    REPEATED = 1  # the same bytes were counted before
-    CONFLICTING = 2  # other bytes were counted before, and they stand
-    LATE = 3
 
 
 @dataclass(frozen=True, repr=False)

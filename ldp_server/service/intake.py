@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldp_client.core.codec.reports import Reports
-from ldp_client.transport.submissions import Verdict, untagged
+from ldp_client.core.responder import Verdict
+from ldp_client.transport.submissions import untagged
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
 from ldp_common.arrays import Ints, Rows
 from ldp_common.errors import MalformedError
@@ -97,7 +98,7 @@ class Intake:
         tagged = [part.fresh_tagged for part in fresh]
         checkpoint = await asyncio.to_thread(self._journal.add_reports, tagged)
         for part in fresh:
-            self._engine.round_of(part.fresh).count(part.fresh)
+            self._engine.count(part.fresh)
         for part in parts:
             self._answer(part, checkpoint)
         self._on_count()
@@ -110,7 +111,7 @@ class Intake:
         tagged = Reports(self._engine.study.name, arrivals[0].round, np.array(members), data)
         reports = untagged(tagged)
         try:
-            verdicts = self._engine.round_of(reports).judge(reports)
+            verdicts = self._engine.judge(reports)
         except MalformedError as error:
             if len(arrivals) == 1:
                 arrivals[0].settle(error)

@@ -1,4 +1,4 @@
-"""How much one connection may ask, and how many connections a process may hold."""
+"""How much one connection may ask, and what this machine can hold."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+import psutil
 
 BYTES_A_REQUEST = 64 << 10
 
@@ -37,6 +39,10 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+def installed_memory() -> int:
+    return psutil.virtual_memory().total
 
 
 def raise_open_file_limit() -> int:

@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ldp_client.core.responder import Verdict
 from ldp_client.transport.link import split_address
-from ldp_client.transport.submissions import Verdict
 from ldp_common.errors import InputError
 from ldp_server.service.aggregator import Aggregator
 

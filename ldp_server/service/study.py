@@ -110,10 +110,10 @@ class LiveStudy:
         absent = self._absent(current.plan)
         # The clock restarts with the aggregator, whose downtime should drop no device.
         now = asyncio.get_running_loop().time
-        current.deadline = now() + self.charter.round_seconds
-        while current.waiting > absent and not current.is_due(now()):
+        deadline = now() + self.charter.round_seconds
+        while current.waiting > absent and now() < deadline:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout_at(current.deadline):
+                async with asyncio.timeout_at(deadline):
                     await self._progressed.wait()
             self._progressed.clear()
             self._on_progress(self.engine)

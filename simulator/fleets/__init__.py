@@ -27,7 +27,8 @@ def run_fleet(
 ) -> Cost:
     """Run the study until `engine.release` is set. `names` are in roster order.
 
-    With `cluster`, the clients run on its workers and report over gRPC.
+    With `cluster`, the clients run on its workers and report over gRPC. A population that wakes
+    runs in memory on a simulated clock, whatever the transport.
     """
     from simulator.fleets.fleet import Fleet
 
@@ -35,13 +36,15 @@ def run_fleet(
         raise InputError(f"no transport is called {transport!r}; use {', '.join(TRANSPORTS)}")
     if clients_per_connection is not None and clients_per_connection < 1:
         raise InputError(f"a connection needs at least 1 client, not {clients_per_connection}")
-    engine.protocol.module  # noqa: B018 (loading it is start-up, and is not metered)
+    engine.protocol.load()  # start-up, which is not metered
     fleet = Fleet.of(engine, population, names, clients_per_connection, on_progress)
-    if cluster is not None:
+    if cluster is not None and not population.wake_seconds:
         from simulator.fleets import over_cluster
 
         return over_cluster.run(cluster, fleet)
-    if transport == "memory":
+    if population.wake_seconds:
+        from simulator.fleets.waking import run
+    elif transport == "memory":
         from simulator.fleets.memory import run
     elif transport == "grpc":
         from simulator.fleets.over_grpc import run

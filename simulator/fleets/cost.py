@@ -12,9 +12,8 @@ from ldp_client.transport.signing import sign
 from ldp_client.transport.submissions import TAG_BYTES
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt, Submission, Subscription, Wanted
 from ldp_common.arrays import Ints
-from ldp_server.engine.rounds import Engine, Round
-from ldp_server.service.signed_terms import SignedTerms
-from simulator.fleets.population import Population
+from ldp_server.engine.rounds import Round
+from simulator.fleets.fleet import Fleet
 
 _FIELD_TAG = 1
 
@@ -28,6 +27,12 @@ class RoundCost:
     reported: int
     upload_bytes_mean: float
     download_bytes_mean: float
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    counts: Ints
+    hours: float
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,23 @@ class Cost:
     wire_bytes_up: int | None
     wire_bytes_down: int | None
     cpu_seconds: float
+    turnout: float
+    visits_mean: float
+    study_hours: float | None
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def cost_of(
-    engine: Engine,
-    population: Population,
-    charter: SignedTerms,
+    fleet: Fleet,
     cpu_seconds: float,
     wire_bytes: tuple[int, int] | None = None,
     broadcast: bool = False,
+    visits: Visits | None = None,
 ) -> Cost:
     """Meter a finished study. With `broadcast`, a device gets the plans that do not ask it too."""
+    engine, population, charter = fleet.engine, fleet.population, fleet.charter
     terms, leaves_at = charter.terms, population.leaves_at
     up = np.full(terms.nodes, Wanted(terms=terms.study).ByteSize())
     if not broadcast:
@@ -84,7 +92,11 @@ def cost_of(
     down += awaits_end * len(charter.notice())
     means, peaks = (float(up.mean()), float(down.mean())), (int(up.max()), int(down.max()))
     wire_up, wire_down = wire_bytes or (None, None)
-    return Cost(*means, *peaks, terms.roster_bytes, per_round, wire_up, wire_down, cpu_seconds)
+    turns = visits.counts[engine.joined].sum() if visits else sum(r.reported for r in per_round)
+    pace = engine.turnout, float(turns / max(engine.joined.sum(), 1)), visits and visits.hours
+    return Cost(
+        *means, *peaks, terms.roster_bytes, per_round, wire_up, wire_down, cpu_seconds, *pace
+    )
 
 
 def _field(sizes: Ints) -> Ints:

@@ -19,7 +19,7 @@ def run(fleet: Fleet) -> Cost:
     started = time.process_time()
     batch_size = fleet.clients_per_connection or BATCH_SIZE
     run_in_memory(fleet.engine, fleet.population, batch_size, fleet.on_progress)
-    return cost_of(fleet.engine, fleet.population, fleet.charter, time.process_time() - started)
+    return cost_of(fleet, time.process_time() - started)
 
 
 def run_in_memory(
@@ -34,7 +34,9 @@ def run_in_memory(
     while engine.release is None:
         plan = decode_plan(engine.rounds[-1].encoded, engine.study.nodes)
         for batch in batches:
-            if plan.asked[batch.devices.members].any():
+            if not plan.asked[batch.devices.members].any():
+                batch.devices.charge(plan)  # costs nothing, and keeps the accountant shared
+            else:
                 engine.receive(decode_reports(encode_reports(batch.answer(plan))))
                 on_progress(engine)
         engine.advance()

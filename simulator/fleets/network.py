@@ -98,7 +98,7 @@ async def _run(transport: Transport, fleet: Fleet, party_size: int) -> Cost:
     if study.failure:
         raise study.failure
     wire = (sum(up for up, _ in traffic), sum(down for _, down in traffic)) if traffic else None
-    return cost_of(engine, population, charter, cpu_seconds, wire, endpoint.broadcast)
+    return cost_of(fleet, cpu_seconds, wire, endpoint.broadcast)
 
 
 async def answer_calls(session: Session, party: Party) -> None:

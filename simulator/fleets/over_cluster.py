@@ -58,7 +58,7 @@ async def _run(cluster: Cluster, fleet: Fleet) -> Cost:
         cpu_seconds = time.process_time() - started + shard_seconds
     if study.failure:
         raise study.failure
-    return cost_of(engine, population, charter, cpu_seconds)
+    return cost_of(fleet, cpu_seconds)
 
 
 async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> float:

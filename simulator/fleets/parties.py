@@ -47,7 +47,7 @@ class _Cohort:
 
     def lots(self, plan: Plan, place: int) -> list[dict[int, bytes]]:
         # A round closes only once all who are present have reported, so an older one has no lots.
-        if plan.round > self._batch.devices.last_round:
+        if plan.round not in self._batch.devices.charged_rounds:
             self._answer(plan)
         return self._lots.pop((plan.round, place), [])
 

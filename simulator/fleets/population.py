@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +43,8 @@ class Keys:
 class Population:
     """Row `u` of `contacts` is member `u`'s list. It goes silent in round `leaves_at[u]`.
 
-    In a shard, rows count from the member `first`.
+    In a shard, rows count from the member `first`. With `wake_seconds`, devices are not always
+    on: each wakes that often, but for a share of `missed_wakes`.
     """
 
     study: Study
@@ -52,6 +52,9 @@ class Population:
     leaves_at: Ints
     noise_key: bytes
     first: int = 0
+    wake_seconds: float = 0.0
+    missed_wakes: float = 0.0
+    wake_seed: int = 0
 
     @classmethod
     def of(
@@ -63,27 +66,36 @@ class Population:
         max_rounds: int = 1,
         liars: float = 0.0,
         attack: str = "swap",
+        one_sided: float = 0.0,
+        directed: bool = False,
+        wake_seconds: float = 0.0,
+        missed_wakes: float = 0.0,
     ) -> Population:
         """A `dropout` share leaves for good: half before round 1 and half just after it.
 
         In a study of one round they all leave before it. A share of `liars` follows the protocol,
         but from the list that `attack` invents.
+
+        A `one_sided` share of the edges is listed by one end only, chosen at random. If `directed`,
+        each edge is listed only by its first end.
         """
-        matrix = adjacency(edges, study.nodes)
         rng = np.random.default_rng(keys.seed("dropouts"))
         leavers = rng.choice(study.nodes, round(dropout * study.nodes), replace=False)
         leaves_at = np.full(study.nodes, NEVER)
         leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
-        contacts = Rows(matrix.indices, matrix.indptr.astype(np.int64))
+        rng = np.random.default_rng(keys.seed("one-sided"))
+        contacts = _lists(edges, study.nodes, one_sided, directed, rng)
         if liars:
             contacts = with_liars(
                 contacts, liars, attack, np.random.default_rng(keys.seed("liars"))
             )
-        return cls(study, contacts, leaves_at, keys.key("noise"))
+        waking = wake_seconds, missed_wakes, keys.seed("wakes")
+        return cls(study, contacts, leaves_at, keys.key("noise"), 0, *waking)
 
     def batches(self, size: int) -> list[Batch]:
         rows = np.arange(len(self.contacts))
-        return [self._batch(rows[start : start + size]) for start in rows[::size]]
+        shared = Accountant.empty(self.study.nodes, self.study.delta)
+        return [self._batch(rows[start : start + size], shared) for start in rows[::size]]
 
     def shards(self, most: int) -> list[Population]:
         """Equal runs of members, each holding only its own lists."""
@@ -103,13 +115,9 @@ class Population:
         """How many of those asked will not report: a fleet need not wait out a real deadline."""
         return int((plan.asked & (self.leaves_at <= plan.round)).sum())
 
-    @cached_property
-    def _empty_accountant(self) -> Accountant:
-        return Accountant.empty(self.study.nodes, self.study.delta)
-
-    def _batch(self, rows: Ints) -> Batch:
+    def _batch(self, rows: Ints, accountant: Accountant) -> Batch:
         members, contacts = self.first + rows, self.contacts.take(rows)
-        devices = Responder(self.study, members, contacts, self.noise_key, self._empty_accountant)
+        devices = Responder(self.study, members, contacts, self.noise_key, accountant)
         return Batch(devices, self.leaves_at[rows])
 
 
@@ -125,3 +133,18 @@ class Batch:
         reports = self.devices.answer(plan)
         present = self.leaves_at[plan.asked[self.devices.members]] > plan.round
         return reports if present.all() else reports.take(np.flatnonzero(present))
+
+
+def _lists(
+    edges: Ints, nodes: int, one_sided: float, directed: bool, rng: np.random.Generator
+) -> Rows:
+    if not (one_sided or directed):
+        matrix = adjacency(edges, nodes)
+        return Rows(matrix.indices, matrix.indptr.astype(np.int64))
+    arcs = edges
+    if not directed:
+        draws = rng.random(len(edges))
+        forward, backward = draws >= one_sided / 2, draws < 1 - one_sided / 2
+        arcs = np.concatenate([edges[forward], edges[backward, ::-1]])
+    listed = arcs[np.argsort(arcs[:, 0], kind="stable"), 1]
+    return Rows.of_sizes(listed, np.bincount(arcs[:, 0], minlength=nodes))

@@ -104,7 +104,7 @@ def run_study(study, kills):
 
 names = sorted(path.stem for path in folder.glob("*.invite"))
 api.FIRST_PAUSE = api.LONGEST_PAUSE = 0.05
-PROTOCOLS["ldpgen"].module  # noqa: B018
+PROTOCOLS["ldpgen"].load()
 kills, studies = Counter(), 0
 while min(kills[True], kills[False]) < kills_wanted:
     run_study(f"s{studies}", kills)

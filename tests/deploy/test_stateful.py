@@ -10,11 +10,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from ldp_client.core.responder import Verdict
 from ldp_client.device.api import Device
 from ldp_client.device.participation import Participation
 from ldp_client.transport.link import LinkError
 from ldp_client.transport.session import StudyFailedError
-from ldp_client.transport.submissions import Verdict, decode_submission
+from ldp_client.transport.submissions import decode_submission
 from ldp_client.wire.exchange_pb2 import Wanted
 from ldp_server.service.storage.aggregator import StoredAggregator
 from ldp_server.service.storage.verification import verify

@@ -14,13 +14,14 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from ldp_client.core.codec.plans import encode_plan
 from ldp_client.core.questions import Counts, Plan
+from ldp_client.core.responder import Verdict
 from ldp_client.device import api
 from ldp_client.transport import grpc_link
 from ldp_client.transport.history import HistoryError
 from ldp_client.transport.link import SERVICE, LinkError, split_address
 from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
 from ldp_client.transport.signing import digest, read_signed
-from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES, Verdict
+from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Receipt, Wanted
 from ldp_common.errors import BudgetError, InputError, MalformedError
 from ldp_server.engine.rounds import Engine, Step, design_study

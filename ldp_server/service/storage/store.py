@@ -26,6 +26,7 @@ from ldp_server.engine.rounds import Engine, Step, design_study
 from ldp_server.protocols import find_protocol
 from ldp_server.queries import BY_METHOD
 from ldp_server.service.journal import Journal
+from ldp_server.service.limits import installed_memory
 from ldp_server.service.signed_terms import SignedTerms, terms_of
 from ldp_server.service.storage.arrays import (
     decode_release,
@@ -78,7 +79,9 @@ class Store:
                 f"the store can hold a graph's study of at most {MAX_GRAPH_MEMBERS:,} members, "
                 f"not {len(members):,}; divide them among several aggregators"
             )
-        study = design_study(name, protocol, len(members), epsilon_edge, delta, max_download)
+        study = design_study(
+            name, protocol, len(members), epsilon_edge, delta, max_download, installed_memory()
+        )
         members = [members[place] for place in roster_order([name for name, _ in members])]
         names = [name for name, _ in members]
         roster, state = encode_roster(names), encode_state(opening(names))

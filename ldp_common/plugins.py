@@ -9,12 +9,12 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ldp_common.errors import InputError, LdpError
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
 PluginSpec: TypeAlias = "str | PathLike[str] | Callable[..., Any] | ModuleType"
-Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,20 @@ class Plugin:
     @property
     def digest(self) -> str:
         """Changes when the user edits the file, or the callable's own source."""
-        try:
-            source = self.source or inspect.getsource(self.target).encode()
-        except (OSError, TypeError):  # typed at a prompt, or not a plain function
-            source = _dumps(self.target)
+        source = self.source
+        if source is None and not getattr(self.target, "__closure__", None):
+            with suppress(OSError, TypeError):  # typed at a prompt, or not a plain function
+                source = inspect.getsource(self.target).encode()
+        if source is None:
+            try:
+                source = _dumps(self.target)
+            except (TypeError, pickle.PicklingError):  # it can still run in this process
+                source = repr(self.target).encode()
         return hashlib.sha256(source).hexdigest()
 
     def get(self, attribute: str, default: Any = None) -> Any:
         """A top-level name of the file, or an attribute of the callable."""
         return getattr(self._loaded, attribute, default)
-
-    def find(self, kind: type[Kind]) -> Kind | None:
-        """The first top-level value of this kind."""
-        values = [self._loaded, *getattr(self._loaded, "__dict__", {}).values()]
-        return next((value for value in values if isinstance(value, kind)), None)
 
     def __call__(self, *arguments: Any) -> Any:
         function = self._loaded if callable(self._loaded) else self.get(self.function_name)

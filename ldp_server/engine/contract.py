@@ -96,8 +96,14 @@ class Method:
 
     @classmethod
     def of(cls, plugin: Plugin) -> Self:
-        """A plug-in, with the facts that it declares in an instance of this class, if any."""
-        declared = plugin.find(cls) or cls(plugin.name, f"from {plugin.origin}")
+        """A plug-in, with the facts that it declares as `METHOD`, if it does."""
+        declared = plugin.get("METHOD", plugin.target)
+        if not isinstance(declared, cls):
+            if isinstance(declared, Method):
+                raise plugin.error(
+                    f"defines {cls.FUNCTION}, so its METHOD must be a {cls.__name__}"
+                )
+            declared = cls(plugin.name, f"from {plugin.origin}")
         return replace(declared, name=plugin.name, function=plugin)
 
     @property

@@ -19,12 +19,12 @@ from ldp_server.graphs.edges import simple_edges
 from ldpgraph.graphs import as_input_graph
 from simulator.files.convert import networkx_of, pairs_of
 from simulator.methods import MethodSpec, list_methods
-from simulator.metrics import Evaluator
+from simulator.metrics import MetricsSpec
 from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
 from simulator.runs.outputs import write_run_release
 from simulator.runs.privacy import in_python
-from simulator.runs.results import Result, Scorer
+from simulator.runs.results import Result, Scorer, evaluator_of
 from simulator.runs.synthesis import Synthesis, check_fits, run_method
 
 _GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "delta", "private")
@@ -71,7 +71,7 @@ def simulate(
     )
     input_graph = as_input_graph(graph, **reading)
     check_fits(settings, input_graph.graph.nodes, input_graph)
-    scorer = Scorer(input_graph, settings.metrics)
+    scorer = Scorer(input_graph, settings.selection)
     synthesis = run_method(input_graph, settings)
     result = scorer.score(settings, synthesis)
     nodes, release = among_joined(input_graph.objects, synthesis.release, synthesis.joined)
@@ -83,7 +83,7 @@ def simulate(
 
 
 def evaluate(
-    original: Any, synthetic: nx.Graph, metrics: Any = "structure", labels: Any = None
+    original: Any, synthetic: nx.Graph, metrics: MetricsSpec = "structure", labels: Any = None
 ) -> dict[str, float]:
     """Score any graph against the original. Nodes that it lacks count as isolated."""
     if not isinstance(synthetic, nx.Graph):
@@ -92,7 +92,7 @@ def evaluate(
     index = {node: number for number, node in enumerate(input_graph.objects)}
     if strangers := [node for node in synthetic if node not in index]:
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
-    evaluator = Evaluator(input_graph.graph.edges, len(index), metrics, input_graph.labels)
+    evaluator = evaluator_of(input_graph, metrics)
     epsilon = synthetic.graph.get("epsilon_edge") or math.inf
     return evaluator.evaluate(simple_edges(*pairs_of(synthetic, index).T), epsilon).scores
 

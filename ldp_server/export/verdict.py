@@ -56,7 +56,9 @@ def _communities(release: Release) -> Use:
     if low < FAINT_MODULARITY:
         return use("no", f"Do not use the {count:,} communities, which may be noise: {evidence}.")
     if release.confidence is not None:
-        evidence += f", and {np.mean(release.confidence >= SURE):.0%} of members are placed surely"
+        evidence += (
+            f", and {np.mean(release.confidence >= SURE):.0%} of members are placed with confidence"
+        )
     if low < CLEAR_MODULARITY:
         return use("roughly", f"The {count:,} communities are real but faint: {evidence}.")
     return use("yes", f"The {count:,} communities are real: {evidence}.")

@@ -18,6 +18,7 @@ from ldp_common.arrays import Flags, Floats, Ints, Rows
 from ldp_server.engine.answers import Answers, gather_answers
 from ldp_server.engine.contract import Protocol
 from ldp_server.engine.rounds import Engine, design_study
+from ldp_server.service.limits import installed_memory
 from simulator.audit.guessing import Clues, Game
 from simulator.audit.pairs import FEW_PAIRS, Sort, describe, pairs_by_sort
 from simulator.fleets.memory import run_in_memory
@@ -35,7 +36,7 @@ def local_games(
     """One game for each sort of pair."""
     games: dict[Sort, Game] = {}
     for nodes, mean_degree in GRAPHS:
-        study = design_study("audit", protocol, nodes, epsilon)
+        study = design_study("audit", protocol, nodes, epsilon, memory=installed_memory())
         plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)))
         questions = [question for plan in plans for question in plan.questions]
         if not questions:

@@ -10,7 +10,7 @@ from typing import Any
 from ldp_common.errors import InputError
 from ldp_server.engine import downloads
 from simulator.runs.folder import Folder
-from simulator.runs.options import CHOICES, RunOptions
+from simulator.runs.options import CHOICES, LEVELS, RunOptions
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
@@ -47,11 +47,15 @@ def add_study(
     add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
     add_faults(group, lists, share)
+    number, time = (list_of(float, "shares"), list_of(str, "times")) if lists else (float, str)
+    add("--wake-every", type=time, metavar="TIME", help="like 24h (default: clients are always on)")
+    add("--missed-wakes", type=number, metavar="SHARE", help="the share of wakes that are missed")
+    add("--one-sided", type=number, metavar="SHARE", help="the share of edges that one end omits")
     add("--max-download", metavar="SIZE", help=downloads.HELP)
     add(
         "--metrics",
-        choices=CHOICES["metrics"],
-        help=f"`all` adds tasks and risk, and needs PyTorch (default: {RunOptions.metrics})",
+        metavar="LEVEL[,FILE.py]",
+        help=f"one of {', '.join(LEVELS)}, and any of your own (default: {RunOptions.metrics})",
     )
 
 

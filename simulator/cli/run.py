@@ -23,7 +23,6 @@ from ldp_common.errors import InputError
 from simulator.cli import options, source_options
 from simulator.runs.folder import Folder, write_json
 from simulator.runs.options import RunOptions
-from simulator.runs.privacy import why_trial
 from simulator.runs.source import Source
 
 if TYPE_CHECKING:
@@ -73,6 +72,8 @@ def execute(args: argparse.Namespace) -> int:
 def _check_shardable(settings: RunOptions) -> None:
     if settings.algorithm.trust != "local":
         raise InputError(f"{settings.method} has no clients for --scheduler to run")
+    if settings.wake_every:
+        raise InputError("--wake-every runs on a simulated clock here: leave out --scheduler")
     if settings.transport != "grpc" or settings.clients_per_connection:
         raise InputError(
             "with --scheduler, clients report over gRPC in batches of its own choosing: "
@@ -93,6 +94,7 @@ def _run(
     from simulator.parallel.cluster import cluster_at
     from simulator.runs.input_graph import load_input_graph
     from simulator.runs.outputs import write_outputs, write_run_release
+    from simulator.runs.privacy import why_trial
     from simulator.runs.results import Scorer
     from simulator.runs.synthesis import check_fits, run_method
 
@@ -113,7 +115,7 @@ def _run(
     stage(loading)
     check_fits(settings, input_graph.graph.nodes, input_graph)
     stage("Measuring the original")
-    scorer = Scorer(input_graph, settings.metrics)
+    scorer = Scorer(input_graph, settings.selection)
     stage(f"Running {settings.method}")
     with nullcontext() if args.scheduler is None else cluster_at(args.scheduler) as cluster:
         synthesis = run_method(input_graph, settings, on_progress, cluster)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ldp_client.core.epsilon import SMALLEST, millionths
+from ldp_common.commands import seconds
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
 from ldp_server.engine.downloads import byte_count
@@ -17,11 +19,14 @@ from simulator.central.contract import CentralMethod
 from simulator.fleets import TRANSPORTS
 from simulator.methods import METHODS, Method, find_method
 
+if TYPE_CHECKING:
+    from simulator.metrics import Selection
+
+LEVELS = "none", "structure", "risk", "all"
 CHOICES = {
     "accounting": ("edge", "device"),
     "transport": TRANSPORTS,
     "attack": ("swap", "everyone", "flood", "clique"),
-    "metrics": ("none", "structure", "all"),
 }
 # The least value of each whole number, and what messages call it.
 _WHOLE = {
@@ -30,7 +35,12 @@ _WHOLE = {
     "group_size": (1, "the group size"),
 }
 # Each share, and what it asks of clients.
-_SHARES = {"dropout": "drop out", "liars": "lie"}
+_SHARES = {
+    "dropout": "drop out",
+    "liars": "lie",
+    "missed_wakes": "miss a wake",
+    "one_sided": "omit a contact",
+}
 
 
 @dataclass(frozen=True)
@@ -52,13 +62,17 @@ class RunOptions(Options):
     transport: str = "grpc"
     clients_per_connection: int | None = None
     dropout: float = 0.0
-    metrics: str = "structure"
+    metrics: str = "structure"  # given as anything that `select_metrics` takes
     group_size: int = 1
     liars: float = 0.0
     max_download: int | None = None  # in bytes; given as a size like 256KB
     attack: str = "swap"
-    # What `method` names. It is kept so that a plug-in's code reaches other processes.
+    wake_every: float | None = None  # in hours; given as a time like 90m or 1d
+    missed_wakes: float = 0.0
+    one_sided: float = 0.0
+    # What `method` and `metrics` name. They are kept so that a plug-in reaches other processes.
     algorithm: Method = field(default=METHODS[DEFAULT_PROTOCOL], repr=False)
+    selection: Selection | str = field(default="structure", repr=False)
 
     def __post_init__(self) -> None:
         for name, value in self._plain_forms().items():
@@ -94,12 +108,19 @@ class RunOptions(Options):
         plain |= {name: _share(name, getattr(self, name)) for name in _SHARES}
         if self.max_download is not None:
             plain["max_download"] = byte_count(self.max_download)
+        if self.wake_every is not None:  # a simulated clock has no sockets
+            plain |= {"wake_every": _hours(self.wake_every), "transport": "memory"}
+        if not isinstance(self.metrics, str) or self.metrics != str(self.selection):
+            selection = _selection(self.metrics)
+            plain |= {"metrics": str(selection), "selection": selection}
         return plain
 
     def _check_central(self, method: CentralMethod) -> None:
         for name, act in _SHARES.items():
             if getattr(self, name):
                 raise InputError(f"{self.method} has no clients, so none can {act}")
+        if self.wake_every:
+            raise InputError(f"{self.method} has no clients, so none can sleep")
         if self.max_download:
             raise InputError(f"{self.method} has no clients, so there is no download to cap")
         if self.group_size > 1 and method.delta:
@@ -115,6 +136,20 @@ def check_whole(what: str, value: Any, least: int) -> int | None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} must be a whole number, {least} or more, not {value!r}")
     return int(value)
+
+
+def _hours(time: Any) -> float:
+    if isinstance(time, Real) and 0 < float(time) < math.inf:
+        return float(time)
+    return seconds(time, "the time between wakes") / 3600
+
+
+def _selection(metrics: Any) -> Selection | str:
+    if isinstance(metrics, str) and metrics in LEVELS:
+        return metrics
+    from simulator.metrics import select_metrics  # late, as it loads NumPy
+
+    return select_metrics(metrics)
 
 
 def _share(name: str, value: Any) -> float:

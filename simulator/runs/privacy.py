@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from ldp_server.engine.pacing import MIN_TURNOUT
 from simulator.central.contract import CentralMethod
 
 if TYPE_CHECKING:
     from simulator.runs.input_graph import InputGraph
     from simulator.runs.options import RunOptions
-
-LEAST_TURNOUT = 0.5
 
 
 def why_trial(
@@ -36,7 +35,7 @@ def why_trial(
         reads_labels = isinstance(method, CentralMethod) and method.reads_labels
         if reads_labels and input_graph.labels is not None and not input_graph.labels_declared:
             faults.append(("labels taken from the members", "list the labels with --label-set"))
-    if turnout < LEAST_TURNOUT:  # a deployed study would still be waiting
+    if turnout < MIN_TURNOUT:  # a deployed study would still be waiting
         faults.append(("under half of the members joined", "lower --dropout"))
     if settings.liars:  # an invented list can depend on the true one, so an edge moves two pairs
         faults.append(("run with liars", "leave out --liars"))

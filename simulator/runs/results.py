@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any, TypeAlias, cast
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ldp_common.arrays import Flags
+from ldp_common.arrays import Flags, Ints
 from ldp_server.engine.release import Release
 from ldp_server.export.release import among_joined, estimates
+from simulator.fleets.population import Keys
 from simulator.graph import Graph
-from simulator.metrics import Evaluator, Level
+from simulator.metrics import Evaluator, MetricsSpec, select_metrics
 from simulator.runs.graph_summary import graph_summary
 from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
 from simulator.runs.privacy import why_trial
-from simulator.runs.synthesis import Synthesis
+from simulator.runs.synthesis import Synthesis, run_method
 from simulator.versions import versions
 
 Result: TypeAlias = dict[str, Any]
@@ -29,13 +31,13 @@ NOTICE = "Computed from the true graph. This file is not private: do not share i
 class Scorer:
     """Measures the true graph once, then any number of releases against it. It can be pickled."""
 
-    def __init__(self, input_graph: InputGraph, metrics: str) -> None:
-        self.input_graph, self.metrics = input_graph, metrics
+    def __init__(self, input_graph: InputGraph, metrics: MetricsSpec) -> None:
+        self.input_graph, self.metrics = input_graph, select_metrics(metrics)
         self.evaluator = self.graph_summary = None
-        if metrics != "none":
-            edges, nodes = input_graph.graph.edges, input_graph.graph.nodes
-            self.evaluator = Evaluator(edges, nodes, cast(Level, metrics), input_graph.labels)
-            self.graph_summary = graph_summary(edges, self.evaluator.original.communities)
+        if self.metrics.level != "none":
+            self.evaluator = evaluator_of(input_graph, self.metrics)
+            communities = self.evaluator.original.communities
+            self.graph_summary = graph_summary(input_graph.graph.edges, communities)
 
     def score(self, settings: RunOptions, synthesis: Synthesis) -> Result:
         """A study covers those who joined it, so it is scored against the graph among them."""
@@ -60,17 +62,22 @@ class Scorer:
             **synthesis.figures,
             "estimates": estimates(release, turnout),
             "suspects": [names[member] for member in suspects],
-            **scorer._scores(release),
+            **scorer._scores(settings, release),
             "settings": settings.as_json(),
             "original": self.input_graph.description,
             "original_edges_joined": len(scorer.input_graph.graph.edges),
             "versions": versions(),
         }
 
-    def _scores(self, release: Release) -> Result:
+    def _scores(self, settings: RunOptions, release: Release) -> Result:
         if self.evaluator is None:
             return {"metrics": {}}
-        scores = self.evaluator.evaluate(release.edges, release.guarantee.epsilon).scores
+        scores = self.evaluator.evaluate(
+            release.edges,
+            release.guarantee.epsilon,
+            labels=release.labels,
+            rerun=partial(self._rerun, settings),
+        ).scores
         return {
             # JSON has no NaN, so a score that is undefined on this graph is left out.
             "metrics": {
@@ -83,6 +90,18 @@ class Scorer:
             },
         }
 
+    def _rerun(self, settings: RunOptions, edges: Ints) -> Ints:
+        """The synthetic edges for another true graph on the same members, with other noise."""
+        seed = None if settings.seed is None else Keys.of(settings.seed).seed("rerun")
+        other = replace(self.input_graph, graph=Graph(self.input_graph.graph.names, edges))
+        plain = replace(settings, seed=seed, transport="memory", dropout=0)
+        return run_method(other, plain).release.edges
+
+
+def evaluator_of(truth: InputGraph, metrics: MetricsSpec) -> Evaluator:
+    labels = truth.public_labels if truth.labels is None else truth.labels
+    return Evaluator(truth.graph.edges, truth.graph.nodes, metrics, labels, names=truth.objects)
+
 
 def _among(whole: InputGraph, kept: Flags) -> InputGraph:
     edges = (np.cumsum(kept) - 1)[whole.graph.edges[kept[whole.graph.edges].all(axis=1)]]
@@ -91,5 +110,5 @@ def _among(whole: InputGraph, kept: Flags) -> InputGraph:
         graph=Graph([whole.graph.names[member] for member in np.flatnonzero(kept)], edges),
         labels=None if whole.labels is None else whole.labels[kept],
         public_labels=None if whole.public_labels is None else whole.public_labels[kept],
-        originals=None,
+        originals=[whole.objects[member] for member in np.flatnonzero(kept)],
     )

@@ -19,6 +19,7 @@ from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol, Setting
 from ldp_server.engine.release import Release
 from ldp_server.engine.rounds import Engine, design_study
+from ldp_server.service.limits import installed_memory
 from simulator.central.contract import CentralMethod, Labels
 from simulator.fleets import run_fleet
 from simulator.fleets.population import Keys, Population
@@ -43,6 +44,8 @@ class Synthesis:
 
 def check_fits(settings: RunOptions, nodes: int, input_graph: InputGraph | None = None) -> None:
     """Refuse a study that is too large for the method or for this machine."""
+    if settings.missed_wakes and not settings.wake_every:
+        raise InputError("only clients that sleep can miss a wake: give --wake-every too")
     if isinstance(method := settings.algorithm, Protocol):
         _study(method, settings, nodes)
     else:
@@ -70,8 +73,8 @@ def synthesise(graph: Graph, settings: RunOptions, labels: Ints | None = None) -
 
 
 def _study(protocol: Protocol, settings: RunOptions, nodes: int) -> Study:
-    cap = settings.max_download or 0
-    return design_study("simulation", protocol, nodes, settings.epsilon_edge, max_download=cap)
+    limits = {"max_download": settings.max_download or 0, "memory": installed_memory()}
+    return design_study("simulation", protocol, nodes, settings.epsilon_edge, **limits)
 
 
 def _labels_of(input_graph: InputGraph) -> tuple[Labels | None, Labels | None]:
@@ -101,6 +104,9 @@ def _by_clients(
         protocol.max_rounds,
         settings.liars,
         settings.attack,
+        settings.one_sided,
+        wake_seconds=3600 * (settings.wake_every or 0),
+        missed_wakes=settings.missed_wakes,
     )
     cost = run_fleet(
         settings.transport,
@@ -112,27 +118,17 @@ def _by_clients(
         cluster=cluster,
     )
     assert engine.release is not None
-    joined, costs = _joined(engine), cost.as_json()
+    joined, costs = engine.joined, cost.as_json()
     if joined.sum() < 2:
         raise InputError(f"only {joined.sum()} of the {graph.nodes:,} members joined the study")
     figures = {
         "epsilon_edge": engine.accountant.edge_loss() / UNIT,
         "epsilon_device": engine.accountant.device_loss() / UNIT,
         "rounds": len(engine.rounds),
-        "turnout": float(joined.mean()),  # TRANSITION
         "reports_missing": sum(past.waiting for past in engine.rounds),
         "synthesis_cpu_seconds": costs.pop("cpu_seconds"),
     }
     return Synthesis(engine.release, figures | costs, None if joined.all() else joined)
-
-
-def _joined(engine: Engine) -> Flags:  # TRANSITION
-    if hasattr(engine, "joined"):
-        return engine.joined
-    if not engine.rounds:
-        return np.ones(engine.study.nodes, bool)
-    first = engine.rounds[0]
-    return np.logical_or.reduce([~first.plan.asked, *(a.answered for a in first.answers)])
 
 
 def _by_curator(

@@ -1,8 +1,10 @@
 import doctest
+import json
 from datetime import date, datetime
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import ldpgraph
@@ -46,6 +48,14 @@ def test_synthetic_labels_are_the_callers_own():
         club, 50, "tricycle", labels=dict(club.nodes.data("club")), seed=1
     )
     assert {label for _, label in synthetic.nodes.data("label")} == {"Mr. Hi", "Officer"}
+
+
+def test_numpy_numbers_are_taken_and_the_result_is_plain_json():
+    numbers = {"seed": np.int64(1), "group_size": np.int32(2), "dropout": np.float32(0.25)}
+    result = ldpgraph.simulate(
+        nx.path_graph(9), np.float32(4), "dgg", metrics="none", **numbers
+    ).result
+    assert json.loads(json.dumps(result))["settings"].items() >= numbers.items()
 
 
 def test_a_group_of_edges_shares_epsilon():

@@ -139,6 +139,29 @@ def test_a_method_that_needs_pytorch_says_so(cli, monkeypatch):
     assert "dpgvae needs PyTorch" in cli("run --method dpgvae").err
 
 
+def test_clients_that_sleep_take_longer_if_they_miss_wakes(cli):
+    line = f"{QUICK} ldpgen --nodes 200 --seed 1"
+    for out, option in enumerate(["", "--wake-every 1d", "--wake-every 24h --missed-wakes 0.5"]):
+        cli(f"{line} {option} --out {out}")
+    always, daily, missing = (result_in(out) for out in "012")
+    assert (always["turnout"], always["visits_mean"], always["study_hours"]) == (1, 2, None)
+    assert 24 < daily["study_hours"] < missing["study_hours"]
+    assert daily["settings"]["wake_every"] == 24
+
+
+@pytest.mark.parametrize(
+    ("option", "least", "most"),
+    [
+        ("--one-sided 0.5", 0.7, 0.8),
+        ("--liars 0.1", 0.9, 1.1),
+        ("--liars 0.1 --attack everyone", 1.3, 9),
+    ],
+)
+def test_the_clients_lists_follow_the_options(cli, option, least, most):
+    cli(f"{QUICK} rr --nodes 200 --epsilon 50 --seed 1 {option} --out out")
+    assert least < result_in("out")["edges"] / result_in("out")["original"]["edges"] < most
+
+
 def test_dropouts_are_counted(cli):
     cli(f"{QUICK} dgg --nodes 200 --dropout 0.25 --out out")
     assert result_in("out")["reports_missing"] == 50
@@ -156,6 +179,12 @@ def test_dropouts_are_counted(cli):
         ("--dropout 0.1 --method tmf", "no clients"),
         ("--max-download 1MB --method tmf", "no download to cap"),
         ("--seed -1", "seed"),
+        ("--liars 0.1 --attack shout", "attack must be one of swap"),
+        ("--wake-every soon", "must be a time"),
+        ("--wake-every 1d --method tmf", "no clients"),
+        ("--missed-wakes 0.3", "give --wake-every"),
+        ("--one-sided 2", "one sided must be"),
+        ("--metrics structure,absent.py", "absent.py"),
         ("--clients-per-connection 0", "clients per connection"),
         ("--nodes 1", "at least 2"),
         ("--nodes 9000000 --method blink", "GiB"),

@@ -2,7 +2,7 @@
 
 >>> import networkx as nx, ldpgraph
 >>> club = nx.karate_club_graph()
->>> synthetic = ldpgraph.synthesise(club, epsilon=4)
+>>> synthetic = ldpgraph.synthesise(club, epsilon=4, roster=range(34))
 >>> set(synthetic) == set(club)
 True
 """

@@ -16,7 +16,7 @@ from ldp_client.core.epsilon import UNIT
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
 from simulator.audit.central import central_games
-from simulator.audit.guessing import Effort, Result, lower_bound, play
+from simulator.audit.guessing import Effort, Guesses, lower_bound, play
 from simulator.audit.local import local_games
 from simulator.methods import METHODS, MethodSpec, find_method
 
@@ -31,8 +31,8 @@ class Finding:
     method: str
     claim: float
     bound: float
-    best: Result
-    results: tuple[Result, ...]
+    best: Guesses
+    results: tuple[Guesses, ...]
 
     @property
     def leaks(self) -> bool:

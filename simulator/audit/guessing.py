@@ -20,10 +20,10 @@ from scipy.special import betaincinv, logit
 
 from ldp_common.arrays import Flags, Floats, Ints
 
-_SCORED_PER_PRACTICE = 4
+_SCORED_PER_TRAINING_RUN = 4
 _FEWEST_GAMES = 5  # a method with fewer still gives each only this share of its time
-# Standard errors by which a rule must look good in practice. A bold rule guesses seldom.
-_CAUTIONS = (2.0, 5.0)
+# Standard errors by which a rule must beat chance in training. The lower gives rules that guess seldom.
+_Z_SCORES = (2.0, 5.0)
 
 
 class Clues(NamedTuple):
@@ -58,7 +58,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Result:
+class Guesses:
     game: str
     pairs: int
     right: int
@@ -74,7 +74,7 @@ class _Rule:
     low: float
     high: float
 
-    def marks(self, clues: Clues, present: Flags) -> Ints:
+    def tally(self, clues: Clues, present: Flags) -> Ints:
         """How many guesses are right, and how many are wrong."""
         scores = clues[self.kind] @ self.weights
         right = np.concatenate([present[scores > self.high], ~present[scores < self.low]])
@@ -86,58 +86,58 @@ def lower_bound(right: int, wrong: int, chance: float) -> float:
     return max(float(logit(betaincinv(right, wrong + 1, chance))), 0.0) if right else 0.0
 
 
-def play(game: Game, effort: Effort, rng: np.random.Generator) -> list[Result]:
-    """Learn a few rules in practice, then score each of them on fresh runs."""
+def play(game: Game, effort: Effort, rng: np.random.Generator) -> list[Guesses]:
+    """Learn a few rules in training, then score each of them on fresh runs."""
 
     def one_run() -> tuple[Clues, Flags]:
         present = rng.random(game.pairs) < 0.5
         return game.run(present), present
 
-    practice = [one_run()]  # not timed: it may compile or import
-    stop = time.process_time() + effort.seconds / (1 + _SCORED_PER_PRACTICE)
-    most_runs = effort.pairs / game.pairs / _SCORED_PER_PRACTICE
-    while len(practice) < most_runs and time.process_time() < stop:
-        practice.append(one_run())
-    rules = _learn(practice)
+    training = [one_run()]  # not timed: it may compile or import
+    stop = time.process_time() + effort.seconds / (1 + _SCORED_PER_TRAINING_RUN)
+    most_runs = effort.pairs / game.pairs / _SCORED_PER_TRAINING_RUN
+    while len(training) < most_runs and time.process_time() < stop:
+        training.append(one_run())
+    rules = _learn(training)
     # The rules and the number of runs are fixed before the first scored coin is tossed.
-    runs = _SCORED_PER_PRACTICE * max(len(practice) - 1, 1)
-    marks = np.zeros((len(rules), 2), np.int64)
+    runs = _SCORED_PER_TRAINING_RUN * max(len(training) - 1, 1)
+    tally = np.zeros((len(rules), 2), np.int64)
     for _ in range(runs):
         clues, present = one_run()
-        marks += [rule.marks(clues, present) for rule in rules]
-    return [Result(game.name, runs * game.pairs, *row) for row in marks.tolist()]
+        tally += [rule.tally(clues, present) for rule in rules]
+    return [Guesses(game.name, runs * game.pairs, *row) for row in tally.tolist()]
 
 
-def _learn(practice: Sequence[tuple[Clues, Flags]]) -> list[_Rule]:
-    present = np.concatenate([flags for _, flags in practice])
-    clues = Clues(*map(np.concatenate, zip(*(seen for seen, _ in practice), strict=True)))
+def _learn(training: Sequence[tuple[Clues, Flags]]) -> list[_Rule]:
+    present = np.concatenate([flags for _, flags in training])
+    clues = Clues(*map(np.concatenate, zip(*(seen for seen, _ in training), strict=True)))
     rules = []
     for kind, columns in enumerate(clues):
         centred = columns - columns.mean(0, dtype=float)
         weights = np.linalg.lstsq(centred.T @ centred, centred.T @ present, rcond=1e-12)[0]
         scores = columns @ weights
-        for caution in _CAUTIONS:
-            high, low = _best_cut(scores, present, caution), -_best_cut(-scores, ~present, caution)
+        for z in _Z_SCORES:
+            high, low = _best_cut(scores, present, z), -_best_cut(-scores, ~present, z)
             sides = (low, math.inf), (-math.inf, high), (min(low, high), high)
             options = [_Rule(kind, weights, *cuts) for cuts in sides]
-            right, wrong = np.transpose([rule.marks(clues, present) for rule in options])
-            rules.append(options[np.argmax(_promise(right, wrong, caution))])
+            right, wrong = np.transpose([rule.tally(clues, present) for rule in options])
+            rules.append(options[np.argmax(_wilson_bound(right, wrong, z))])
     return rules
 
 
-def _best_cut(scores: Floats, right: Flags, caution: float) -> float:
+def _best_cut(scores: Floats, right: Flags, z: float) -> float:
     """The score above which guesses look surest."""
     order = np.argsort(-scores)
     falling, hits = scores[order], right[order].astype(int).cumsum()
     steps = np.flatnonzero(falling[:-1] - falling[1:] > 1e-9)
     if not len(steps):
         return math.inf
-    best = steps[np.argmax(_promise(hits[steps], steps + 1 - hits[steps], caution))]
+    best = steps[np.argmax(_wilson_bound(hits[steps], steps + 1 - hits[steps], z))]
     return float(falling[best : best + 2].mean())
 
 
-def _promise(right: Ints, wrong: Ints, caution: float) -> Floats:
-    """A cautious share of right guesses (Wilson's bound, which is quick for many cuts)."""
+def _wilson_bound(right: Ints, wrong: Ints, z: float) -> Floats:
+    """A lower bound on the share of right guesses, `z` standard errors down."""
     total = right + wrong
-    spread = caution * np.sqrt(right * (wrong / np.maximum(total, 1)) + caution**2 / 4)
-    return (right + caution**2 / 2 - spread) / (total + caution**2)
+    spread = z * np.sqrt(right * (wrong / np.maximum(total, 1)) + z**2 / 4)
+    return (right + z**2 / 2 - spread) / (total + z**2)

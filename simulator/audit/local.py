@@ -20,7 +20,7 @@ from ldp_server.engine.contract import Protocol
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.service.limits import installed_memory
 from simulator.audit.guessing import Clues, Game
-from simulator.audit.pairs import FEW_PAIRS, Sort, describe, pairs_by_sort
+from simulator.audit.pairs import FEW_PAIRS, PairKind, describe, pairs_by_kind
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.population import Keys, Population
 from simulator.social import social_graph
@@ -33,18 +33,18 @@ GRAPHS = [(512, 128), (12_000, 24)]
 def local_games(
     protocol: Protocol, epsilon: int, rng: np.random.Generator, seeded: bool
 ) -> list[Game]:
-    """One game for each sort of pair."""
-    games: dict[Sort, Game] = {}
+    """One game for each kind of pair."""
+    games: dict[PairKind, Game] = {}
     for nodes, mean_degree in GRAPHS:
         study = design_study("audit", protocol, nodes, epsilon, memory=installed_memory())
         plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)))
         questions = [question for plan in plans for question in plan.questions]
         if not questions:
             break
-        for sort, pairs in pairs_by_sort(questions, rng).items():
-            if sort not in games or games[sort].pairs < min(len(pairs), FEW_PAIRS):
+        for kind, pairs in pairs_by_kind(questions, rng).items():
+            if kind not in games or games[kind].pairs < min(len(pairs), FEW_PAIRS):
                 replay = _Replay(study, plans, pairs, rng if seeded else None)
-                games[sort] = Game(describe(sort), len(pairs), replay.clues)
+                games[kind] = Game(describe(kind), len(pairs), replay.clues)
         if len(plans) >= protocol.max_rounds:
             break
     return list(games.values())
@@ -58,7 +58,7 @@ def _recorded_plans(study: Study, protocol: Protocol, mean_degree: int, seed: in
 
 
 class _Replay:
-    """The two ends of some pairs of one sort. Those pairs are the only possible edges.
+    """The two ends of some pairs of one kind. Those pairs are the only possible edges.
 
     An answer is a row of cells: a count a group, or a bit a member of the window. Each pair has
     the same number of answers, the first end's and then the second's, each in the order asked.
@@ -86,8 +86,8 @@ class _Replay:
 
         # Every answer is read at the cells that the pair can move in any answer, and beside
         # them, since those are where a noise that was used twice would show.
-        self._telling = np.flatnonzero(cells[0] >= 0)
-        self._cells = np.hstack([cells[:, self._telling], cells[:, self._telling] + 1])
+        self._informative = np.flatnonzero(cells[0] >= 0)
+        self._cells = np.hstack([cells[:, self._informative], cells[:, self._informative] + 1])
         self._without_edges = self._moved(self._read(np.zeros(len(pairs), bool)))
 
     def clues(self, present: Flags) -> Clues:
@@ -98,7 +98,7 @@ class _Replay:
         return Clues(moved > 0, np.hstack([values.reshape(len(values), -1), *elsewhere]))
 
     def _moved(self, values: Floats) -> Floats:
-        return values[:, self._telling, np.arange(len(self._telling))]
+        return values[:, self._informative, np.arange(len(self._informative))]
 
     def _read(self, present: Flags) -> Floats:
         """By pair, answer and cell."""

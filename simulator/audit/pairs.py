@@ -1,4 +1,4 @@
-"""Sorting a study's pairs by what their two ends are asked, and choosing some of each sort."""
+"""Grouping a study's pairs by what their two ends are asked, and choosing some of each kind."""
 
 from __future__ import annotations
 
@@ -27,27 +27,27 @@ class Ask(NamedTuple):
 
 
 Role: TypeAlias = tuple[Ask, ...]
-Sort: TypeAlias = tuple[Role, Role]
+PairKind: TypeAlias = tuple[Role, Role]
 
 
-def describe(sort: Sort) -> str:
+def describe(kind: PairKind) -> str:
     """Such as "counts 0.1 + bits 0.8 | counts 0.1": what each end should reveal about the pair."""
-    paid = map(_paid, sort)
+    paid = map(_paid, kind)
     ends = [" + ".join(f"{ask.kind} {ask.epsilon / UNIT:.3g}" for ask in asks) for asks in paid]
     return " | ".join(end or "nothing" for end in ends)
 
 
-def pairs_by_sort(questions: Sequence[Question], rng: np.random.Generator) -> dict[Sort, Ints]:
-    """For each sort of pair, some pairs whose first ends, and second ends, have equal roles.
+def pairs_by_kind(questions: Sequence[Question], rng: np.random.Generator) -> dict[PairKind, Ints]:
+    """For each kind of pair, some pairs whose first ends, and second ends, have equal roles.
 
-    A sort is the part of the two roles that has the pair in scope.
+    A kind is the part of the two roles that has the pair in scope.
     """
-    chosen: dict[Sort, Ints] = {}
+    chosen: dict[PairKind, Ints] = {}
     for roles, parts in _candidates(questions, rng).items():
         first, second = sorted(
             (tuple(a for a in role if a.in_scope) for role in roles), reverse=True
         )
-        pairs = _spread_out(rng.permutation(np.vstack(parts)), roles)
+        pairs = _disjoint_pairs(rng.permutation(np.vstack(parts)), roles)
         if first and len(np.unique(pairs)) > len(np.unique(chosen.get((first, second), []))):
             chosen[first, second] = pairs
     return chosen
@@ -80,18 +80,18 @@ def _candidates(
     return candidates
 
 
-def _spread_out(pairs: Ints, roles: tuple[Role, Role]) -> Ints:
+def _disjoint_pairs(pairs: Ints, roles: tuple[Role, Role]) -> Ints:
     """Distinct pairs, whose edges would blur each other's counts if they shared a member.
 
     If members are too few for that, as hubs are, only the end that reveals more is kept apart.
     """
     losses = [sum(ask.epsilon for ask in _paid(role)) for role in roles]
-    choices = [_apart(pairs, ends) for ends in ([0, 1], [int(np.argmax(losses))])]
+    choices = [_greedy_matching(pairs, ends) for ends in ([0, 1], [int(np.argmax(losses))])]
     enough = len(choices[0]) >= min(FEW_PAIRS, len(choices[1]) / 4)
     return choices[0] if enough else choices[1]
 
 
-def _apart(pairs: Ints, ends: list[int]) -> Ints:
+def _greedy_matching(pairs: Ints, ends: list[int]) -> Ints:
     used: set[int] = set()
     kept: list[list[int]] = []
     for pair in pairs[: 16 * MOST_PAIRS].tolist():

@@ -21,7 +21,7 @@ from ldp_server.engine.contract import Protocol
 from ldp_server.engine.release import Guarantee, Release
 from simulator.audit import audit, private_methods, slow_methods
 from simulator.audit.guessing import Clues, Effort, Game, lower_bound, play
-from simulator.audit.pairs import describe, pairs_by_sort
+from simulator.audit.pairs import describe, pairs_by_kind
 from simulator.central import tmf
 from simulator.central.contract import CentralMethod
 from simulator.cli import audit as command
@@ -152,15 +152,15 @@ def test_catches_a_central_method_that_publishes_true_degrees():
     assert measure(synthesise).leaks
 
 
-def test_a_rare_sort_of_pair_gets_its_own_game():
+def test_a_rare_kind_of_pair_gets_its_own_game():
     hubs = np.arange(1000) < 2
     asked = [
         counts(1000, UNIT // 4),
         Bits(epsilon=UNIT // 2, asked=hubs, scope=hubs, oriented=True),
     ]
     found = {
-        describe(sort): pairs
-        for sort, pairs in pairs_by_sort(asked, np.random.default_rng(0)).items()
+        describe(kind): pairs
+        for kind, pairs in pairs_by_kind(asked, np.random.default_rng(0)).items()
     }
     assert len(found) == 2
     assert found["counts 0.25 | counts 0.25 + bits 0.5"].tolist() == [[0, 1]]

@@ -51,15 +51,15 @@ def _split(epsilon: int) -> tuple[int, int]:
 def _most_probable(bits: Answers, degrees: Floats, rng: np.random.Generator) -> Ints:
     margin = min(1, (len(degrees) - 1) / 2)
     levels, means = degree_levels(np.clip(degrees, margin, len(degrees) - 1 - margin), LEVELS)
-    # Dropouts are classes of their own: a bit that never came is no evidence either way.
+    # Those who did not join are in no release, so they form classes whose pairs do not count.
     _, examples, classes = np.unique(
         2 * levels + bits.answered, return_index=True, return_inverse=True
     )
     strengths = _beta_model(means, np.bincount(levels))[levels[examples]]
-    if_no_ones = strengths - bits.epsilon * bits.answered[examples]
+    if_no_ones, joined = strengths - bits.epsilon, bits.answered[examples]
     log_odds = np.add.outer(2 * bits.epsilon * np.arange(3), np.add.outer(if_no_ones, if_no_ones))
 
-    shares = _shares_kept(log_odds, _pairs_by_ones(bits, classes))
+    shares = _shares_kept(log_odds, _pairs_by_ones(bits, classes) * np.outer(joined, joined))
     # More ones never make a pair less probable, so these sets only overlap where all is kept.
     kept = [_pairs_at_random(shares[0], classes, rng)]
     for reporters, subjects, ones in _ones_so_far(bits):

@@ -14,5 +14,8 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
     if not history:
         return state, [degree_question(setting.nodes, setting.epsilon // 2)]
     degrees = reported_degrees(history[0][0])
-    edges = bter(round_randomly(degrees, setting.rng), setting.rng)
+    # The graph is of those who joined, and so is that share of their contacts.
+    joined = history[0][0].answered
+    stubs = round_randomly(degrees * joined * joined.mean(), setting.rng)
+    edges = bter(stubs, setting.rng)
     return state, Release(Guarantee(setting.loss), edges, degrees=degrees)

@@ -51,8 +51,8 @@ def _thinned_questions(setting: Setting, degrees: Floats, turnout: float) -> lis
     flip, scope = float(flip_chance(epsilon)), everyone(setting.nodes)
     levels, means = degree_levels(degrees, LEVELS)
     unthinned = means * (1 - 2 * flip) + (setting.nodes - 1) * flip
-    # Nobody reports a dropout's pairs, so the others keep more. As many may leave again.
-    staying = max(turnout**2, 0.25)
+    # As many may miss this round as missed the first, so the others keep more in their place.
+    staying = max(turnout, 0.5)
     keeps = np.clip(means / unthinned / staying * KEEP_ALL, 1, KEEP_ALL)
     return [
         Bits(epsilon=epsilon, asked=levels == level, scope=scope, oriented=True, keep=int(keep))

@@ -27,16 +27,19 @@ _KMEANS_SAMPLE = 8192
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
+    nodes, rng = setting.nodes, setting.rng
+    members = np.arange(nodes) if setting.joined is None else np.flatnonzero(setting.joined)
+    if not len(members):
+        return state, Release(Guarantee(setting.loss), np.empty((0, 2), np.int64))
     if len(history) == 2:
-        return state, _synthesise(setting, state["groups"], history[0][0], history[1][0])
+        return state, _synthesise(setting, members, history[0][0], history[1][0])
     if history:
-        reports = filled_counts(history[0][0])
+        reports, groups = filled_counts(history[0][0])[members], np.zeros(nodes, np.int64)
         count = _group_count(reports.sum(1).mean(), history[0][0].epsilon)
-        groups = _kmeans(reports, count, setting.rng)
+        groups[members] = _kmeans(reports, count, rng)
     else:
-        groups = setting.rng.permutation(setting.nodes) % FIRST_GROUPS
-    question = Counts(epsilon=setting.epsilon // 4, asked=everyone(setting.nodes), groups=groups)
-    return {"groups": groups}, [question]
+        groups = rng.permutation(nodes) % FIRST_GROUPS
+    return state, [Counts(epsilon=setting.epsilon // 4, asked=everyone(nodes), groups=groups)]
 
 
 def _group_count(mean_degree: float, epsilon: float) -> int:
@@ -53,27 +56,28 @@ def _kmeans(points: Floats, count: int, rng: np.random.Generator) -> Ints:
     return np.unique(vq(points, centres)[0], return_inverse=True)[1]
 
 
-def _synthesise(setting: Setting, groups: Ints, first: Answers, second: Answers) -> Release:
-    reports = filled_counts(second)
+def _synthesise(setting: Setting, members: Ints, first: Answers, second: Answers) -> Release:
+    """A block model of `members`, who are those that joined."""
+    reports = filled_counts(second)[members]
     clusters = _kmeans(reports, reports.shape[1], setting.rng)
-    degrees = _degrees(first, second)
-    toward = np.maximum(reports @ _overlap(groups, clusters), 0)
+    degrees = _degrees(members, first, second)
+    shared = np.zeros((reports.shape[1], clusters.max() + 1))
+    np.add.at(shared, (second.question.groups[members], clusters), 1)
+    # A count toward a group is spread over the clusters as that group's members are.
+    toward = np.maximum(reports @ (shared / shared.sum(1, keepdims=True).clip(1)), 0)
     # A member whose counts are all lost in the noise attaches as the whole graph does.
     toward[~toward.any(1)] = np.bincount(clusters, degrees + 1)
     toward *= (degrees / toward.sum(1))[:, None]
-    edges = block_graph(clusters, toward, setting.rng)
-    return Release(Guarantee(setting.loss), edges, clusters, degrees)
+    edges = members[block_graph(clusters, toward, setting.rng)]
+    all_clusters, all_degrees = np.zeros(setting.nodes, np.int64), np.zeros(setting.nodes)
+    all_clusters[members], all_degrees[members] = clusters, degrees
+    return Release(Guarantee(setting.loss), edges, all_clusters, all_degrees)
 
 
-def _overlap(groups: Ints, clusters: Ints) -> Floats:
-    """The share of each group that lies in each cluster."""
-    shared = np.zeros((groups.max() + 1, clusters.max() + 1))
-    np.add.at(shared, (groups, clusters), 1)
-    return shared / shared.sum(1, keepdims=True)
-
-
-def _degrees(*rounds: Answers) -> Floats:
-    """Each round's sum of counts, weighted by its precision. Guesses for dropouts weigh little."""
-    sums = [filled_counts(answers).sum(1) for answers in rounds]
-    precisions = [(answers.answered + 1e-9) / answers.counts.shape[1] for answers in rounds]
-    return possible_degrees(np.average(sums, axis=0, weights=precisions))
+def _degrees(members: Ints, *rounds: Answers) -> Floats:
+    """Each member's contacts among `members`: the rounds' sums, weighted by their precision."""
+    sums = [
+        filled_counts(each).sum(1) * len(members) / each.question.scope.sum() for each in rounds
+    ]
+    precisions = [(each.answered + 1e-9) / each.counts.shape[1] for each in rounds]
+    return possible_degrees(np.average(sums, axis=0, weights=precisions)[members])

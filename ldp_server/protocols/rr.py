@@ -24,14 +24,14 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
 
 
 def _thinned(answers: Answers, setting: Setting) -> Ints:
-    ones = np.array([len(reporters) for reporters, _ in answers.ones_in_parts()])
-    for_stranger, for_contact = answers.chances
-    share_of_ones = ones.sum() / max(answers.lengths.sum(), 1)
-    density = (share_of_ones - for_stranger) / (for_contact - for_stranger)
-    wanted = density * pair_count(setting.nodes)
-    quotas = setting.rng.binomial(ones, np.clip(wanted / max(ones.sum(), 1), 0, 1))
-    kept = []
-    for (reporters, subjects), quota in zip(answers.ones_in_parts(), quotas, strict=True):
-        chosen = setting.rng.choice(len(reporters), quota, replace=False, shuffle=False)
+    """A random share of the ones among those who answered: as many as they have edges."""
+    joined, (for_stranger, for_contact) = answers.answered, answers.chances
+    ones = np.array([joined[subjects].sum() for _, subjects in answers.ones_in_parts()])
+    spurious = for_stranger * pair_count(int(joined.sum()))
+    wanted = (ones.sum() - spurious) / (for_contact - for_stranger)
+    share, kept = np.clip(wanted / max(ones.sum(), 1), 0, 1), []
+    for reporters, subjects in answers.ones_in_parts():
+        count = setting.rng.binomial(len(reporters), share)
+        chosen = setting.rng.choice(len(reporters), count, replace=False, shuffle=False)
         kept.append([reporters[chosen], subjects[chosen]])
     return simple_edges(*np.concatenate(kept, axis=1))

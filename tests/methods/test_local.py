@@ -6,15 +6,17 @@ import pytest
 from ldp_client.core.epsilon import UNIT
 from ldp_common.errors import InputError
 from ldp_server.engine.rounds import design_study
-from ldp_server.graphs.edges import adjacency, degrees_of
+from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from ldp_server.graphs.louvain import louvain
+from ldp_server.graphs.triangles import local_clustering
 from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.entropy import merging
+from ldp_server.protocols.entropy import centres, merging
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, planted, release_of, with_hub
 
 SOCIAL = social_graph(2000, seed=0, mean_degree=20)
+SMALL = social_graph(800, seed=0, mean_degree=40)
 
 
 @pytest.mark.parametrize("name", ["rr", "dprr", "blink"])
@@ -26,14 +28,56 @@ def test_bits_without_noise_give_the_graph_itself(name):
 @pytest.mark.parametrize("dropout", [0, 0.2])
 @pytest.mark.parametrize("name", ["ldpgen", "rr", "dgg", "dprr", "blink", "entropy"])
 def test_neither_noise_nor_dropouts_bend_the_edge_count(name, dropout):
-    edges = finished_study(name, SOCIAL, 1.5, dropout=dropout).release.edges
-    assert len(edges) == pytest.approx(len(SOCIAL.edges), rel=0.1)
+    engine = finished_study(name, SOCIAL, 1.5, dropout=dropout)
+    among_joined = engine.joined[SOCIAL.edges].all(1).sum()
+    assert len(engine.release.edges) == pytest.approx(among_joined, rel=0.06)
 
 
 @pytest.mark.parametrize("name", ["ldpgen", "dgg"])
 def test_each_node_keeps_its_own_degree(name):
     synthetic = degrees_of(release_of(name, SOCIAL, 4).edges, SOCIAL.nodes)
     assert np.corrcoef(synthetic, degrees_of(SOCIAL.edges, SOCIAL.nodes))[0, 1] > 0.9
+
+
+def test_ldpgens_second_round_sharpens_the_groups_of_its_first():
+    graph, blocks = planted([0.1, 0.4, 0.6], 100)
+    engine = finished_study("ldpgen", graph, 3)
+    first = engine.rounds[1].plan.questions[0].groups
+
+    def purity(groups):
+        table = np.histogram2d(groups, blocks, [groups.max() + 1, 3])[0]
+        return table.max(1).sum() / graph.nodes
+
+    assert purity(engine.release.communities) > purity(first) + 0.02 > 0.8
+
+
+def test_dgg_packs_like_degrees_into_dense_blocks():
+    assert local_clustering(release_of("dgg", SOCIAL, 4).edges, SOCIAL.nodes).mean() > 0.15
+
+
+@pytest.mark.parametrize("stage", ["louvain", "refinement"])
+def test_entropy_finds_less_without_any_one_stage(monkeypatch, stage):
+    def found():
+        return np.mean([modularity_of(release_of("entropy", SMALL, 2, s)) for s in range(3)])
+
+    def modularity_of(release):
+        ends = release.communities[SMALL.edges]
+        return np.equal(*ends.T).mean() - np.square(np.bincount(ends.ravel()) / ends.size).sum()
+
+    whole = found()
+    if stage == "louvain":
+        monkeypatch.setattr(merging, "louvain", lambda edges, weights, count: np.arange(count))
+    else:
+        monkeypatch.setattr(merging, "REFINEMENTS", 0)
+    assert found() < whole - 0.01
+
+
+def test_entropy_gathers_each_node_around_a_centre_of_its_own_block():
+    graph, blocks = planted([0.4] * 4, 60)
+    lists = rows_of(adjacency(graph.edges, graph.nodes))
+    centre_of = centres.gather(lists, lists.sizes.astype(float), np.random.default_rng(0))
+    assert len(set(centre_of)) < graph.nodes / 3
+    assert np.array_equal(blocks[centre_of], blocks)
 
 
 def test_ldpgen_asks_about_more_groups_when_there_is_less_noise():
@@ -92,7 +136,7 @@ def test_blink_releases_the_top_of_the_posterior_worked_out_pair_by_pair(epsilon
     said = np.outer(bits.answered, np.full(graph.nodes, -1))
     said[bits.ones()] = 1
     posterior = 1 / (1 + np.exp(-bits.epsilon * (said + said.T)) / np.outer(odds, odds))
-    posterior = np.triu(posterior, 1)
+    posterior = np.triu(posterior * np.outer(bits.answered, bits.answered), 1)
 
     released = posterior[adjacency(engine.release.edges, graph.nodes).toarray() > 0].sum()
     count = len(engine.release.edges)
@@ -105,4 +149,4 @@ def test_blink_releases_the_top_of_the_posterior_worked_out_pair_by_pair(epsilon
 )
 def test_a_hopeless_size_is_refused_at_the_start(name, nodes):
     with pytest.raises(InputError, match=f"{name} would need about"):
-        design_study("huge", PROTOCOLS[name], nodes, UNIT)
+        design_study("huge", PROTOCOLS[name], nodes, UNIT, memory=16 << 30)

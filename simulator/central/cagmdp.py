@@ -14,23 +14,20 @@ from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Floats, Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Neighbours, Release
-from ldp_server.protocols.estimates import norm_sub
 from simulator.central.contract import Labels
 from simulator.central.generators.closure import close_triangles, mixed_chung_lu
-from simulator.central.noise import add_noise
+from simulator.central.parts.communities import private_communities
 from simulator.central.parts.degrees import dealt, degree_sequence
-from simulator.central.parts.hierarchy import noisy_branch_edges, noisy_leaves
 from simulator.central.parts.labels import affinity, label_count, noisy_bin_edges, synthetic_labels
 from simulator.central.parts.ladder import noisy_triangles
 
 
 def synthesise(
-    setting: Setting, edges: Ints, stream: RandomStream, given: Labels | None
+    setting: Setting, edges: Ints, stream: RandomStream, labels: Labels | None
 ) -> Release:
-    labels = given.values if given else None
     nodes, share, rng = setting.nodes, setting.epsilon // 12, setting.rng
     for_communities = share * (9 if labels is None else 6)
-    communities = _communities(edges, nodes, for_communities, stream.substream(0), rng)
+    communities = private_communities(edges, nodes, for_communities, stream.substream(0), rng)
     is_inside, places = np.equal(*communities[edges].T), dealt(communities, rng)
     inner = degree_sequence(edges[is_inside], communities, share, stream.substream(1))[places]
     outer = degree_sequence(edges[~is_inside], communities, share, stream.substream(2))[places]
@@ -43,7 +40,7 @@ def synthesise(
         drawn = synthetic_labels(labels, communities, share, stream.substream(5), rng)
         width = label_count(labels)
         kinds = communities * width + drawn + 1
-        one, other = (communities * width + labels + 1)[edges].T
+        one, other = (communities * width + labels.values + 1)[edges].T
         true_bins = _bins(one, other, width, count)
         bin_edges = noisy_bin_edges(
             edges, true_bins, 2 * count + 2, nodes, 2 * share, stream.substream(6)
@@ -67,34 +64,3 @@ def _bins(one: Ints, other: Ints, width: int, count: int) -> Ints:
     """Two bins, for different and equal labels, in each community; the last two lie between."""
     place = np.where(one // width == other // width, one // width, count)
     return 2 * place + (one % width == other % width)
-
-
-def _communities(
-    edges: Ints, nodes: int, epsilon: int, stream: RandomStream, rng: np.random.Generator
-) -> Ints:
-    """The cut through a private tree that has the greatest noisy modularity."""
-    part = epsilon // 20
-    leaves = noisy_leaves(edges, nodes, 18 * part, stream.substream(0), rng)
-    inside = noisy_branch_edges(edges, leaves, part, stream.substream(1))
-    first_leaf = len(inside) // 2
-    # An edge has two ends, so it adds 2 to these counts.
-    true_ends = np.bincount(leaves[edges].ravel(), minlength=len(inside))[first_leaf:]
-    ends = np.zeros(len(inside))
-    ends[first_leaf:] = norm_sub(add_noise(true_ends, part, stream.substream(2), sensitivity=2))
-
-    scale = 2 * max(ends.sum(), 1)
-    best = inside - ends**2 / scale
-    for branch in range(first_leaf - 1, 0, -1):
-        halves = slice(2 * branch, 2 * branch + 2)
-        inside[branch] += inside[halves].sum()
-        ends[branch] = ends[halves].sum()
-        whole = inside[branch] - ends[branch] ** 2 / scale
-        best[branch] = max(whole, best[halves].sum())
-        if whole == best[branch]:
-            leaves[_is_below(leaves, branch)] = branch
-    return np.unique(leaves, return_inverse=True)[1]
-
-
-def _is_below(branches: Ints, branch: int) -> Ints:
-    levels_down = np.frexp(branches)[1] - branch.bit_length()
-    return branches >> levels_down.clip(0) == branch

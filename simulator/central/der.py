@@ -31,7 +31,6 @@ MOST_LEVELS = 7
 DENSE = 0.8
 SPLITS_IN_EIGHTHS = 3, 4, 5
 _STEPS_AN_OCTAVE = 4  # leaves whose densities are this close share their chances
-_MOST_SCORE = 1 << 12
 
 
 def _cells(rows: range, columns: range) -> int:
@@ -96,7 +95,7 @@ def _explore(root: Region, levels: int, epsilon: int, stream: RandomStream) -> l
     growth = 2 ** (np.arange(levels + 1) / 3)
     budgets = (epsilon * growth / growth.sum()).astype(int).tolist()
     # A score can move either way, which doubles its cost.
-    choice = ExponentialChoice(epsilon // levels // 2, _MOST_SCORE)
+    choice = ExponentialChoice(epsilon // levels // 2)
     total = add_noise(np.array([len(root.edges)]), budgets[0], stream.substream(0))
     leaves: list[Counted] = []
     level = [(root, float(total[0]))]
@@ -133,8 +132,7 @@ def _split(region: Region, choice: ExponentialChoice, word: int) -> list[Region]
         for split in splits
     ]
     scores = np.array([max(each) - min(each) for each in densities])
-    # Measured from the best, a cap on the range leaves the sensitivity at 1.
-    chosen = splits[choice.pick(np.maximum(scores, scores.max() - _MOST_SCORE), word)]
+    chosen = splits[choice.pick(scores, word)]
     return [
         Region(rows, columns, region.ends.compress(holds, 1)) for rows, columns, holds in chosen
     ]

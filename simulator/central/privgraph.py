@@ -61,7 +61,7 @@ def _adjusted(
     matrix, labels = adjacency(edges, nodes), communities.copy()
     neighbours, bounds = matrix.indices, matrix.indptr.tolist()
     # An edge sways the choices of its two ends, and the paper allows each twice what it costs.
-    choice = ExponentialChoice(epsilon // 4, int(np.diff(bounds).max()))
+    choice = ExponentialChoice(epsilon // 4)
     order = rng.permutation(nodes)
     words = stream.words(order, np.zeros(nodes, np.int64))
     for node, word in zip(order.tolist(), words.tolist(), strict=True):

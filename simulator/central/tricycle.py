@@ -21,9 +21,8 @@ from simulator.central.parts.ladder import noisy_triangles
 
 
 def synthesise(
-    setting: Setting, edges: Ints, stream: RandomStream, given: Labels | None
+    setting: Setting, edges: Ints, stream: RandomStream, labels: Labels | None
 ) -> Release:
-    labels = given.values if given else None
     nodes, rng = setting.nodes, setting.rng
     share, everyone = setting.epsilon // (2 if labels is None else 4), np.zeros(nodes, np.int64)
     degrees = rng.permutation(degree_sequence(edges, everyone, share, stream.substream(0)))
@@ -36,7 +35,7 @@ def synthesise(
         count = label_count(labels)
         drawn = synthetic_labels(labels, everyone, share, stream.substream(2), rng)
         kinds, bins = drawn % count, _bin_of_each_pair(count)
-        true_bins = bins[*labels[edges].T]
+        true_bins = bins[*labels.values[edges].T]
         between = noisy_bin_edges(
             edges, true_bins, pair_count(count + 1), nodes, share, stream.substream(3)
         )

@@ -14,7 +14,13 @@ from ldp_server.graphs.edges import adjacency
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import count_triangles
 from simulator.central import CENTRAL_METHODS, tmf
-from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
+from simulator.central.contract import Labels
+from simulator.central.noise import (
+    ExponentialChoice,
+    add_gaussian_noise,
+    add_noise,
+    noise_multiplier,
+)
 from simulator.central.parts.ladder import ladder_noise, most_shared
 from simulator.graph import Graph
 from simulator.runs.options import RunOptions
@@ -33,14 +39,14 @@ def test_noise_has_the_two_sided_geometric_distribution_of_its_sensitivity():
 
 
 def test_a_choice_follows_the_exponential_of_its_scores():
-    choice, scores = ExponentialChoice(UNIT // 2, 4), np.array([4, 0, 2])
+    choice, scores = ExponentialChoice(UNIT // 2), np.array([4, 0, 2])
     picks = [choice.pick(scores, word) for word in range(0, 1 << 64, 1 << 52)]
     weights = np.exp(scores / 2)
     assert np.bincount(picks) / len(picks) == pytest.approx(weights / weights.sum(), abs=0.001)
 
 
 def test_the_worst_score_can_still_be_chosen():
-    assert ExponentialChoice(1000 * UNIT, 5000).pick(np.array([0, 5000]), 0) == 0
+    assert ExponentialChoice(1000 * UNIT).pick(np.array([0, 5000]), 0) == 0
 
 
 def tmf_loss(epsilon, pairs, count):
@@ -90,7 +96,7 @@ def test_a_graph_that_would_not_fit_is_refused(name):
 
 
 def test_too_many_labels_are_refused_only_by_a_method_that_reads_them():
-    labels = np.arange(GRAPH.nodes)
+    labels = Labels(np.arange(GRAPH.nodes), GRAPH.nodes)
     with pytest.raises(InputError, match="at most 64 different labels, not 120"):
         release_of("cagmdp", GRAPH, 1, labels=labels)
     assert release_of("tmf", GRAPH, 1, labels=labels).labels is None
@@ -101,9 +107,9 @@ def test_a_share_of_epsilon_that_rounds_to_nothing_is_refused():
         add_noise(np.zeros(3), 1, stream(), sensitivity=2)
 
 
-@pytest.mark.parametrize("deviation", [0.8, 3.5, 1e7])
+@pytest.mark.parametrize("deviation", [0.8, 3.5, 1e5])
 def test_gaussian_noise_has_its_distribution(deviation):
-    noise = add_gaussian_noise(np.full((2, 1 << 15), 5), deviation, stream()) - 5
+    noise = add_gaussian_noise(np.full((2, 1 << 15), 5.3), 2, deviation / 2, stream()) - 5.3
     assert noise.std() == pytest.approx(deviation, rel=0.01)
     assert np.mean((noise / deviation) ** 4) == pytest.approx(3, abs=0.1)
     assert abs(noise.mean()) < 0.015 * deviation
@@ -111,30 +117,13 @@ def test_gaussian_noise_has_its_distribution(deviation):
 
 @pytest.mark.parametrize("epsilon", [0.01, 1, 20])
 def test_the_accountant_is_sound_and_nearly_tight_by_the_exact_gaussian_curve(epsilon):
-    pytest.importorskip("opacus")
-    from simulator.central.parts.gradients import noise_multiplier
-
     def exact_delta(multiplier):
         shift = math.sqrt(40) / multiplier
         tails = ndtr(np.array([shift, -shift]) / 2 - epsilon / shift)
         return tails[0] - math.exp(epsilon) * tails[1]
 
-    multiplier = noise_multiplier(epsilon, 1e-9, 40)
+    multiplier = noise_multiplier(round(epsilon * UNIT), 1e-9, 40)
     assert exact_delta(multiplier) < 1e-9 < exact_delta(0.85 * multiplier)
-
-
-def test_the_decoder_draws_pairs_by_their_odds_and_can_fill_a_graph():
-    pytest.importorskip("opacus")
-    from simulator.central.parts.autoencoder import SHARPNESS, _draw_edges
-
-    rng, sides = np.random.default_rng(0), np.arange(4000) % 2
-    vectors = np.array([[1, 0], [0.8, 0.6]])[sides]
-    edges = _draw_edges(vectors, np.repeat(np.arange(4000), 1 + sides), 20_000, rng)
-    odds = np.array([1, 4 * math.exp(-0.2 * SHARPNESS), 4])
-    shares = np.bincount(sides[edges].sum(1)) / 20_000
-    assert shares == pytest.approx(odds / odds.sum(), abs=0.01)
-    opposed = np.array([[1.0], [-1.0]])[sides[:30]]
-    assert len(_draw_edges(opposed, np.arange(30), pair_count(30), rng)) == pair_count(30)
 
 
 def test_ladder_noise_falls_by_half_of_epsilon_a_rung():

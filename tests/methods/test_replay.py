@@ -4,18 +4,24 @@ A method's draws are recorded on one input and forced on a neighbour. The releas
 and the loss of each draw follows from how far the private values under it have moved.
 """
 
-import importlib
 import sys
 
 import numpy as np
 import pytest
 
 from ldp_client.core.epsilon import UNIT
-from simulator.central import LEARNING_DELTA, der
-from simulator.central.noise import ExponentialChoice, add_gaussian_noise, add_noise
+from ldp_server.engine.contract import Setting
+from ldp_server.graphs.edges import simple_edges
+from simulator.central import CENTRAL_METHODS, DELTA, der, hrg
+from simulator.central.contract import Labels
+from simulator.central.noise import (
+    ExponentialChoice,
+    add_gaussian_noise,
+    add_noise,
+    noise_multiplier,
+)
 from simulator.central.parts.ladder import noisy_triangles
-from simulator.graph import Graph
-from tests.methods.helpers import planted, release_of
+from tests.methods.helpers import planted, stream
 
 GRAPH, BLOCKS = planted([0.2, 0.45, 0.8], 40, across=0.02)
 LABELS = np.where(np.arange(GRAPH.nodes) % 10, BLOCKS, -1)
@@ -24,11 +30,11 @@ LABELS = np.where(np.arange(GRAPH.nodes) % 10, BLOCKS, -1)
 class Replay:
     def __init__(self, monkeypatch, name, epsilon, labels=None):
         self.name, self.epsilon, self.draws, self.keys, self.recorded = name, epsilon, [], [], None
-        replay, self.real_fill = self, der._fill
+        replay, self.real_fill, self.real_randomised = self, der._fill, hrg.randomised
 
         class Choice(ExponentialChoice):
-            def __init__(self, epsilon, greatest):
-                super().__init__(epsilon, greatest)
+            def __init__(self, epsilon):
+                super().__init__(epsilon)
                 self.loss = epsilon / UNIT
 
             def pick(self, scores, word):
@@ -41,24 +47,35 @@ class Replay:
             "noisy_triangles": self.noisy_triangles,
             "ExponentialChoice": Choice,
             "_fill": self.fill,
+            "randomised": self.randomised,
         }
-        importlib.import_module(f"simulator.central.{name}")
+        CENTRAL_METHODS[name].load()
         for module in [m for m in sys.modules if m.startswith("simulator.central.")]:
             for mechanism in stand_ins.keys() & vars(sys.modules[module]).keys():
                 monkeypatch.setattr(sys.modules[module], mechanism, stand_ins[mechanism])
-        self.release = release_of(name, GRAPH, epsilon, labels=labels)
+        self.release = self.run(GRAPH.edges, labels)
         assert len(set(self.keys)) == len(self.keys) > 0
+
+    def run(self, edges, labels):
+        setting = Setting(GRAPH.nodes, self.epsilon * UNIT, np.random.default_rng(0))
+        labels = None if labels is None else Labels(labels, 3)
+        return CENTRAL_METHODS[self.name].synthesise(setting, edges, stream(), labels, labels)
+
+    def randomised(self, matrix, epsilon, stream):
+        drawn, rate = self.real_randomised(matrix, epsilon, stream), epsilon / UNIT
+        return self.force(matrix, drawn, lambda old: rate * (matrix != old).sum() / 2, stream)
 
     def add_noise(self, counts, epsilon, stream, sensitivity=1):
         drawn, rate = add_noise(counts, epsilon, stream, sensitivity), epsilon / sensitivity / UNIT
         return self.force(counts, drawn, lambda old: rate * abs(counts - old).sum(), stream)
 
-    def add_gaussian_noise(self, counts, deviation, stream):
+    def add_gaussian_noise(self, values, sensitivity, multiplier, stream):
         def shift(old):
-            self.shifts.append(np.linalg.norm(counts - old) / deviation)
+            self.shifts.append(np.linalg.norm(values - old) / sensitivity / multiplier)
             return 0
 
-        return self.force(counts, add_gaussian_noise(counts, deviation, stream), shift, stream)
+        drawn = add_gaussian_noise(values, sensitivity, multiplier, stream)
+        return self.force(values, drawn, shift, stream)
 
     def noisy_triangles(self, edges, nodes, epsilon, stream):
         return self.whole_cost(
@@ -86,7 +103,7 @@ class Replay:
 
     def loss_on(self, edges, labels=None):
         self.recorded, self.loss, self.shifts = iter(self.draws), 0.0, []
-        release = release_of(self.name, Graph(GRAPH.names, edges), self.epsilon, labels=labels)
+        release = self.run(edges, labels)
         for part in "edges", "communities", "degrees", "labels":
             assert np.array_equal(getattr(release, part), getattr(self.release, part))
         return self.loss
@@ -99,8 +116,8 @@ def neighbours(count):
 
 @pytest.mark.parametrize(
     ("name", "epsilon"),
-    [(name, 3) for name in ["privgraph", "der", "tricycle", "cagmdp", "dk", "hrg", "kronecker"]]
-    + [("der", 60), ("hrg", 12)],
+    [(name, 3) for name in ["privgraph", "der", "tricycle", "cagmdp", "dk", "dk2", "hrg"]]
+    + [("kronecker", 3), ("der", 60), ("cagmdp", 12)],
 )
 def test_an_edge_costs_at_most_epsilon(monkeypatch, name, epsilon):
     replay = Replay(monkeypatch, name, epsilon)
@@ -118,14 +135,46 @@ def test_with_labels_an_edge_or_a_label_costs_at_most_epsilon(monkeypatch, name)
         assert 0 < replay.loss_on(GRAPH.edges, changed) <= (1.5 if name == "tricycle" else 0.75)
 
 
-@pytest.mark.parametrize("name", ["dpgvae", "dpggan"])
-def test_an_edge_moves_each_gradient_by_no_more_than_the_accountant_assumes(monkeypatch, name):
-    pytest.importorskip("opacus")
-    from simulator.central.parts.autoencoder import STEPS
-    from simulator.central.parts.gradients import noise_multiplier
+def gaussian_share(replay, epsilon):
+    """The Gaussian releases compose to one, whose shift is given as a share of what is allowed."""
+    return np.linalg.norm(replay.shifts) * noise_multiplier(round(epsilon * UNIT), DELTA, 1)
 
+
+@pytest.mark.parametrize("name", ["dpgvae", "dpggan"])
+def test_an_edge_moves_the_sums_and_gradients_no_more_than_is_accounted_for(monkeypatch, name):
+    pytest.importorskip("torch")
     replay = Replay(monkeypatch, name, 3)
     for edges in neighbours(2):
         assert replay.loss_on(edges) == pytest.approx(0.3)
-        assert len(replay.shifts) == STEPS
-        assert 0.9 < max(replay.shifts) * noise_multiplier(2.7, LEARNING_DELTA, STEPS) <= 1
+        assert 0.89 < gaussian_share(replay, 2.7) <= 1 + 1e-9
+
+
+def rewritten(count):
+    """Graphs in which one person knows nobody, everybody, or others than before."""
+    for person in range(count):
+        rest = GRAPH.edges[(person != GRAPH.edges).all(1)]
+        for contacts in (
+            np.arange(0),
+            np.arange(GRAPH.nodes),
+            np.flatnonzero(BLOCKS[person] != BLOCKS),
+        ):
+            star = np.column_stack([np.full(len(contacts), person), contacts])
+            yield simple_edges(*np.vstack([rest, star]).T)
+
+
+@pytest.mark.parametrize("labels", [None, LABELS], ids=["plain", "labelled"])
+def test_a_person_costs_node_curator_at_most_epsilon(monkeypatch, labels):
+    replay = Replay(monkeypatch, "node-curator", 3, labels)
+    assert 1 < max(replay.loss_on(edges, labels) for edges in rewritten(3)) <= 3
+
+
+@pytest.mark.parametrize(("name", "pure"), [("privcom", 0.75), ("privdpr", 0)])
+def test_a_person_moves_the_gaussian_releases_no_more_than_is_accounted_for(
+    monkeypatch, name, pure
+):
+    if name == "privdpr":
+        pytest.importorskip("torch")
+    replay = Replay(monkeypatch, name, 3)
+    for edges in rewritten(1):
+        assert replay.loss_on(edges) <= pure
+        assert 0 < gaussian_share(replay, 3 - pure) <= 1

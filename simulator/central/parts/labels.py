@@ -1,4 +1,4 @@
-"""Private statistics of node labels. How many different labels there are is public."""
+"""Private statistics of node labels. The set of labels is public, whoever holds them."""
 
 from __future__ import annotations
 
@@ -7,21 +7,22 @@ import numpy as np
 from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Floats, Ints
 from ldp_server.protocols.estimates import norm_sub
+from simulator.central.contract import Labels
 from simulator.central.noise import add_noise
 
 
-def label_count(labels: Ints) -> int:
+def label_count(labels: Labels) -> int:
     """Having no label counts as one more. It is -1, so it indexes the last place of a table."""
-    return int(labels.max()) + 2
+    return labels.count + 1
 
 
 def synthetic_labels(
-    labels: Ints, groups: Ints, epsilon: int, stream: RandomStream, rng: np.random.Generator
+    labels: Labels, groups: Ints, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """Labels drawn from each public group's noisy histogram. A changed label moves two counts."""
     counts = np.zeros((groups.max() + 1, label_count(labels)), np.int64)
-    np.add.at(counts, (groups, labels + 1), 1)
-    drawn = np.empty_like(labels)
+    np.add.at(counts, (groups, labels.values + 1), 1)
+    drawn = np.empty_like(groups)
     for group, noisy in enumerate(add_noise(counts, epsilon, stream, sensitivity=2)):
         members, weights = np.flatnonzero(groups == group), norm_sub(noisy) + 1e-9
         drawn[members] = rng.choice(len(noisy), len(members), p=weights / weights.sum()) - 1

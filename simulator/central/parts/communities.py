@@ -1,8 +1,8 @@
-"""A private binary tree over the nodes, and the edges that belong to each of its branches.
+"""CAGM-DP's communities: halve the nodes again and again, then cut the tree by modularity.
 
-The papers draw their trees by Markov chains, which are private only once they have converged,
-and nobody can tell when that is. Here every look at the graph is charged, so nothing rests on
-convergence. Branches are numbered as in a heap: 1 is the root, and b holds 2b and 2b + 1.
+The paper halves them by a Markov chain, which is private only once it has converged, and nobody
+can tell when that is. Here nodes choose sides by noisy votes, and every vote is charged.
+Branches are numbered as in a heap: 1 is the root, and b holds 2b and 2b + 1.
 """
 
 from __future__ import annotations
@@ -25,15 +25,46 @@ _FULL_VOTE = 8  # votes are whole eighths
 _SIDES = np.array([-1, 0, 1])  # the left half, not yet placed, the right half
 
 
-def tree_depth(nodes: int) -> int:
+def private_communities(
+    edges: Ints, nodes: int, epsilon: int, stream: RandomStream, rng: np.random.Generator
+) -> Ints:
+    """The cut through a private tree that has the greatest noisy modularity."""
+    part = epsilon // 20
+    leaves = _noisy_leaves(edges, nodes, 18 * part, stream.substream(0), rng)
+    inside = _noisy_branch_edges(edges, leaves, part, stream.substream(1))
+    first_leaf = len(inside) // 2
+    # An edge has two ends, so it adds 2 to these counts.
+    true_ends = np.bincount(leaves[edges].ravel(), minlength=len(inside))[first_leaf:]
+    ends = np.zeros(len(inside))
+    ends[first_leaf:] = norm_sub(add_noise(true_ends, part, stream.substream(2), sensitivity=2))
+
+    scale = 2 * max(ends.sum(), 1)
+    best = inside - ends**2 / scale
+    for branch in range(first_leaf - 1, 0, -1):
+        halves = slice(2 * branch, 2 * branch + 2)
+        inside[branch] += inside[halves].sum()
+        ends[branch] = ends[halves].sum()
+        whole = inside[branch] - ends[branch] ** 2 / scale
+        best[branch] = max(whole, best[halves].sum())
+        if whole == best[branch]:
+            leaves[_is_below(leaves, branch)] = branch
+    return np.unique(leaves, return_inverse=True)[1]
+
+
+def _is_below(branches: Ints, branch: int) -> Ints:
+    levels_down = np.frexp(branches)[1] - branch.bit_length()
+    return branches >> levels_down.clip(0) == branch
+
+
+def _tree_depth(nodes: int) -> int:
     return int(np.clip(np.log2(nodes / SMALLEST_LEAF), 1, MOST_LEVELS))
 
 
-def noisy_leaves(
+def _noisy_leaves(
     edges: Ints, nodes: int, epsilon: int, stream: RandomStream, rng: np.random.Generator
 ) -> Ints:
     """Each node's leaf. The levels share epsilon equally, and a level's branches share no edge."""
-    depth, branches = tree_depth(nodes), np.ones(nodes, np.int64)
+    depth, branches = _tree_depth(nodes), np.ones(nodes, np.int64)
     for level in range(depth):
         edges = edges.compress(np.equal(*branches[edges].T), 0)
         branches = 2 * branches + _halves(
@@ -69,9 +100,9 @@ def _halves(
     return places % 3 // 2
 
 
-def noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, stream: RandomStream) -> Floats:
+def _noisy_branch_edges(edges: Ints, leaves: Ints, epsilon: int, stream: RandomStream) -> Floats:
     """For each branch, the edges whose ends it is the lowest to hold. An edge counts once."""
     one, other = leaves[edges].T
     lowest = one >> np.frexp(one ^ other)[1]
-    counts = np.bincount(lowest, minlength=2 << tree_depth(len(leaves)))
+    counts = np.bincount(lowest, minlength=2 << _tree_depth(len(leaves)))
     return np.append(0, norm_sub(add_noise(counts[1:], epsilon, stream)))

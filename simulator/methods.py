@@ -60,7 +60,8 @@ def _with_plugin(method: Method) -> Method:
 def _is_central(plugin: Plugin) -> bool:
     """A bare function is central if it takes `edges`, which a protocol never sees."""
     if callable(plugin.target):
-        return "edges" in inspect.signature(plugin.target).parameters
+        with plugin.blamed():
+            return "edges" in inspect.signature(plugin.target).parameters
     return plugin.function_name == CentralMethod.FUNCTION
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.plans import MAX_GROUPS
-from ldp_client.core.epsilon import DELTA_UNIT, UNIT
-from ldp_client.core.questions import OUTSIDE, Bits, Counts, Plan, Question
+from ldp_client.core.epsilon import DELTA_UNIT, LARGEST, UNIT
+from ldp_client.core.questions import KEEP_ALL, OUTSIDE, Bits, Counts, Plan, Question
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import History, Outcome, RollingRound, Setting
 from ldp_server.engine.release import Guarantee, Neighbours, Release
@@ -33,6 +33,7 @@ def checked_outcome(outcome: Any, setting: Setting, history: History) -> Outcome
         storable = isinstance(key, str) and np.asarray(value).dtype != object
         _require(storable, f"the state must map names to plain arrays, and {key!r} does not")
     if isinstance(wanted, Release):
+        _require(history, "step returned a Release before it asked anything")
         release = checked_release(wanted, setting.nodes)
         check_guarantee(release.guarantee, Guarantee(setting.loss, setting.delta / DELTA_UNIT))
         _check_covers(release.guarantee, setting, history)
@@ -51,6 +52,10 @@ def checked_outcome(outcome: Any, setting: Setting, history: History) -> Outcome
     _require(len(questions) > 0, "step returned no questions and no Release")
     for question in questions:
         _check_question(question, setting.nodes)
+    _require(
+        history or np.logical_or.reduce([question.asked for question in questions]).all(),
+        "round 1 must ask every member something, since answering it is how a member joins",
+    )
     return state, wanted
 
 
@@ -111,14 +116,15 @@ def _check_covers(stated: Guarantee, setting: Setting, history: History) -> None
 
 def _check_question(question: Counts | Bits, nodes: int) -> None:
     _require(
-        isinstance(question.epsilon, Integral) and int(question.epsilon) > 0,
-        f"a question's epsilon is a whole number of millionths above 0, not {question.epsilon!r}",
+        isinstance(question.epsilon, Integral) and 0 < int(question.epsilon) <= LARGEST * UNIT,
+        f"a question's epsilon is a whole number of millionths, not {question.epsilon!r}",
     )
     forms: dict[str, tuple[Any, ...]] = {"asked": ("booleans", (nodes,))}
     if isinstance(question, Counts):
         forms["groups"] = ("integers", (nodes,), (OUTSIDE, MAX_GROUPS - 1))
     else:
         forms["scope"] = ("booleans", (nodes,))
+        _array(question.keep, "a question's keep", "integers", (), (1, KEEP_ALL))
     for part, form in forms.items():
         value = getattr(question, part)
         _require(isinstance(value, np.ndarray), f"a question's {part} must be a NumPy array")
@@ -134,9 +140,10 @@ def _array(
 ) -> NDArray[Any]:
     """A first dimension of -1 is any length."""
     array = np.asarray(value)
-    if shape[0] == -1 and array.size == 0:
+    any_length = shape[:1] == (-1,)
+    if any_length and array.size == 0:
         return np.zeros((0, *shape[1:]), np.int64)
-    expected = array.shape[:1] + shape[1:] if shape[0] == -1 and array.ndim else shape
+    expected = array.shape[:1] + shape[1:] if any_length and array.ndim else shape
     _require(
         array.dtype.kind in _KINDS[kind] and array.shape == expected and np.isfinite(array).all(),
         f"{what} must be {kind} of shape {str(shape).replace('-1', 'any')}, not "

@@ -22,7 +22,7 @@ from ldp_common.arrays import Flags, Floats, Ints
 
 _SCORED_PER_TRAINING_RUN = 4
 _FEWEST_GAMES = 5  # a method with fewer still gives each only this share of its time
-# Standard errors by which a rule must beat chance in training. The lower gives rules that guess seldom.
+# Standard errors by which a rule must beat chance in training. A low one guesses seldom.
 _Z_SCORES = (2.0, 5.0)
 
 

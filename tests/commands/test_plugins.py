@@ -122,6 +122,13 @@ def test_a_closure_can_be_pickled_and_its_edges_are_put_in_order():
         ({"first": "None"}, "must return (state, questions)"),
         ({"first": "state, ['degrees']"}, "not a list of str"),
         ({"first": "state, []"}, "no questions"),
+        ({"first": "state, Release(G, [])"}, "before it asked anything"),
+        (
+            {
+                "first": "state, [Counts(epsilon=1, asked=np.arange(n) < 9, groups=np.zeros(n, int))]"
+            },
+            "must ask every member",
+        ),
         ({"first": "{'a': {}}, [degree_question(n, 1)]"}, "plain arrays"),
         ({"first": "state, [degree_question(n, setting.epsilon)]"}, "would cost an edge 4"),
         ({"first": "state, [degree_question(n, 0.5)]"}, "millionths"),

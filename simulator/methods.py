@@ -36,8 +36,7 @@ def find_method(spec: MethodSpec) -> Method:
         raise method.plugin.error(f"has the name of the built-in method {method.name}; rename it")
     if not method.available:
         raise InputError(
-            f"{method.name} needs PyTorch and Opacus (the extra `learn`): "
-            "run `pip install torch opacus`"
+            f"{method.name} needs PyTorch (the extra `learn`): run `pip install torch`"
         )
     return method
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from ldp_client.core.epsilon import UNIT
 from ldp_common.errors import BudgetError, InputError, MalformedError
@@ -61,7 +61,8 @@ class RollingRound:
     quota: int
 
 
-class Lazy(NamedTuple):
+@dataclass(frozen=True)
+class Lazy:
     """A function whose module is imported on first use, so that a table of them loads quickly."""
 
     module: str

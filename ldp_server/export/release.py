@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,9 +45,7 @@ def among_joined(
     if release.suspects is not None:
         parts["suspects"] = number[release.suspects[joined[release.suspects]]]
     edges = number[release.edges[joined[release.edges].all(axis=1)]]
-    return [names[member] for member in np.flatnonzero(joined)], replace(
-        release, edges=edges, **parts
-    )
+    return list(compress(names, joined.tolist())), replace(release, edges=edges, **parts)
 
 
 def write_release(

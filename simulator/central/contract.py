@@ -50,7 +50,7 @@ class CentralMethod(Method):
 
     @property
     def available(self) -> bool:
-        return not self.needs_learn or all(map(find_spec, ["torch", "opacus"]))
+        return not self.needs_learn or find_spec("torch") is not None
 
     @property
     def reads_labels(self) -> bool:
@@ -60,9 +60,10 @@ class CentralMethod(Method):
         self, nodes: int, labels: Labels | None = None, public_labels: Labels | None = None
     ) -> None:
         if self.max_nodes is not None and nodes > self.max_nodes:
+            other = "node-curator" if self.neighbours is Neighbours.PERSON else "curator"
             raise InputError(
                 f"{self.name} takes at most {self.max_nodes:,} nodes, not {nodes:,}; "
-                "curator and tmf grow only with the edges"
+                f"{other} has no such limit"
             )
         for given in self._labels_taken(labels, public_labels):
             if given and given.count > MAX_LABELS:

@@ -99,7 +99,8 @@ class RunOptions(Options):
         millionths(self.epsilon)
         known = isinstance(self.method, str) and self.method == self.algorithm.name
         method = self.algorithm if known else find_method(self.method)
-        plain = {"method": method.name, "algorithm": method, "epsilon": float(str(self.epsilon))}
+        plain: dict[str, Any] = {"method": method.name, "algorithm": method}
+        plain["epsilon"] = float(str(self.epsilon))
         for name, (least, what) in _WHOLE.items():
             value = getattr(self, name)
             plain[name] = (

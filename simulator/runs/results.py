@@ -107,8 +107,8 @@ def _among(whole: InputGraph, kept: Flags) -> InputGraph:
     edges = (np.cumsum(kept) - 1)[whole.graph.edges[kept[whole.graph.edges].all(axis=1)]]
     return replace(
         whole,
-        graph=Graph([whole.graph.names[member] for member in np.flatnonzero(kept)], edges),
+        graph=Graph([whole.graph.names[member] for member in np.flatnonzero(kept).tolist()], edges),
         labels=None if whole.labels is None else whole.labels[kept],
         public_labels=None if whole.public_labels is None else whole.public_labels[kept],
-        originals=[whole.objects[member] for member in np.flatnonzero(kept)],
+        originals=[whole.objects[member] for member in np.flatnonzero(kept).tolist()],
     )

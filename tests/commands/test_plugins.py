@@ -124,9 +124,7 @@ def test_a_closure_can_be_pickled_and_its_edges_are_put_in_order():
         ({"first": "state, []"}, "no questions"),
         ({"first": "state, Release(G, [])"}, "before it asked anything"),
         (
-            {
-                "first": "state, [Counts(epsilon=1, asked=np.arange(n) < 9, groups=np.zeros(n, int))]"
-            },
+            {"first": "state, [Counts(epsilon=1, asked=np.r_[:n] < 9, groups=np.r_[:n])]"},
             "must ask every member",
         ),
         ({"first": "{'a': {}}, [degree_question(n, 1)]"}, "plain arrays"),

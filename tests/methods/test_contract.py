@@ -9,6 +9,7 @@ import pytest
 
 from ldp_client.core.codec.plans import decode_plan
 from ldp_client.core.epsilon import millionths
+from ldp_server.engine.checks import checked_release
 from ldp_server.engine.release import Guarantee
 from ldp_server.protocols import PROTOCOLS
 from simulator.central import CENTRAL_METHODS
@@ -25,7 +26,16 @@ from tests.methods.helpers import (
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 METHODS = [*PROTOCOLS, *CENTRAL_METHODS]
-BLIND_TO_COMMUNITIES = {"dgg", "dk", "kronecker", "tricycle", "random"}
+KEEP_NOTHING = {"jian", "privdpr", "privcom"}  # as published
+BLIND_TO_COMMUNITIES = KEEP_NOTHING | {
+    "dgg",
+    "dk",
+    "dk2",
+    "kronecker",
+    "tricycle",
+    "node-curator",
+    "random",
+}
 COMMUNITIES, BLOCKS = planted([0.2, 0.45, 0.8], 60)
 EXTREMES = {
     "two friends": graph_of(np.ones((2, 2))),
@@ -38,10 +48,7 @@ EXTREMES = {
 
 def assert_valid(release, nodes):
     assert_simple(release.edges, nodes)
-    for estimate in release.communities, release.degrees:
-        if estimate is not None:
-            assert estimate.shape == (nodes,)
-            assert np.isfinite(estimate).all()
+    checked_release(release, nodes)  # what a plug-in is held to
 
 
 @pytest.mark.parametrize("epsilon", [0.001, 0.01, 1000])
@@ -59,7 +66,8 @@ def test_a_release_states_its_guarantee_and_has_about_the_true_size(name):
         stated = Guarantee(math.inf if entry.trust == "none" else 4, entry.delta, entry.neighbours)
     assert release.guarantee == stated
     assert_valid(release, COMMUNITIES.nodes)
-    assert len(release.edges) == pytest.approx(len(COMMUNITIES.edges), rel=0.2)
+    if name not in KEEP_NOTHING:
+        assert len(release.edges) == pytest.approx(len(COMMUNITIES.edges), rel=0.2)
 
 
 @pytest.mark.parametrize("name", METHODS)

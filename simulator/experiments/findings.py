@@ -1,4 +1,4 @@
-"""What the rows say: means with intervals, winners, matching epsilons and growth rates."""
+"""Statistics of an experiment's rows: means with intervals, winners and matching epsilons."""
 
 from __future__ import annotations
 
@@ -7,41 +7,49 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from simulator.experiments.table import Row
-from simulator.methods import METHODS
+from simulator.experiments.rows import CELL, FIGURES, Row, score_names
 from simulator.metrics import METRICS
 
 CONFIDENCE = 0.95
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class MeanInterval:
-    """A mean over trials, and the variance of that mean. One trial says nothing of the spread."""
+    """A mean over trials, the variance of that mean, and the range that the value can take."""
 
     mean: float
     variance: float = 0.0
     trials: int = 1
+    bounds: tuple[float, float] = UNBOUNDED
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> MeanInterval:
-        if len(values) == 1:
-            return cls(values[0])
-        return cls(statistics.fmean(values), statistics.variance(values) / len(values), len(values))
+    def of(cls, values: Sequence[float], bounds: tuple[float, float] = UNBOUNDED) -> MeanInterval:
+        variance = statistics.variance(values) / len(values) if len(values) > 1 else 0
+        return cls(statistics.fmean(values), variance, len(values), bounds)
 
     @property
-    def margin(self) -> float | None:
-        """Half of the width of Student's interval."""
-        return None if self.trials == 1 else _margin(self.variance, self.trials - 1)
+    def interval(self) -> tuple[float, float] | None:
+        """Student's interval, cut to the bounds.
+
+        One trial, or a few that happen to agree, say nothing of the spread, and give none.
+        """
+        if not self.variance:
+            return None
+        margin, (least, most) = _margin(self.variance, self.trials - 1), self.bounds
+        low, high = max(self.mean - margin, least), min(self.mean + margin, most)
+        return (low, high) if low < high else None
 
     def is_apart_from(self, other: MeanInterval) -> bool:
-        """By Welch's test."""
+        """By Welch's test or, where neither varies, by the exact permutation test."""
         if self.trials == 1 or other.trials == 1:
             return False
         gap, variance = abs(self.mean - other.mean), self.variance + other.variance
         if not variance:
-            return gap > 0
+            orders = math.comb(self.trials + other.trials, self.trials)
+            return gap > 0 and orders > 2 / (1 - CONFIDENCE)
         freedom = 1 / sum(
             (one.variance / variance) ** 2 / (one.trials - 1) for one in (self, other)
         )
@@ -54,19 +62,51 @@ def _margin(variance: float, freedom: float) -> float:
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
 
 
+def estimate_of(rows: Iterable[Row], column: str) -> MeanInterval | None:
+    values = [row[column] for row in rows if row.get(column) is not None]
+    if column == "modularity_kept":  # it passes 1 only by beating Louvain on the true graph
+        bounds = (-0.5, 1 if max(values, default=0) <= 1 else math.inf)
+    elif column in METRICS:
+        bounds = METRICS[column].bounds
+    else:
+        bounds = (0, 1 if column == "turnout" else math.inf) if column in FIGURES else UNBOUNDED
+    return MeanInterval.of(values, bounds) if values else None
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    """The rows that agree in `columns`, in order of first appearance."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(map(row.get, columns))].append(row)
+    return groups
+
+
+def summary_of(rows: Sequence[Row]) -> list[Row]:
+    """One row for each cell of the grid, with the mean and interval of each score and cost."""
+    finished = [row for row in rows if row["status"] == "ok"]
+    columns = [*score_names(rows), *(name for name in FIGURES if any(name in r for r in rows))]
+    summary = []
+    for cell, trials in grouped(finished, *CELL).items():
+        row = dict(zip(CELL, cell, strict=True)) | {"trials": len(trials)}
+        for column in columns:
+            estimate = estimate_of(trials, column)
+            low, high = (estimate and estimate.interval) or (None, None)
+            row |= {column: estimate and estimate.mean}
+            row |= {f"{column}_low": low, f"{column}_high": high}
+        summary.append(row)
+    return summary
+
+
 Curve: TypeAlias = Mapping[float, MeanInterval]
 
 
 def curves(rows: Iterable[Row], value: str, along: str) -> dict[str, Curve]:
     """For each method that has the column `value`, its estimates along the column `along`."""
-    samples: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        if row.get(value) is not None:
-            samples[row["method"]][row[along]].append(row[value])
-    return {
-        method: {x: MeanInterval.of(points[x]) for x in sorted(points)}
-        for method, points in samples.items()
-    }
+    found: dict[str, dict[float, MeanInterval]] = defaultdict(dict)
+    for (method, x), trials in grouped(rows, "method", along).items():
+        if estimate := estimate_of(trials, value):
+            found[method][x] = estimate
+    return {method: dict(sorted(curve.items())) for method, curve in found.items()}
 
 
 def with_trust(rows: Iterable[Row], *trusts: str) -> list[Row]:
@@ -77,11 +117,6 @@ def reference_levels(rows: Iterable[Row], metric: str) -> dict[str, float]:
     """A reference line spends no budget, so its trials are pooled."""
     pooled = curves(with_trust(rows, "none"), metric, "nodes")
     return {method: next(iter(curve.values())).mean for method, curve in pooled.items()}
-
-
-def metrics_in(rows: Sequence[Row], *groups: str) -> list[str]:
-    found = [name for name in METRICS if any(name in row for row in rows)]
-    return [name for name in found if METRICS[name].group in groups]
 
 
 @dataclass(frozen=True)
@@ -139,29 +174,17 @@ def matching_epsilon(curve: Curve, target: MeanInterval, metric: str) -> Match:
 
 def matches(rows: Sequence[Row], metric: str) -> dict[tuple[str, str], dict[float, Match]]:
     """For each local and central pair, what the local one needs at each central epsilon."""
-    found = curves(with_trust(rows, "local", "central"), metric, "epsilon")
+    local, central = (curves(with_trust(rows, t), metric, "epsilon") for t in ("local", "central"))
 
     def match(curve: Curve, epsilon: float, target: MeanInterval) -> Match:
         close = epsilon in curve and not curve[epsilon].is_apart_from(target)
         return replace(matching_epsilon(curve, target, metric), close=close)
 
     return {
-        (local, central): {
-            epsilon: match(found[local], epsilon, target)
-            for epsilon, target in found[central].items()
-        }
-        for local in found
-        for central in found
-        if (METHODS[local].trust, METHODS[central].trust) == ("local", "central")
+        (name, rival): {epsilon: match(curve, epsilon, target) for epsilon, target in goal.items()}
+        for name, curve in local.items()
+        for rival, goal in central.items()
     }
-
-
-def growth_rate(curve: Curve) -> float | None:
-    """The `b` of the least-squares fit of `a * n^b` in logarithms, given two points or more."""
-    points = [(math.log(n), math.log(value.mean)) for n, value in curve.items()]
-    if len(points) < 2:
-        return None
-    return statistics.linear_regression(*zip(*points, strict=True)).slope
 
 
 def _loss(metric: str, estimate: MeanInterval) -> float:

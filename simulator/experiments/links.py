@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from simulator.runs.results import Result
 
-OPENING_EXCHANGES = 4  # TCP, TLS, the study's terms and the subscription
+OPENING_EXCHANGES = 5  # TCP, TLS, the study's terms, the roster and the first plan
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ LINKS = {
 
 
 def link_figures(result: Result) -> dict[str, float]:
-    """For the mean client, which makes one exchange for each report. Empty without clients."""
+    """For a new device, which makes one exchange for each report. Empty without clients."""
     if result["trust"] != "local":
         return {}
     reports = sum(past["reported"] for past in result["per_round"])
-    exchanges = OPENING_EXCHANGES + reports / result["nodes"]
-    traffic = result["upload_bytes_mean"], result["download_bytes_mean"], exchanges
+    exchanges = OPENING_EXCHANGES + reports / result["original"]["nodes"]
+    download = result["download_bytes_mean"] + result["roster_bytes"]
+    traffic = result["upload_bytes_mean"], download, exchanges
     modelled = {column: link.seconds(*traffic) for column, link in LINKS.items()}
     return {"exchanges_mean": exchanges} | modelled

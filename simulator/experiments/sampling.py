@@ -16,6 +16,11 @@ from simulator.runs.input_graph import InputGraph
 SPREADS = np.geomspace(0.003, 1, 40)  # one fire for each chance that it crosses an edge
 PROBES = 40_000  # estimates clustering within 0.005, 19 times in 20
 LEAST_GROWTH = 0.002  # of a fire in each step, so that a long path takes few steps
+SHARES = (1 / 8, 1 / 4, 1 / 2, 1)  # of the graph, which a sweep samples by default
+
+
+def sample_sizes(nodes: int) -> list[int]:
+    return [max(2, round(nodes * share)) for share in SHARES]
 
 
 def sample_of(whole: InputGraph, size: int, seed: int | None) -> InputGraph:

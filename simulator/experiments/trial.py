@@ -2,39 +2,78 @@
 
 from __future__ import annotations
 
+import hashlib
+import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 
+from ldp_common.arrays import Ints
+from ldp_common.errors import LdpError
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.export.release import among_joined
 from simulator.experiments.grid import Trial
+from simulator.graph import Graph
 from simulator.runs.input_graph import load_input_graph
 from simulator.runs.results import Result, Scorer
 from simulator.runs.source import Source
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import Synthesis, run_method
 
 MEMORY_SAMPLE_SECONDS = 0.005
 WARM_UP_NODES = 200
+NO_RELEASE = "An experiment records the seed of each trial, and makes no release."
 
 
-def run_first_trial(scorer: Scorer, trial: Trial) -> Result:
-    """What a process loads and compiles for its first study must not count as the trial's cost."""
-    uncapped = replace(trial.settings, max_download=None)  # the cap may not fit this other roster
-    synthesise(load_input_graph(Source(nodes=WARM_UP_NODES), None).graph, uncapped)
-    return run_trial(scorer, trial)
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Every trial runs from a recorded seed, so that its graph can be made again."""
+
+    trial: Trial
+    seed: int
+    return_graph: bool
+    kept: tuple[Ints, float | None] | None = None  # its edges and an edge's loss, to score only
 
 
-def run_trial(scorer: Scorer, trial: Trial) -> Result:
-    input_graph, settings = scorer.input_graph, trial.settings
-    study = partial(synthesise, input_graph.graph, settings, labels=input_graph.labels)
-    if trial.size is None:
-        return scorer.score(settings, study())
-    with _resident_sizes() as sizes:
-        synthesis = study()
-    return scorer.score(settings, synthesis) | {"memory_bytes": max(sizes) - sizes[0]}
+class Finished(NamedTuple):
+    result: Result
+    graph: Graph | None
+
+
+def run_job(scorer: Scorer, job: Job, *, warm_up: bool = False) -> Finished:
+    settings = job.trial.settings
+    if job.kept is not None:
+        edges, loss = job.kept
+        synthesis = Synthesis(Release(Guarantee(loss or math.inf), edges), {"turnout": 1})
+        return Finished(scorer.score(settings, synthesis) | _identity(synthesis), None)
+    if warm_up:
+        # What a process loads and compiles for its first study is not the trial's cost.
+        with suppress(LdpError):  # settings made for another graph need not fit this one
+            small = load_input_graph(Source(nodes=WARM_UP_NODES), None)
+            run_method(small, replace(settings, max_download=None))
+    with _resident_sizes() if job.trial.key.size else nullcontext([]) as sizes:
+        synthesis = run_method(scorer.input_graph, replace(settings, seed=job.seed))
+    result = scorer.score(settings, synthesis) | _identity(synthesis)
+    result |= {"private": False, "why_not_private": NO_RELEASE, "replay_seed": job.seed}
+    result |= {"memory_bytes": max(sizes) - sizes[0]} if sizes else {}
+    names, release = among_joined(
+        scorer.input_graph.graph.names, synthesis.release, synthesis.joined
+    )
+    return Finished(result, Graph(names, release.edges) if job.return_graph else None)
+
+
+def edges_hash(edges: Ints) -> str:
+    return hashlib.sha256(np.ascontiguousarray(edges, "<i8").tobytes()).hexdigest()
+
+
+def _identity(synthesis: Synthesis) -> Result:
+    """The graph's hash, and whether its edges alone are enough to score it again."""
+    suffice = synthesis.joined is None and synthesis.release.labels is None
+    return {"synthetic_hash": edges_hash(synthesis.release.edges), "edges_suffice": suffice}
 
 
 @contextmanager

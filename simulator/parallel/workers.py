@@ -6,11 +6,11 @@ script again. It can also send functions that were defined in a notebook.
 
 from __future__ import annotations
 
+import itertools
 import os
 import signal
 import threading
 import warnings
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -51,13 +51,15 @@ def run_tasks(
 ) -> Generator[tuple[Task, Value | Failure]]:
     """Each task with its outcome, as they finish. With `fresh`, each gets a new process."""
     # A pool loses all of its tasks when one worker is killed, so each worker is its own pool.
-    waiting, idle = deque(tasks), []
+    waiting, idle = iter(tasks), []
     busy: dict[Future[Any], tuple[ProcessPoolExecutor, Task]] = {}
     try:
-        while waiting or busy:
-            while waiting and len(busy) < workers:
-                pool, task = idle.pop() if idle else _start_worker(), waiting.popleft()
+        while True:
+            for task in itertools.islice(waiting, workers - len(busy)):
+                pool = idle.pop() if idle else _start_worker()
                 busy[pool.submit(attempt, work, task)] = pool, task
+            if not busy:
+                return
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
                 pool, task = busy[future]
                 killed = isinstance(future.exception(), TerminatedWorkerError)

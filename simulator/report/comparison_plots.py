@@ -9,43 +9,39 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 
 from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import adjacency, degrees_of
-from simulator.report.charts import INK, LINES, ORIGINAL, Chart, chart_of, logarithmic, panel
-from simulator.runs.graph_summary import Portrait
+from simulator.report.charts import INK, Chart, Figure, Styles, chart_of, logarithmic, panel
+from simulator.runs.graph_summary import GraphSummary
 
-BLOCK_COLUMNS = 4
+BLOCK_SIDE, BAR_WIDTH = 1.35, 0.8  # inches
 TITLE_HEIGHT, GAP = 0.3, 0.1  # inches
 MOST_DRAWN_EDGES = 40_000
 MOST_DRAWN_NODES = 20_000
 SMOOTHING_STEPS = 3
 
 
-def degree_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart:
+def degree_chart(graphs: Mapping[str, GraphSummary], styles: Styles) -> Chart:
     axes = panel("degree", "nodes with at least this degree")
-    styles = [ORIGINAL, *(LINES[method] | {"markevery": 6} for method in synthetic)]
-    for style, each in zip(styles, [original, *synthetic.values()], strict=True):
-        axes.plot(each["degrees"], each["nodes_at_or_above"], **style)
+    for name, each in graphs.items():
+        axes.plot(each["degrees"], each["nodes_at_or_above"], markevery=6, **styles[name])
     logarithmic(axes, "x")
     logarithmic(axes, "y")
     return chart_of(axes, "degree-distribution", "Degree distribution")
 
 
-def block_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart | None:
-    graphs = {"original": original, **synthetic}
+def block_chart(graphs: Mapping[str, GraphSummary]) -> Chart | None:
     blocks = {name: np.array(each["block_densities"]) for name, each in graphs.items()}
     if len(blocks["original"]) < 2:
         return None
     top = max(densities.max() for densities in blocks.values())
     norm = LogNorm(top / 1000, top, clip=True)
-    rows = -(-len(blocks) // BLOCK_COLUMNS)
-    columns = -(-len(blocks) // rows)
+    columns = 2 if len(blocks) <= 6 else 4
+    rows, side = -(-len(blocks) // columns), BLOCK_SIDE
     # In inches. A layout engine would take longer than all the rest of a run's report.
-    side = min(2.4, 6.2 / columns)
-    width, height = 7.2, (side + TITLE_HEIGHT) * rows
-    figure, left = Figure(figsize=(width, height)), (6.3 - columns * side) / 2
+    width, height = columns * side + BAR_WIDTH, (side + TITLE_HEIGHT) * rows
+    figure = Figure(figsize=(width, height))
 
     def axes_at(x: float, y: float, across: float, up: float) -> Axes:
         return figure.add_axes((x / width, y / height, across / width, up / height))
@@ -53,17 +49,17 @@ def block_chart(original: Portrait, synthetic: Mapping[str, Portrait]) -> Chart 
     for place, (name, densities) in enumerate(blocks.items()):
         row, column = divmod(place, columns)
         bottom = (rows - 1 - row) * (side + TITLE_HEIGHT) + GAP
-        axes = axes_at(left + column * side, bottom, side - GAP, side - GAP)
+        axes = axes_at(column * side, bottom, side - GAP, side - GAP)
         mesh = axes.pcolormesh(np.maximum(densities, top / 1000)[::-1], norm=norm, cmap="Blues")
-        axes.set_title(name, y=1)
+        axes.set_title(name.replace(" per ", "\nper "), y=1, size=8, pad=2)
         axes.axis("off")
-    bar = axes_at(left + columns * side, GAP, 0.12, height - TITLE_HEIGHT - GAP)
-    figure.colorbar(mesh, cax=bar, label="share of pairs linked", format="%g").minorticks_off()
+    bar = axes_at(columns * side, GAP, 0.12, height - TITLE_HEIGHT - GAP)
+    figure.colorbar(mesh, cax=bar, format="%g").minorticks_off()
     caption = (
-        "Edge density within (diagonal) and between the original's "
+        "The share of pairs linked within (diagonal) and between the original's "
         f"{len(blocks['original'])} largest communities, over the same nodes in each graph."
     )
-    return Chart("block-densities", "Block densities", caption, figure, wide=True)
+    return Chart("block-densities", "Block densities", caption, figure, wide=columns > 2)
 
 
 def drawing(graphs: Mapping[str, Ints], communities: Ints) -> Chart:

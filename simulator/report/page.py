@@ -1,7 +1,9 @@
-"""One HTML file that holds everything it shows, and runs no script."""
+"""One HTML file that holds everything it shows or offers to save, and runs no script."""
 
 from __future__ import annotations
 
+import base64
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,8 @@ from pathlib import Path
 import jinja2
 import matplotlib.style
 
-from simulator.report.charts import STYLE, Chart, legend_of
+from simulator.report.charts import STYLE, Chart
+from simulator.report.exports import table_as_csv, table_as_latex
 from simulator.report.tables import Table
 
 
@@ -19,6 +22,10 @@ class Section:
     text: str = ""
     tables: Sequence[Table] = ()
     charts: Sequence[Chart | None] = ()
+
+    @property
+    def anchor(self) -> str:
+        return re.sub(r"[^a-z0-9.]+", "-", self.title.lower())
 
     @property
     def drawn(self) -> list[Chart]:
@@ -36,10 +43,25 @@ class Page:
     answer: Sequence[str]
     warnings: Sequence[str]
     sections: Sequence[Section]
+    terms: str = ""  # explains the words that the answer uses
+    sharing: str = ""  # what may be shared, if anything
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in section.drawn]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for section in self.sections for table in section.filled]
 
 
-def write_report(folder: Path, build: Callable[[], Page], figures: str | None = None) -> None:
-    """Write `report.html` and, if `figures` is "svg" or "pdf", each chart under `figures/`."""
+def built(build: Callable[[], Page]) -> Page:
+    """Charts read the style as they are built, and the user's own must not leak in."""
+    with matplotlib.style.context(STYLE, after_reset=True):
+        return build()
+
+
+def render(template: str, **values: object) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("simulator.report"),
         autoescape=True,
@@ -47,19 +69,25 @@ def write_report(folder: Path, build: Callable[[], Page], figures: str | None = 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Charts read the style as they are built, and the user's own must not leak in.
+    templates.filters |= {"data_uri": _data_uri, "csv": table_as_csv, "latex": table_as_latex}
+    return templates.get_template(template).render(values)
+
+
+def write_report(folder: Path, build: Callable[[], Page], figures: str | None = None) -> Page:
+    """Write `report.html` and, if `figures` is "svg" or "pdf", each chart under `figures/`."""
+    page = built(build)
+    (folder / "report.html").write_text(render("report.html", page=page), encoding="utf-8")
+    if figures:
+        write_figures(folder, page, figures)
+    return page
+
+
+def write_figures(folder: Path, page: Page, suffix: str) -> None:
     with matplotlib.style.context(STYLE, after_reset=True):
-        page = build()
-        sections = [section for section in page.sections if section.drawn or section.filled]
-        charts = [chart for section in sections for chart in section.drawn]
-        draws_truth = any(chart.name == "drawing" for chart in charts)
-        html = templates.get_template("report.html").render(
-            page=page,
-            sections=sections,
-            legend_of=legend_of,
-            draws_truth=draws_truth,
-        )
-        (folder / "report.html").write_text(html, encoding="utf-8")
-        for chart in charts if figures else []:
+        for chart in page.charts:
             (folder / "figures").mkdir(exist_ok=True)
-            chart.export(folder / "figures" / f"ldp-{chart.name}.{figures}")
+            chart.figure.savefig(folder / "figures" / f"{chart.stem}.{suffix}", dpi=300)
+
+
+def _data_uri(text: str, kind: str) -> str:
+    return f"data:{kind};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"

@@ -9,14 +9,14 @@ import numpy as np
 from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import degrees_of
 
-Portrait: TypeAlias = dict[str, Any]
+GraphSummary: TypeAlias = dict[str, Any]
 
 DEGREE_POINTS = 40
 MOST_BLOCKS = 12
 SMALLEST_BLOCK = 10  # the density of a smaller block comes close to showing its edges
 
 
-def graph_summary(edges: Ints, communities: Ints) -> Portrait:
+def graph_summary(edges: Ints, communities: Ints) -> GraphSummary:
     """`communities` are the true graph's, numbered from the largest."""
     degrees = np.sort(degrees_of(edges, len(communities)))
     steps = np.unique(np.geomspace(1, max(degrees[-1], 1), DEGREE_POINTS).round().astype(int))

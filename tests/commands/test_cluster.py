@@ -9,11 +9,13 @@ import pytest
 from ldp_common.errors import LdpError
 from simulator.parallel import cluster
 from simulator.parallel.cluster import cluster_at
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 from simulator.social import social_graph
 from simulator.versions import versions
 from tests.commands.helpers import files_in, rows_in
+from tests.commands.in_process import studies_in_process, without_report  # noqa: F401
 
 distributed = pytest.importorskip("distributed")
 
@@ -38,11 +40,6 @@ def dask():
         yield running
 
 
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    monkeypatch.setattr("simulator.report.page.write_report", lambda *arguments: None)
-
-
 def kill_a_busy_worker(dask):
     workers = [psutil.Process(nanny.pid) for nanny in dask.workers.values()]
     deadline = time.monotonic() + 120
@@ -55,22 +52,26 @@ def kill_a_busy_worker(dask):
     return None
 
 
-def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, dask):
+def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, dask, no_report):
+    # The workers are in another folder, so the plug-ins must travel with the trials.
+    Path("idea.py").write_text("from ldp_server.protocols.rr import step")
+    Path("mine.py").write_text("def score(original, synthetic): return len(synthetic.edges)")
+    line = f"{COMPARE} --methods idea.py --metrics mine.py"
     with ThreadPoolExecutor(1) as thread:
         killed = thread.submit(kill_a_busy_worker, dask)
-        done = cli(f"{COMPARE} --scheduler {dask.scheduler_address} --out there")
+        done = cli(f"{line} --scheduler {dask.scheduler_address} --out there")
     assert not killed.result().is_running()
-    assert done.status == cli(f"{COMPARE} --workers 1 --out here").status == 0
+    assert done.status == cli(f"{line} --workers 1 --out here").status == 0
     here, there = (
         [row | {"synthesis_cpu_seconds": None} for row in rows_in(Path(folder, "results.csv"))]
         for folder in ("here", "there")
     )
     assert here == there
-    assert len({row["edges"] for row in there}) == 2
+    assert len({row["mine"] for row in there}) == 2
 
 
 def test_a_sharded_fleet_gives_the_local_graph_though_a_worker_is_killed_mid_study(dask):
-    graph, killed = social_graph(300, 1), []
+    graph, killed = InputGraph("", social_graph(300, 1)), []
     settings = RunOptions("ldpgen", seed=1, dropout=0.1, liars=0.1)
 
     def on_progress(engine):
@@ -78,8 +79,8 @@ def test_a_sharded_fleet_gives_the_local_graph_though_a_worker_is_killed_mid_stu
             killed.append(kill_a_busy_worker(dask))
 
     with cluster_at(dask.scheduler_address) as there:
-        sharded = synthesise(graph, settings, on_progress, cluster=there)
-    local = synthesise(graph, settings)
+        sharded = run_method(graph, settings, on_progress, cluster=there)
+    local = run_method(graph, settings)
     assert not killed[0].is_running()
     assert sharded.release.edges.tolist() == local.release.edges.tolist()
     assert sharded.figures["per_round"] == local.figures["per_round"]

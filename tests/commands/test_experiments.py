@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from simulator.cli import _parser
-from simulator.cli.compare import experiment_of
+from simulator.experiments.config import comparison_options
+from simulator.experiments.grid import Experiment
 from tests.commands.helpers import files_in, interrupt, result_in, rows_in
+from tests.commands.in_process import studies_in_process, without_report  # noqa: F401
 
 
 def untimed(path):
@@ -51,7 +52,8 @@ def test_a_finished_comparison_is_left_alone(cli, comparison):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [("--seed 6", "seed"), ("--trials 1", "trials"), ("--no-header", "graph")]
+    ("change", "cause"),
+    [("--seed 6", "seed"), ("--dropout 0.1", "dropout"), ("--no-header", "graph")],
 )
 def test_another_experiment_is_not_mixed_into_the_folder(cli, comparison, change, cause):
     folder, arguments = comparison
@@ -73,7 +75,7 @@ def test_a_trial_that_cannot_be_read_is_named(cli, comparison, text, cause):
     assert "rr-e1.0-trial1.json" in done.err
 
 
-def test_an_interrupted_comparison_resumes_to_the_same_results(cli, tmp_path):
+def test_an_interrupted_comparison_resumes_to_the_same_results(cli, tmp_path, studies, no_report):
     line = "compare --nodes 1000 --methods rr --epsilon 1 --trials 30 --seed 1 --metrics none"
     line += " --no-references --out"
     status, errors = interrupt(
@@ -91,7 +93,7 @@ def test_an_interrupted_comparison_resumes_to_the_same_results(cli, tmp_path):
     assert untimed("cut/results.csv") == untimed("whole/results.csv")
 
 
-def test_a_failed_cell_does_not_lose_the_rest_and_is_retried(cli, monkeypatch):
+def test_a_failed_cell_does_not_lose_the_rest_and_is_retried(cli, monkeypatch, studies):
     line = "compare --nodes 80 --methods blink,dgg --epsilon 1 --trials 1 --metrics none --out out"
     with monkeypatch.context() as patch:
         patch.setattr("ldp_server.protocols.blink.memory", lambda nodes, epsilon: 1e15)
@@ -107,14 +109,15 @@ def test_a_failed_cell_does_not_lose_the_rest_and_is_retried(cli, monkeypatch):
     assert rows_in("out/results.csv")[1] == finished
 
 
-def test_force_starts_again(cli, comparison):
+def test_force_starts_again(cli, comparison, studies):
     shutil.copytree(comparison[0], "out")
     line = "compare --nodes 50 --methods dgg --epsilon 1 --trials 1 --metrics none --no-references"
     assert cli(f"{line} --out out --force").status == 0
-    assert set(files_in("out")) == {
+    assert {name for name in files_in("out") if not name.startswith("tables/")} == {
         "experiment.json",
         "report.html",
         "results.csv",
+        "summary.csv",
         "trials/dgg-e1.0-trial1.json",
     }
 
@@ -130,9 +133,9 @@ def test_a_sweep_measures_each_size(sweep):
 def test_the_command_line_overrides_the_file_which_overrides_the_preset(tmp_path):
     config = tmp_path / "experiment.toml"
     config.write_text('preset = "survey"\ngraph = "g.csv"\ntrials = 2\nseed = 1\nmethods = "rr"\n')
-    experiment = experiment_of(_parser().parse_args(["compare", "--seed=9", f"--config={config}"]))
+    experiment = Experiment.of(comparison_options({"seed": 9, "config": config}, None))
     assert experiment.source.graph == str(tmp_path / "g.csv")
-    assert (experiment.methods, experiment.trials, experiment.shared.seed) == (("rr",), 2, 9)
+    assert [experiment.as_json()[n] for n in ("methods", "trials", "seed")] == [["rr"], 2, 9]
     assert (len(experiment.epsilons), experiment.shared.accounting) == (12, "device")
 
 
@@ -187,7 +190,7 @@ def test_an_experiment_stored_in_format_1_still_opens(cli):
     assert Path("out/report.html").exists()
 
 
-def test_a_download_cap_is_recorded_for_the_methods_that_have_clients(cli):
+def test_a_download_cap_is_recorded_for_the_methods_that_have_clients(cli, studies):
     line = "--methods dgg,tmf --epsilon 1 --trials 1 --metrics none --no-references --workers 1"
     done = cli(f"compare --nodes 100 {line} --max-download 9KB")
     caps = {row["method"]: row["max_download"] for row in rows_in("out/results.csv")}

@@ -18,19 +18,14 @@ from typing import IO, Any
 import webencodings
 
 from ldp_common.errors import InputError
+from ldp_common.headings import is_names
 
 MIB = 1 << 20
 MAX_BYTES = 2000 * MIB
 MAX_LINE_BYTES = 64 * MIB
 MAX_TITLE_ROWS = 10
 CONTROL_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
-# What a column of nodes is called, as `column_key` spells it.
-NODE_WORDS = (
-    "(?:node|vertex|vertice|user|person|people|actor|author|character|member|friend|contact"
-    "|neighbou?r|participant|employee|student|account|name|id|email|handle)"
-)
-_NAME_HEADING = re.compile(f"(?:full|screen|display|unique)?{NODE_WORDS}{{1,2}}s?|label|roster")
-_FORMULA = re.compile(r"""['"\s]*+(?:[=@]|[-+](?!\d*+\.?\d*+$))""")
+_NOT_TEXT = re.compile(r"""['\s]*+(?:["=@]|[-+](?!\d*+\.?\d*+$))""")
 
 
 def read_limited(
@@ -71,18 +66,13 @@ def text_of(data: bytes, encoding: str | None = None) -> str:
 
 
 def as_cell(text: str) -> str:
-    """`text`, with a `'` in front if a spreadsheet would run it as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    """`text`, with a `'` in front if a spreadsheet would take it for a formula or a quotation."""
+    return f"'{text}" if _NOT_TEXT.match(text) else text
 
 
 def from_cell(cell: str) -> str:
     """The inverse of `as_cell`."""
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
-
-
-def column_key(heading: str) -> str:
-    """A column's heading without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", heading).casefold()
+    return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell
 
 
 def read_names(path: Path, encoding: str | None = None) -> list[str]:
@@ -163,7 +153,7 @@ def _json_rows(text: str) -> list[list[str]]:
 def _header(rows: list[list[str]]) -> list[str]:
     """The row with a heading for names, if only titles are above it. A title has spaces."""
     for row in rows[: MAX_TITLE_ROWS + 1]:
-        if any(_NAME_HEADING.fullmatch(column_key(cell)) for cell in row):
+        if any(map(is_names, row)):
             return row
         if len(row) > 1 or (row and " " not in row[0]):
             break
@@ -182,7 +172,7 @@ def _name_columns(rows: list[list[str]]) -> list[list[str]]:
     return [
         [row[column] for row in body if column < len(row)]
         for column, heading in enumerate(header)
-        if _NAME_HEADING.fullmatch(column_key(heading))
+        if is_names(heading)
     ]
 
 

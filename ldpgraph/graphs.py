@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,33 @@ import networkx as nx
 
 from ldp_common.errors import InputError
 from simulator import files, social
-from simulator.files.convert import by_name
-from simulator.runs.input_graph import InputGraph, in_roster_order, over_roster
+from simulator.files.convert import Nodes, by_name, frame_as_file, from_arrays, is_file, is_frame
+from simulator.files.labels import Labels, labels_in, match_labels, read_roster
+from simulator.files.reading import Hints, Reading
+from simulator.files.storage import Readable, name_of
+from simulator.runs.input_graph import InputGraph
+from simulator.runs.source import Source
 
 # On a graph whose nodes were declared. It is void once a node is added or removed.
 _ROSTER_HASH = "roster_hash"
 
 
-def read_graph(
-    source: str | Path, *, header: bool | None = None, format: str | None = None
-) -> nx.Graph:
-    """Read a file or a named data set as `ldp-sim` does. `graph["notes"]` says what was dropped."""
-    reading = files.read_graph(source, header=header, format=format)
+def read_graph(source: Readable, **options: Any) -> nx.Graph:
+    """Read a path, an open file or a named data set as `ldp-sim` does.
+
+    `options` are `header`, `format`, `columns`, `encoding` and `two_mode`. `graph["notes"]` says
+    how it was read and what was dropped.
+    """
+    if not is_file(source):
+        raise InputError(f"expected a path or an open file, not {type(source).__name__}")
+    if unknown := options.keys() - Source().reading.keys():
+        raise InputError(f"no option is called {min(unknown)!r}")
+    reading = files.read_graph(source, **Source("file", **options).reading)
     graph = files.to_networkx(reading.graph)
     graph.graph["notes"] = reading.notes()
+    if reading.sides is not None:
+        sides = zip(reading.graph.names, reading.sides.tolist(), strict=True)
+        nx.set_node_attributes(graph, dict(sides), "bipartite")
     if reading.declared:
         graph.graph[_ROSTER_HASH] = _roster_hash(reading.graph.names)
     return graph
@@ -42,26 +55,112 @@ def social_graph(nodes: int, mean_degree: float | None = None, seed: int | None 
 def as_input_graph(
     graph: Any,
     *,
-    roster: Iterable[Hashable] | None = None,
-    labels: Mapping[Hashable, Hashable] | None = None,
+    roster: Any = None,
+    labels: Any = None,
     label_set: Iterable[Hashable] | None = None,
+    public_labels: Any = None,
+    label_column: str | int | None = None,
+    columns: Sequence[str | int] | None = None,
+    two_mode: bool | None = None,
+    header: bool | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
 ) -> InputGraph:
-    if not isinstance(graph, nx.Graph):
-        raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
-    reading, named = files.from_networkx(graph), by_name(graph)
-    simple = reading.graph
-    declared = roster is not None or graph.graph.get(_ROSTER_HASH) == _roster_hash(simple.names)
-    if roster is not None:
-        named = by_name(dict.fromkeys(roster))
-        simple = over_roster(simple, list(named))
-    simple = in_roster_order(simple)
-    name = str(graph.name) or "networkx graph"
-    found = InputGraph(name, simple, None, reading.notes(), declared)
-    found = replace(found, originals=[named[name] for name in simple.names])
-    if labels is None:
-        return found
-    held = [labels.get(node) for node in found.objects]
-    return found.labelled(held, None if label_set is None else list(label_set))
+    """From a networkx graph, a DataFrame, array or list of edges, a matrix or a file.
+
+    Labels may be a dict, a Series, a table of nodes, a file or the name of a node attribute.
+    Nothing tells whether a networkx graph's nodes came from its edges, so they count as declared
+    only with `roster`, or if `read_graph` or `social_graph` declared exactly these nodes.
+    """
+    if label_set is not None and labels is None:
+        raise InputError("label_set declares the values of labels, which were not given")
+    if isinstance(columns, str):
+        columns = columns.split(",")
+    nodes: Nodes = {}
+    if isinstance(graph, nx.Graph):
+        if two_mode or columns:
+            raise InputError("columns and two_mode describe a table, not a networkx graph")
+        name, reading, nodes = (
+            str(graph.name) or "networkx graph",
+            _from_networkx(graph),
+            by_name(graph),
+        )
+    elif is_file(graph):
+        name = Path(name_of(graph)).name
+        reading = files.read_graph(
+            graph,
+            header=header,
+            format=format,
+            columns=columns,
+            encoding=encoding,
+            two_mode=two_mode,
+        )
+    else:
+        name = type(graph).__name__
+        reading, nodes = from_arrays(graph, Hints(columns=columns, two_mode=two_mode))
+    members = None if roster is None else members_of(roster, reading.graph.names, encoding)
+    found = InputGraph.of(name, reading, None if members is None else list(members))
+    # With a roster, even a node's type must not depend on whether it has an edge.
+    nodes = nodes if members is None else members
+    found = replace(found, originals=[nodes.get(name, name) for name in found.graph.names])
+    if labels is not None:
+        declared = label_set.split(",") if isinstance(label_set, str) else label_set
+        held = _labels(labels, graph, found, label_column, encoding)
+        if declared is not None and (is_file(labels) or is_frame(labels)):
+            by_text = by_name(declared := list(declared))
+            values = [by_text.get(str(value), value) for value in held.values]
+            held = held._replace(values=values)
+        found = found.labelled(held, None if declared is None else list(declared))
+    if public_labels is not None:
+        column = label_column if labels is None else None
+        found = found.publicly_labelled(_labels(public_labels, graph, found, column, encoding))
+    return found
+
+
+def members_of(roster: Any, nodes: Sequence[str], encoding: str | None = None) -> Nodes:
+    """From a file, a table of nodes or any collection of them."""
+    if is_file(roster) or is_frame(roster):
+        file = frame_as_file(roster) if is_frame(roster) else roster
+        return by_name(read_roster(file, encoding, nodes))
+    try:
+        return by_name(dict.fromkeys(roster.tolist() if hasattr(roster, "tolist") else roster))
+    except TypeError:
+        raise InputError("the roster must be a file or a collection of nodes") from None
+
+
+def _from_networkx(graph: nx.Graph) -> Reading:
+    reading = files.from_networkx(graph)
+    stamp = graph.graph.get(_ROSTER_HASH)
+    return replace(reading, declared=bool(stamp) and stamp == _roster_hash(reading.graph.names))
+
+
+def _labels(
+    labels: Any, graph: Any, found: InputGraph, column: str | int | None, encoding: str | None
+) -> Labels:
+    if isinstance(labels, str) and isinstance(graph, nx.Graph):
+        if values := nx.get_node_attributes(graph, labels):
+            labels = values
+        elif not Path(labels).is_file():
+            raise InputError(f"no node has the attribute {labels!r}, and there is no such file")
+    if is_file(labels) or is_frame(labels):
+        file = frame_as_file(labels) if is_frame(labels) else labels
+        return labels_in(file, found.namings, column, encoding)
+    if hasattr(labels, "items"):
+        entries = labels.items()
+    elif isinstance(labels, Iterable) and set(found.objects) == set(range(found.graph.nodes)):
+        entries = enumerate(labels.tolist() if hasattr(labels, "tolist") else labels)
+    else:
+        raise InputError(
+            "labels must be a dict, a Series, a table, a file or an attribute's name, "
+            "or a list if the nodes are numbered from 0"
+        )
+    label_of: dict[str, Hashable] = {}
+    for node, label in entries:
+        if not isinstance(label, Hashable):
+            raise InputError(f"the label of {node!r} is a {type(label).__name__}, not one value")
+        if str(label_of.setdefault(str(node), label)) != str(label):
+            raise InputError(f"{node!r} has two different labels")
+    return match_labels(label_of, found.graph.names, "key")
 
 
 def _roster_hash(names: Iterable[str]) -> str:

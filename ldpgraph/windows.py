@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import networkx as nx
-import numpy as np
 
 from ldp_common.errors import InputError
+from ldpgraph.graphs import members_of
 from ldpgraph.studies import graph_of
-from simulator.files.convert import by_name
-from simulator.files.reading import check_names
-from simulator.files.timed import Events, moment
+from simulator.files.convert import frame_as_file, is_file, is_frame
+from simulator.files.reading import pairs_of_names
+from simulator.files.timed import Events, Times, read_events
 from simulator.runs.options import RunOptions
 from simulator.runs.windows import Windows
 
@@ -21,39 +21,45 @@ Time: TypeAlias = float | date | str
 
 
 def synthesise_windows(
-    events: Iterable[tuple[Hashable, Hashable, Time]],
-    roster: Iterable[Hashable],
+    events: Any,
+    roster: Any,
     boundaries: Sequence[Time],
     epsilon: float = RunOptions.epsilon,
     method: str = RunOptions.method,
     *,
     seed: int | None = None,
+    columns: Sequence[str | int] | None = None,
+    time_column: str | int | None = None,
 ) -> list[nx.Graph]:
-    """Do what `ldp-sim windows` does. `epsilon` covers a pair's events in all the windows."""
+    """Do what `ldp-sim windows` does. `epsilon` covers a pair's events in all the windows.
+
+    `events` is a file, a DataFrame, or rows of two nodes and a time.
+    """
     settings = RunOptions(method, epsilon, seed=seed, transport="memory")
     windows = Windows(list(map(str, boundaries)), settings)
-    named = by_name(dict.fromkeys(roster))
-    check_names(list(named))
-    graphs = []
-    for number, (names, release) in enumerate(windows.releases(_events(events, named))):
-        graph = graph_of(release, [named[name] for name in names])
+    if is_frame(events):
+        found = read_events(frame_as_file(events), True, time_column, columns)
+    elif is_file(events):
+        found = read_events(events, None, time_column, columns)
+    else:
+        found = _events(events)
+    named = members_of(roster, found.names)
+    studies, boundaries, graphs = windows.run(found, list(named)), list(boundaries), []
+    for number, (input_graph, _, synthesis) in enumerate(studies):
+        graph = graph_of(synthesis.release, [named[name] for name in input_graph.graph.names])
         graph.graph.update(windows.guarantee, start=boundaries[number], end=boundaries[number + 1])
         graphs.append(graph)
     return graphs
 
 
-def _events(rows: Iterable[tuple[Hashable, Hashable, Time]], named: dict[str, Hashable]) -> Events:
-    index = {node: number for number, node in enumerate(named.values())}
-    ends: list[int] = []
+def _events(rows: Iterable[tuple[Hashable, Hashable, Time]]) -> Events:
+    ends: list[str] = []
     times = []
     for row in rows:
         try:
-            first, second, time = row
+            first, second, time = map(str, row)
         except (TypeError, ValueError):
             raise InputError(f"an event needs two nodes and a time, not {row!r}") from None
-        try:
-            ends += index[first], index[second]
-        except KeyError as stranger:
-            raise InputError(f"the roster lacks the node {stranger}") from None
-        times.append(moment(str(time)))
-    return Events(list(named), np.array(ends, np.int64).reshape(-1, 2), np.array(times))
+        ends += first, second
+        times.append(time)
+    return Events(*pairs_of_names(ends), Times.of(times))

@@ -7,6 +7,7 @@ go to a nearby arc, which closes triangles; the rest go to any arc of any ring.
 from __future__ import annotations
 
 import math
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -38,6 +39,9 @@ def planted_graph(
 ) -> tuple[Graph, Ints]:
     """The same graph as `social_graph`, and each node's planted community."""
     mean_degree = usable_mean_degree(nodes, mean_degree)
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}")
+    nodes = int(nodes)  # A small NumPy integer would overflow.
     rng = np.random.default_rng(seed)
     community = _communities(nodes, mean_degree, rng)
     edges = _wire(community, mean_degree, rng)
@@ -48,13 +52,15 @@ def planted_graph(
 
 
 def usable_mean_degree(nodes: int, asked: float | None) -> float:
+    if not isinstance(nodes, Integral):
+        raise InputError(f"the number of nodes must be a whole number, not {nodes!r}")
     if not 2 <= nodes <= MAX_EDGES:
         raise InputError(f"a generated graph needs from 2 to {MAX_EDGES:,} nodes, not {nodes:,}")
     if asked is None:
         asked = min(MEAN_DEGREE, math.sqrt(nodes))
-    if not asked >= 1:
+    if not (isinstance(asked, Real) and asked >= 1):
         raise InputError(f"the mean degree must be at least 1, not {asked}")
-    mean_degree = min(asked, (nodes - 1) / 2)
+    mean_degree = min(float(asked), (nodes - 1) / 2)
     if nodes * mean_degree / 2 > MAX_EDGES:
         raise InputError(
             f"{nodes:,} nodes of mean degree {mean_degree:g} make over {MAX_EDGES:,} edges: "

@@ -8,31 +8,54 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ldp_common.arrays import Ints, Rows, chunks, ranges
+from ldp_common.files import as_cell
+from ldp_common.headings import could_be_header
 
 # Opens a written edge list whose names would otherwise pass for a header, a comment or quoting.
-VERBATIM = "# ldpgraph edges 1: two tab-separated names a line, exactly as written\n"
+VERBATIM = "# ldpgraph edges 2: two tab-separated names a line, unquoted\n"
 # What other programs write in an empty cell.
 NO_VALUE = {
-    *("NA", "N/A", "<NA>", "NAN", "NULL", "NONE", "INF", "INFINITY", "\\N", "-", "?"),
-    *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"),
+    *("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "None", "\\N"),
+    *("-", "?", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"),
 }
 # In names joined by line feeds: a start that is not read literally, or an end that is trimmed.
-_AWKWARD = re.compile(r'\n(?:[\s"#%\ufeff]|(?<=\s\n))')
+_AWKWARD = re.compile(r'\n(?:[\s"#%*\ufeff(\[{]|(?<=\s\n))')
+# In the first names: what marks another format or separator.
+_MARKUP = re.compile(r"[<>{\[#=]|^\d+ +\d|SUID|LEDA|PAR1|BZh", re.MULTILINE)
+_LONGEST_CELL = 100_000
 _BLOCK_BYTES = 1 << 17
 
 
-def edge_list(names: Sequence[str], edges: Ints, verbatim: bool = False) -> Iterator[bytes]:
-    """In blocks. It opens with `VERBATIM` if asked to, or if a name would not be read literally."""
-    if (
-        verbatim
-        or _AWKWARD.search("\n".join(["", *names, ""]))
-        or not NO_VALUE.isdisjoint(map(str.upper, names))
-    ):
+def edge_list(names: Sequence[str], edges: Ints) -> Iterator[bytes]:
+    """In blocks. It opens with `VERBATIM` if the bare lines might be read as something else."""
+    if len(edges) and (_has_awkward(names) or _opens_doubtfully(names, edges)):
         yield VERBATIM.encode()
-    cells = Rows.of_bytes([f"{name}\t".encode() for name in names])
+    cells = Rows.of_bytes([f"{as_cell(name)}\t".encode() for name in names])
     for part in chunks(cells.sizes[edges].sum(axis=1), _BLOCK_BYTES):
         ends = edges[part].ravel()
         sizes = cells.offsets[ends + 1] - cells.offsets[ends]
         block = cells.values[ranges(cells.offsets[ends], sizes)]
         block[np.cumsum(sizes)[1::2] - 1] = ord("\n")
         yield block.tobytes()
+
+
+def _has_awkward(names: Sequence[str]) -> bool:
+    return (
+        bool(_AWKWARD.search("\n".join(["", *names, ""])))
+        or not NO_VALUE.isdisjoint(names)
+        or max(map(len, names)) > _LONGEST_CELL
+    )
+
+
+def _opens_doubtfully(names: Sequence[str], edges: Ints) -> bool:
+    """Whether the first line could pass for a header, a line of counts or another format."""
+    start = [names[node] for node in edges[:50].ravel().tolist()]
+    first, second = start[:2], start[2:4]
+    if _MARKUP.search("\n".join(start)) or could_be_header(first):
+        return True
+    if any(map(str.isdecimal, first)):
+        above_words = first == ["0", "1"] and not all(map(str.isdecimal, second))
+        return above_words or (len(edges) > 3 and str(len(edges) - 1) in first)
+    stands_alone = len(edges) > 4 and np.count_nonzero(np.isin(edges, edges[0])) == 2
+    above_numbers = any(re.match(r"[-+.]?\d", name) for name in second)
+    return stands_alone or (above_numbers and set(first).isdisjoint(second))

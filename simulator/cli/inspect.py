@@ -2,7 +2,7 @@
 
 examples:
   ldp-sim inspect friends.csv
-  ldp-sim inspect friends.csv --no-header --json
+  ldp-sim inspect friends.csv --columns caller,callee --json
 """
 
 from __future__ import annotations
@@ -10,7 +10,8 @@ from __future__ import annotations
 import argparse
 import json
 
-from simulator.cli import source_options
+from simulator.cli import options, source_options
+from simulator.runs.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from simulator.files import read_graph
 
-    facts = read_graph(args.graph, header=args.header, format=args.format).as_json()
+    facts = read_graph(args.graph, **Source.among(options.given(args)).reading).as_json()
     if args.json:
         print(json.dumps(facts, indent=2))
         return 0
@@ -33,4 +34,6 @@ def execute(args: argparse.Namespace) -> int:
     say(graph_line(facts | {"name": args.graph}), style="bold")
     mean_degree = 2 * facts["edges"] / facts["nodes"]
     say(f"Format: {facts['format']}. Mean degree: {mean_degree:.1f}.", *facts["notes"])
+    if not facts["declared"]:
+        say("The file does not list its members, so a release from it needs --roster.")
     return 0

@@ -7,18 +7,22 @@ from pathlib import Path
 
 from simulator.runs.source import DEFAULT_NODES
 
-GRAPH_HELP = "a graph file, plain or gzipped, or one of facebook, lastfm, github, brightkite"
+GRAPH_HELP = "a graph file, or one of facebook, lastfm, github, brightkite"
+
+
+def add_table(parser: argparse._ActionsContainer) -> None:
+    add, switch = parser.add_argument, argparse.BooleanOptionalAction
+    add("--columns", metavar="A,B", help="the ends, by heading or number (default: worked out)")
+    add("--header", action=switch, help="whether the first row is one (default: worked out)")
+    add("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
 
 
 def add_reading(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether an edge list's first row names its columns (default: worked out)",
-    )
-    parser.add_argument(
-        "--format", help="edges, adjlist, mtx, pajek, gml, graphml or gexf (default: worked out)"
-    )
+    add_table(parser)
+    add, switch = parser.add_argument, argparse.BooleanOptionalAction
+    formats = "edges, adjlist, sif, matrix, mtx, npz, pajek, gml, graphml, gexf or json"
+    add("--format", help=f"{formats} (default: worked out)")
+    add("--two-mode", action=switch, help="whether the two ends are different kinds of node")
 
 
 def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -34,4 +38,5 @@ def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
     if labels:
         add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
         add("--label-set", metavar="A,B,C", help="all the labels that a member might have")
+        add("--label-column", metavar="C", help="its heading or number (default: worked out)")
         add("--public-labels", type=Path, metavar="FILE", help="labels that everyone knows")

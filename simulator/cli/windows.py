@@ -14,9 +14,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from simulator.cli import options
+from simulator.cli import options, source_options
 from simulator.runs.folder import write_json
 from simulator.runs.options import RunOptions
+from simulator.runs.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("events", type=Path, metavar="FILE", help="two names and a time on each line")
     add("--roster", type=Path, required=True, metavar="FILE", help="the members, one a line")
     add("--boundaries", type=times, required=True, metavar="LIST", help="ISO dates or numbers")
-    add("--time-column", type=int, metavar="N", help="counting from 1 (default: worked out)")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
+    add("--time-column", metavar="C", help="its heading or number (default: worked out)")
+    source_options.add_table(parser)
     add("--method", metavar="M", help=f"a local method (default: {RunOptions.method})")
     add("--epsilon", type=float, metavar="E", help=f"in all (default: {RunOptions.epsilon:g})")
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
@@ -39,24 +40,26 @@ def execute(args: argparse.Namespace) -> int:
         folder.check_empty()
 
     from simulator.cli import display
-    from simulator.files.timed import Events, read_events
-    from simulator.report.tables import SEEDED
-    from simulator.runs.input_graph import places_in, read_roster
-    from simulator.runs.shareable import write_release
+    from simulator.files.labels import read_roster
+    from simulator.files.timed import read_events
+    from simulator.runs.outputs import write_outputs, write_run_release
+    from simulator.runs.privacy import why_trial
     from simulator.runs.windows import Windows
 
-    windows = Windows(args.boundaries, whole)
-    events = read_events(args.events, args.header, args.time_column)
-    members = read_roster(args.roster)
-    places = places_in(members, events.names, args.roster)
-    releases = windows.releases(Events(members, places[events.pairs], events.times))
+    windows, trial = Windows(args.boundaries, whole), why_trial(whole)
+    columns = Source(str(args.events), columns=args.columns).columns
+    events = read_events(args.events, args.header, args.time_column, columns, args.encoding)
+    studies = windows.run(events, read_roster(args.roster, args.encoding, events.names))
+    display.say(*windows.notes(events))
     made: list[dict[str, Any]] = []
     with display.progress() as stage, folder.filling(args.force) as scratch:
         stage(f"Running {whole.method}", 0, len(windows))
-        for number, (names, release) in enumerate(releases, 1):
-            name = f"window-{number:0{len(str(len(windows)))}}"
+        for number, window in enumerate(studies, 1):
+            name, release = f"window-{number:0{len(str(len(windows)))}}", window.synthesis.release
             (scratch / name).mkdir()
-            write_release(scratch / name, names, release)
+            write_outputs(scratch / name, window.input_graph.graph.names, release)
+            if trial is None:
+                write_run_release(scratch / name / "release", *window)
             start, end = args.boundaries[number - 1 : number + 1]
             made.append({"folder": name, "start": start, "end": end, "edges": len(release.edges)})
             stage(f"{number} of {len(windows)} windows", number, len(windows))
@@ -67,6 +70,6 @@ def execute(args: argparse.Namespace) -> int:
         f"Privacy loss: ε = {whole.epsilon:g} for a pair over all windows, "
         f"{windows.guarantee['epsilon_window']:g} in each.",
         f"Wrote the folder {folder.path}. "
-        + ("All of it may be shared." if whole.seed is None else SEEDED),
+        + (trial or "Each window's release folder may be shared."),
     )
     return 0

@@ -2,74 +2,127 @@
 
 from __future__ import annotations
 
-import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from ldp_common.errors import InputError
-from ldp_server.export.edge_lists import VERBATIM
 from simulator.files.datasets import locate
 from simulator.files.gml import read_gml
 from simulator.files.graphml import read_xml
-from simulator.files.lists import read_adjacency_list, read_edge_list
-from simulator.files.matrix_market import read_matrix_market
+from simulator.files.lists import VERBATIM_OPENING, read_adjacency_list, read_edge_list, read_sif
+from simulator.files.matrices import read_grid, read_matrix_market, read_sparse
+from simulator.files.node_link import read_node_link
 from simulator.files.pajek import read_pajek
-from simulator.files.reading import Listing, Reading, simplify
-from simulator.files.storage import blaming, read_bytes
+from simulator.files.reading import Hints, Listing, Reading, simplify
+from simulator.files.sheets import is_parquet, is_workbook
+from simulator.files.storage import Document, Readable, blaming
 
 
 class Format(NamedTuple):
     """`opening` is a pattern for how such a file starts, whatever it is called."""
 
-    read: Callable[[bytes], Listing]
-    suffixes: tuple[str, ...] = ()
-    opening: bytes | None = None
+    read: Callable[[Document, Hints], Listing] | None
+    suffixes: str = ""
+    opening: str | None = None
 
 
-_XML_PROLOGUE = rb"(?:<[?!][^>]*+>\s*+)*+"
+_XML_PROLOGUE = r"(?:<[?!][^>]*+>\s*+)*+<(?:\w+:)?"
 FORMATS = {
-    "edges": Format(read_edge_list, opening=re.escape(VERBATIM.strip().encode())),
-    "adjlist": Format(read_adjacency_list, (".adjlist", ".adj")),
-    "mtx": Format(read_matrix_market, (".mtx",), rb"%%?MatrixMarket"),
-    "pajek": Format(read_pajek, (".net", ".paj"), rb"(?:%[^\r\n]*+\s*+)*+\*(?:vertices|network)\s"),
-    "gml": Format(read_gml, (".gml",), rb'(?:(?:#|creator\s+"|version )[^\r\n]*+\s*+)*+graph\s*\['),
-    "graphml": Format(read_xml, (".graphml", ".xml"), _XML_PROLOGUE + rb"<graphml"),
-    "gexf": Format(read_xml, (".gexf",), _XML_PROLOGUE + rb"<gexf"),
+    "edges": Format(read_edge_list, opening=VERBATIM_OPENING),
+    "adjlist": Format(read_adjacency_list, ".adjlist .adj"),
+    "sif": Format(read_sif, ".sif"),
+    "matrix": Format(read_grid),
+    "mtx": Format(read_matrix_market, ".mtx", r"%%?MatrixMarket"),
+    "npz": Format(read_sparse, ".npz"),
+    "pajek": Format(
+        read_pajek, ".net .paj", r"(?:%.*+\s*+)*+(?:.*+\s*+){0,3}?\*(?:vertices\s+\d|network\s)"
+    ),
+    "gml": Format(read_gml, ".gml", r'(?:(?:#|creator\s+"|version ).*+\s*+)*+graph\s*\['),
+    "graphml": Format(read_xml, ".graphml .xml", _XML_PROLOGUE + "graphml"),
+    "gexf": Format(read_xml, ".gexf", _XML_PROLOGUE + "gexf"),
+    "json": Format(read_node_link, ".json .cyjs", r'\{\s*"|\[\s*[\[{]'),
+}
+# Known by sight, so that they are refused and not taken for edge lists.
+UNREAD = {
+    "DIMACS": Format(None, ".dimacs", r"(?:c\b.*+\s*+)*+p +[a-z]+ +\d+ +\d+ *\n"),
+    "METIS": Format(None, ".metis"),
+    "UCINET's DL": Format(None, ".dl", r"dl[\s,]+(?:n[rcm]?|format) *="),
+    "GDF": Format(None, ".gdf", "nodedef>"),
+    "TGF": Format(None, ".tgf", r"(?:\d++(?: ++[^\d\s].*+)?\n)++# *+\n\d"),
+    "Graphviz's DOT": Format(
+        None,
+        ".dot .gv",
+        r"(?:(?://|#).*+\s*+|/\*[^*]*+\*/\s*+)*+(?:strict )?(?:di)?graph\b[^{\n]*+\s*+\{(?!['}])",
+    ),
+    "networkx's multiline adjacency list": Format(
+        None, "", r"(?:#.*+\s*+)*+(?:\S++ 0\n)*+\S++ \d++\n\S++ \{.*\}\n"
+    ),
+    "Cytoscape's edge table (export the network as SIF)": Format(
+        None, "", r'"?SUID\b(?!.*\bsource\b).*\binteraction\b'
+    ),
+    "LEDA": Format(None, ".gw .lgr", r"(?:#.*+\s*+)*+LEDA\.GRAPH"),
+    "LGL": Format(None, ".lgl"),
+    "VNA": Format(None, ".vna", r"\*node (?:data|properties)"),
+    "graph6": Format(None, ".g6 .s6", ">>(?:graph|sparse)6<<"),
+    "JSON Lines": Format(None, ".jsonl .ndjson"),
+    "HTML": Format(None, ".html .htm", r"<!doctype html|<html"),
+    "an old Excel or OpenDocument workbook": Format(None, ".xls .ods"),
+    "a program's own binary data": Format(None, ".npy .pkl .pickle .gpickle .rds .rdata .mat .pt"),
+    "an archive (unpack it)": Format(None, ".tar .tgz .7z .rar .zst"),
 }
 
 
 def read_graph(
-    source: str | Path, *, header: bool | None = None, format: str | None = None
+    source: Readable,
+    *,
+    header: bool | None = None,
+    format: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    encoding: str | None = None,
+    two_mode: bool | None = None,
 ) -> Reading:
     """Read a file or a named data set as a simple undirected graph.
 
-    `header` says whether an edge list's first row names its columns, and `format` is a key of
-    `FORMATS`. Each is worked out from the file if it is None.
+    `format` is a key of `FORMATS`, and `Hints` explains the rest. Each is worked out from the
+    file if it is None, except for `encoding`, which is never guessed.
     """
     if format is not None and format not in FORMATS:
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     with blaming(source):
-        path, credit = locate(source)
-        data = read_bytes(path)
-        chosen = format or format_of(path, data)
-        if chosen == "edges":
-            listing = read_edge_list(data, header, certain=format is not None)
-        elif header:
-            raise InputError(f"--header applies to edge lists, and this was read as {chosen}")
-        else:
-            listing = FORMATS[chosen].read(data)
+        found, credit = locate(source)
+        document = Document.read(found, encoding)
+        chosen = format or format_of(document)
+        if chosen != "edges" and (header or columns):
+            option = "--header" if header else "--columns"
+            raise InputError(f"{option} applies to edge lists, and this was read as {chosen}")
+        read = FORMATS[chosen].read
+        assert read is not None
+        listing = read(document, Hints(header, columns, two_mode, trusted=format is not None))
+        if two_mode and listing.sides is None:
+            raise InputError(f"this {chosen} file does not say which side each node is on")
         return simplify(replace(listing, remarks=[*credit, *listing.remarks]), chosen)
 
 
-def format_of(path: Path, data: bytes) -> str:
-    start = data[: 1 << 16].removeprefix(codecs.BOM_UTF8).lstrip()
-    for name, format in FORMATS.items():
-        if format.opening and re.match(format.opening, start, re.IGNORECASE):
-            return name
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".json", ".jsonl", ".dot", ".gv", ".html"):
-        raise InputError(f"{suffix} is not a format that can be read: {', '.join(FORMATS)}")
-    return next((name for name, format in FORMATS.items() if suffix in format.suffixes), "edges")
+def format_of(document: Document) -> str:
+    """By how the file starts, or else by its suffix."""
+    if is_parquet(document) or is_workbook(document):
+        return "edges"
+    if "format.npy" in document.members:
+        return "npz"
+    known = FORMATS | UNREAD
+    by_opening = (
+        name
+        for name, format in known.items()
+        if format.opening and re.match(format.opening, document.opening, re.IGNORECASE)
+    )
+    by_suffix = (name for name in known if document.suffix in known[name].suffixes.split())
+    name = next(by_opening, None) or next(by_suffix, None)
+    if name is None and document.members:
+        raise InputError("this is a zip archive; unpack it, and give the file of edges")
+    if name in UNREAD:
+        raise InputError(
+            f"this is {name}, which cannot be read; save it as an edge list or GraphML"
+        )
+    return name or "edges"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from ldp_common.errors import InputError
-from simulator.files.reading import Listing, indexed, labels_or_ids
-from simulator.files.storage import text_of
+from simulator.files.reading import Hints, Listing, declared_pairs, labelled_listing
+from simulator.files.storage import Document
 
 _GAP = r"(?:\s++|[#].*+)*+"
 _VALUE = r'"[^"]*+"|[^\s\[\]"#]++'
@@ -22,18 +22,18 @@ _TOKEN = re.compile(
 )
 
 
-def read_gml(data: bytes) -> Listing:
+def read_gml(document: Document, hints: Hints) -> Listing:
     ids: list[str] = []
     labels: list[str] = []
     ends: list[str] = []
     graphs, directed, weighted = 0, False, False
     try:
-        for kind, fields in _records(text_of(data), ends):
+        for kind, fields in _records(document.text, ends):
             if kind == "graph":
                 graphs, directed = graphs + 1, fields.get("directed", "0") != "0"
             elif kind == "node":
                 ids.append(fields["id"])
-                labels.append(fields.get("label", ""))
+                labels.append(fields.get("label") or fields.get("name", ""))
             elif kind == "edge":
                 ends += fields["source"], fields["target"]
                 weighted |= not fields.keys() <= {"source", "target", "key"}
@@ -41,14 +41,7 @@ def read_gml(data: bytes) -> Listing:
         raise InputError(f"not valid GML: one {kind} has no {missing}") from None
     if graphs != 1:
         raise InputError(f"not valid GML: the file must hold one graph, not {graphs}")
-    known, pairs = indexed(ends, ids)
-    if len(set(ids)) < len(ids):
-        twice = next(id_ for id_, other in zip(ids, [*known, None], strict=False) if id_ != other)
-        raise InputError(f"not valid GML: two nodes have the id {twice[:60]}")
-    if len(known) > len(ids):
-        raise InputError(f"not valid GML: an edge ends at {known[len(ids)][:60]}, which is no node")
-    names, remarks = labels_or_ids(labels, ids)
-    return Listing(names, pairs, directed, weighted, remarks=remarks, declared=True)
+    return labelled_listing(ids, labels, declared_pairs(ends, ids), directed, weighted)
 
 
 def _records(text: str, ends: list[str]) -> Iterator[tuple[str, dict[str, str]]]:

@@ -1,31 +1,59 @@
-"""A label for each node, such as its country or department."""
+"""Rosters, and a label for each node, such as its country or department."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from pathlib import Path
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ldp_common import headings as usual
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
+from ldp_common.files import folded, from_cell, names_in
 from ldp_server.export.edge_lists import NO_VALUE
-from simulator.files.storage import blaming, read_bytes, text_of
-from simulator.files.table import Table
+from simulator.files.columns import Column, column_number, columns_of
+from simulator.files.layout import find_layout
+from simulator.files.reading import counted
+from simulator.files.sheets import is_parquet, is_workbook
+from simulator.files.storage import Document, Readable, blaming
+from simulator.files.table import Row, Table
+
+NODE_SHEETS = "node|vert|member|roster|label|people"
 
 
-def read_labels(path: str | Path, names: Sequence[str]) -> Ints:
+class Labels(NamedTuple):
+    """`values` has each node's label as it was given, or None."""
+
+    values: Sequence[Hashable]
+    notes: list[str]
+
+
+def read_roster(
+    source: Readable, encoding: str | None = None, nodes: Collection[str] = ()
+) -> list[str]:
+    """The distinct names. Of a table's columns of names, `nodes` picks the one that holds them."""
+    with blaming(source):
+        document = Document.read(source, encoding)
+        binary = is_parquet(document) or is_workbook(document)
+        text = Table.read(document, NODE_SHEETS).text if binary else document.text
+        return list(dict.fromkeys(names_in(text, set(nodes).__contains__)))
+
+
+def read_labels(source: Readable, names: Sequence[str]) -> Ints:
     """For each name, the rank of its label among the labels, or -1 if it has none."""
-    return numbered(label_texts(path, names), None)[0]
+    return numbered(labels_in(source, [names]).values, None)[0]
 
 
 def numbered(
     labels: Sequence[Hashable], label_set: Sequence[Hashable] | None
 ) -> tuple[Ints, Sequence[Hashable]]:
     """Each label's place in `label_set`, or -1 if it is missing; and the set that was used."""
-    held = {label for label in set(labels) if not _is_missing(label)}
+    held = {label for label in set(labels) if str(label) and str(label) not in NO_VALUE}
     if label_set is None:
         label_set = sorted(held, key=lambda label: (len(str(label)), str(label), repr(label)))
+    elif len(set(label_set)) < len(label_set) or "" in label_set or not label_set:
+        raise InputError("the label set is empty, or has an empty or repeated label")
     elif strangers := sorted(map(repr, held.difference(label_set))):
         declared = ", ".join(map(repr, label_set))
         raise InputError(f"the label {strangers[0][:60]} is not in the label set: {declared}")
@@ -33,38 +61,105 @@ def numbered(
     return np.array([place.get(label, -1) for label in labels], np.int64), label_set
 
 
-def _is_missing(label: Hashable) -> bool:
-    return str(label).upper() in NO_VALUE or str(label) in ("", "NaT")
+def labels_in(
+    source: Readable,
+    namings: Sequence[Sequence[str]],
+    column: str | int | None = None,
+    encoding: str | None = None,
+) -> Labels:
+    """From a table with a row for each node, which it may call by any one of `namings`."""
+    with blaming(source):
+        table = Table.read(Document.read(source, encoding), NODE_SHEETS)
+        layout = find_layout(table, None, [] if column is None else [column])
+        known = set().union(*namings)
+        for line, cells in table.comments:
+            if cells[0].strip() in known:
+                raise InputError(f"line {line} looks like a comment: put quotes round the name")
+        rows = [
+            Row(line, [from_cell(cell if cell in known else cell.strip()) for cell in cells])
+            for line, cells in table.rows()
+        ]
+        headings, rows = _split_header(list(layout.headings), layout.after, rows, known)
+        columns = columns_of(headings, [row.cells for row in rows])
+        if len(columns) < 2:
+            raise InputError("no line has both a node and a label")
+        names, key = max(
+            ((names, key) for names in namings for key in range(len(columns))),
+            key=lambda choice: len(columns[choice[1]].names.intersection(choice[0])),
+        )
+        if column is not None:
+            chosen = column_number(column, headings, len(columns))
+        else:
+            _check_widths(rows, len(headings))
+            chosen = _label_column(columns, key)
+        label_of: dict[str, Hashable] = {}
+        for row, node, label in zip(rows, columns[key].cells, columns[chosen].cells, strict=True):
+            if node and label and label_of.setdefault(node, label) != label:
+                raise InputError(f"line {row.line} gives {node!r} a second, different label")
+        values, notes = match_labels(label_of, names, "line")
+    title = repr(columns[chosen].heading) if headings else chosen + 1
+    return Labels(values, [f"Read the labels from column {title}.", *notes])
 
 
-def label_texts(path: str | Path, names: Sequence[str]) -> list[str]:
-    """For each name, its label, which is empty if it has none.
+def match_labels(label_of: Mapping[str, Hashable], names: Sequence[str], entry: str) -> Labels:
+    """With a note on the entries that match no member, and the members that have no label."""
+    members = set(names)
+    strangers = [name for name in label_of if name not in members]
+    why = near_misses(strangers, names)
+    if len(strangers) == len(label_of):
+        raise InputError(f"no {entry} of the labels names a member of the graph{why}")
+    values = [label_of.get(name) for name in names]
+    notes = [f"{counted(len(strangers), entry)} of the labels matched no member{why}."]
+    missing = sum(str(value) in NO_VALUE for value in values)
+    notes = notes * bool(strangers) + [f"Left {counted(missing, 'member')} unlabelled."] * bool(
+        missing
+    )
+    return Labels(values, notes)
 
-    Each line holds a node and its label. A line about anything outside `names` is skipped, and
-    so is a header.
-    """
-    with blaming(path):
-        label_of = _label_of(Table.of(text_of(read_bytes(Path(path)))), set(names))
-        if not label_of:
-            raise InputError("no line starts with a node of the graph and gives it a label")
-    return [label_of.get(name, "") for name in names]
+
+def near_misses(strangers: Sequence[str], names: Sequence[str]) -> str:
+    """The end of a sentence about `strangers`: an example, and the cause if it is spelling."""
+    if not strangers:
+        return ""
+    spelt = {folded(name): name for name in names}
+    near = [name for name in strangers if folded(name) in spelt]
+    if not near:
+        return f", such as {strangers[0][:60]!r}"
+    example = f"{near[0][:60]!r} for {spelt[folded(near[0])][:60]!r}"
+    return f"; in {len(near):,} the difference is only case or spacing, such as {example}"
 
 
-def _label_of(table: Table, names: set[str]) -> dict[str, str]:
-    for line, cells in table.comments:
-        if cells[0].strip() in names:
-            raise InputError(f"line {line} looks like a comment: put quotes round the node's name")
-    label_of: dict[str, str] = {}
-    for line, cells in table.rows():
-        node = cells[0] if cells[0] in names else cells[0].strip()
-        if node not in names or len(cells) == 1:
-            continue
-        if len(cells) > 2:
+def _split_header(
+    headings: list[str], after: int, rows: list[Row], known: set[str]
+) -> tuple[list[str], list[Row]]:
+    """Here a header is also told by naming no member, and holding no label that others hold."""
+    first, rest = rows[0].cells, rows[1:]
+    if after and not (first[0] in known and rows[0].line == after):
+        return headings, [row for row in rows if row.line > after and row.cells != headings]
+    seen = {cell for row in rest for cell in row.cells} | known
+    if seen.isdisjoint(first) and not near_misses(first, list(known)).startswith(";"):
+        return first, rest
+    return [] if after else headings, rows
+
+
+def _check_widths(rows: list[Row], headings: int) -> None:
+    widths = [len(row.cells) for row in rows]
+    usual_width = headings or max(2, int(np.bincount(widths).argmax()))
+    for line, cells in rows:
+        if len(cells) > usual_width:
             raise InputError(
-                f"line {line} has {len(cells)} columns: keep only the node and its label, "
-                "with quotes round a label that holds the separator"
+                f"line {line} has {len(cells)} columns and not {usual_width}: "
+                "put quotes round a name or a label that holds the separator"
             )
-        label = cells[1].strip()
-        if label_of.setdefault(node, label) != label:
-            raise InputError(f"line {line} gives {node!r} a second, different label")
-    return label_of
+
+
+def _label_column(columns: list[Column], key: int) -> int:
+    """The one column besides the nodes', not counting those that differ in every row."""
+    others = [number for number, column in enumerate(columns) if number != key and column.names]
+    classes = [number for number in others if not columns[number].is_key]
+    named = [number for number in classes if usual.is_class(columns[number].heading)]
+    for choice in others, classes, named:
+        if len(choice) == 1:
+            return choice[0]
+    titles = ", ".join(columns[number].heading or str(number + 1) for number in others)
+    raise InputError(f"several columns could be the labels ({titles}); give --label-column")

@@ -1,87 +1,154 @@
-"""Where an edge list's rows begin, and which two columns hold the names."""
+"""Where a table's rows begin: below its titles, its header or a line of counts."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from simulator.files.table import Row, column_key, has_words_above_numbers, is_number
+from ldp_common.errors import InputError
+from ldp_common.files import MAX_TITLE_ROWS
+from ldp_common.headings import column_key, could_be_header
+from ldp_server.export.edge_lists import NO_VALUE
+from simulator.files.columns import is_date, named_ends
+from simulator.files.table import Row, Table, is_number
 
-MAX_TITLE_ROWS = 10
-MAX_NAMED_COLUMNS = 1000
-
-_NOUN = "(?:node|vertex|user|person|actor|author|character|member|friend|name|id)"
-_FIRST, _SECOND = (
-    re.compile(f"{_NOUN}?(?:{roles}){_NOUN}{{0,2}}|{_NOUN}{{1,2}}[{marks}]|{others}").fullmatch
-    for roles, marks, others in [
-        ("source|src|from|start|sender|follower|ego|origin", "1a", f"{_NOUN}{{1,2}}|v1"),
-        (
-            "target|tgt|dst|dest|destination|to|end|receiver|recipient|followee|followed|alter",
-            "2b",
-            f"(?:friend|contact|neighbou?r){_NOUN}?|v2",
-        ),
-    ]
-)
-_BARE_NOUN = re.compile(f"{_NOUN}{{1,2}}").fullmatch
+MAX_HEADINGS = 1000
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`width` is the number of cells in the header or, without one, in the first row."""
+    """The rows lie below line `after`. `headings` is empty if the columns have none."""
 
     width: int
-    columns: tuple[int, int] = (0, 1)
-    header: Row | None = None
+    after: int = 0
+    headings: Sequence[str] = ()
     titles: int = 0
 
 
-def find_layout(sample: list[Row], header: bool | None) -> Layout:
-    if header is not False:
-        for titles, row in enumerate(sample[: MAX_TITLE_ROWS + 1]):
-            if not all(_is_title(above, row) for above in sample[:titles]):
-                continue
-            if len(row.cells) > 1 and (header or _is_header(row, sample[titles + 1 :])):
-                columns = named_columns(row.cells) or _first_two_named(row)
-                return Layout(len(row.cells), columns, row, titles)
-    return Layout(len(sample[0].cells))
+def find_layout(table: Table, header: bool | None, wanted: Sequence[str | int] = ()) -> Layout:
+    """`wanted` holds columns that the user named, which shows the row that names them."""
+    sample = table.sample()
+    if not sample:
+        but = " but for comments (lines that start with # or %)" * bool(table.comments)
+        raise InputError(f"the file is empty{but}")
+    header = table.has_header if header is None else header
+    if header is False:
+        return Layout(len(sample[0].cells))
+    if _opens_with_counts(table, sample, header):
+        return Layout(len(sample[1].cells), sample[0].line, titles=1)
+    names = {column_key(str(column)) for column in wanted if not str(column).isdecimal()}
+    starts = list(_below_titles(sample))
+    for titles in sorted(starts, key=lambda start: not named_ends(sample[start].cells)):
+        line, cells = sample[titles]
+        rest = [row.cells for row in sample[titles + 1 :] if row.cells != cells]
+        if header or (names and names <= set(map(column_key, cells))) or _is_header(cells, rest):
+            headings = [""] * _has_row_names(table, cells, rest) + cells
+            return Layout(len(headings), line, headings, titles)
+    width = len(sample[0].cells)
+    return Layout(width, headings=_commented_headings(table, sample[0]))
 
 
-def named_columns(cells: list[str]) -> tuple[int, int] | None:
-    """The columns with the usual names for the two ends of an edge."""
-    keys = [column_key(cell) for cell in cells[:MAX_NAMED_COLUMNS]]
-    # In "id, source, target" the id is the edge's own, so a bare noun is the last choice.
-    choices = sorted(range(len(keys)), key=lambda column: bool(_BARE_NOUN(keys[column])))
-    first = next((column for column in choices if _FIRST(keys[column])), None)
-    second = next((c for c in choices if c != first and _SECOND(keys[c])), None)
-    return None if first is None or second is None else (first, second)
+def _below_titles(sample: list[Row]) -> Iterator[int]:
+    """The rows that may be a header, since nothing above them could be an edge."""
+    for start, (_, cells) in enumerate(sample[: MAX_TITLE_ROWS + 1]):
+        if len(cells) > 1 and all(_is_title(above.cells, cells) for above in sample[:start]):
+            yield start
 
 
-def _first_two_named(header: Row) -> tuple[int, int]:
-    """The first two columns, not counting the row numbers that pandas and R put first."""
-    numbered = len(header.cells) > 2 and not header.cells[0]
-    return (1, 2) if numbered else (0, 1)
-
-
-def _is_title(row: Row, header: Row) -> bool:
-    """A lone cell, or prose above usual column names. Never a row that could be an edge."""
-    if sum(map(bool, row.cells)) == 1:
+def _is_title(cells: list[str], header: list[str]) -> bool:
+    """A lone cell, or words above usual headings that do not fill the same columns."""
+    if sum(map(bool, cells)) == 1:
         return True
-    is_prose = len(row.cells) != len(header.cells) and not is_number(row.cells[0])
-    return is_prose and named_columns(header.cells) is not None
+    is_prose = (len(cells) != len(header) or not all(cells[:2])) and not is_number(cells[0])
+    return is_prose and named_ends(header) is not None
 
 
-def _is_header(row: Row, rest: list[Row]) -> bool:
-    if (columns := named_columns(row.cells)) is None:
-        return has_words_above_numbers(row, rest)
-    # "node1, node2" above "node2, node3" is an edge.
-    shapes = {_shape(row.cells[column]) for column in columns if _is_numbered(row.cells[column])}
-    below = (cell for _, cells in rest if cells != row.cells for cell in cells[:2])
-    return shapes.isdisjoint(map(_shape, below)) or has_words_above_numbers(row, rest)
+def _is_header(cells: list[str], rest: list[list[str]]) -> bool:
+    if len(cells) > 2 and not cells[0] and all(row[0] for row in rest):
+        return True  # pandas and R give their row names no heading
+    if cells == list(map(str, range(len(cells)))):  # and pandas numbers columns that have none
+        return len(rest) > 1 and not any(is_number(cell) for row in rest for cell in row[:2])
+    below = {cell for row in rest for cell in row[:2]}
+    if any(is_number(cell) or cell in below for cell in cells[:2] if cell):
+        return False
+    # "node1, node2" above "node3, node4" is an edge.
+    numbered = {shape(cell) for cell in cells[:2] if shape(cell) != cell}
+    if could_be_header(cells[:MAX_HEADINGS]) and numbered.isdisjoint(map(shape, below)):
+        return True
+    return any(
+        _heads_figures(word, [row[column] for row in rest if column < len(row)])
+        for column, word in enumerate(cells[:MAX_HEADINGS])
+    )
 
 
-def _is_numbered(cell: str) -> bool:
-    return _shape(cell) != cell
+def _heads_figures(word: str, below: list[str]) -> bool:
+    """Whether a word tops a column of numbers or dates."""
+    blanks = {"", "inf", "Inf", "Infinity", *NO_VALUE}
+    values = set(below) - blanks
+    is_word = any(map(str.isalpha, word)) and word not in blanks and not _is_figure(word)
+    return is_word and bool(values) and all(map(_is_figure, values))
 
 
-def _shape(cell: str) -> str:
-    return re.sub(r"(?<!\d)\d++$|(?<=[ _a-z])[A-Z]$|(?<=[ _])[a-z]$", "#", cell)
+def _is_figure(cell: str) -> bool:
+    return bool(is_number(cell) or is_date(cell))
+
+
+def shape(name: str) -> str:
+    """A name with `#` for the number or letter that ends it."""
+    return re.sub(r"(?<!\d)\d++$|(?<=[ _a-z])[A-Z]$|(?<=[ _])[a-z]$", "#", name)
+
+
+def _has_row_names(table: Table, header: list[str], rest: list[list[str]]) -> bool:
+    """R's `write.table` opens each row with a name, quoted or counted from 1, and no heading."""
+    names = [row[0] for row in rest]
+    if any(len(row) != len(header) + 1 for row in rest) or len(set(names)) < len(names):
+        return False
+    counted = len(names) > 2 and names == list(map(str, range(1, len(names) + 1)))
+    return counted or bool(names and re.match(r'\s*".*\n"\d+"', table.text))
+
+
+def _commented_headings(table: Table, first: Row) -> list[str]:
+    """Headings in the comment just above the rows, as in `# time source target`."""
+    for line, cells in table.comments:
+        if line == first.line - 1:
+            cells = [cell for cell in (cells[0].lstrip("#%"), *cells[1:]) if cell]
+            if len(cells) == len(first.cells) and could_be_header(cells):
+                return list(map(str.strip, cells))
+    return []
+
+
+def _opens_with_counts(table: Table, sample: list[Row], header: bool | None) -> bool:
+    """Whether the first row gives the numbers of nodes and edges, as in `6 7`."""
+    first, rest = sample[0].cells, [row.cells for row in sample[1:]]
+    if len(first) > 4 or len(rest) < 3 or not all(map(_is_count, first)):
+        return False
+    lines = table.text.strip().count("\n")
+    ids = [int(cell) for row in rest for cell in row[:2] if _is_count(cell)]
+    nodes, edges = int(first[0]), int(first[-1])
+    if max(ids, default=0) > nodes:
+        return False
+    if len(first) > 1 and nodes == lines and _lists_neighbours(first, rest):
+        raise InputError("this is a METIS graph, which cannot be read; save it as an edge list")
+    if len(first) == 1:
+        return len({len(row) for row in rest}) == 1 and len(rest[0]) > 1
+    if edges != lines or len(set(first[:-1])) > 1:
+        return False
+    if header is None and len(first) == len(rest[0]) and edges in ids:
+        raise InputError(
+            "the first row could be an edge, or the numbers of nodes and edges: "
+            "give --no-header if it is an edge, or --header to skip it"
+        )
+    return True
+
+
+def _is_count(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) < 19
+
+
+def _lists_neighbours(counts: list[str], rows: list[list[str]]) -> bool:
+    """Whether row `i` holds node `i`'s neighbours, with weights if `counts` has a third cell."""
+    if len({len(row) for row in rows}) > 1 or len(rows[0]) != len(counts):
+        return True
+    neighbours = [int(cell) for cell in rows[0] if _is_count(cell)]
+    return all(1 < other <= len(rows) and "1" in rows[other - 1] for other in neighbours)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from unicodedata import normalize
 
 import numpy as np
@@ -17,8 +17,20 @@ from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.graph import Graph
 
+Key = TypeVar("Key", bound=Hashable)
+
 MAX_NODES = 10_000_000
 _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said of a file. None leaves it to be worked out."""
+
+    header: bool | None = None  # whether the first row names the columns
+    columns: Sequence[str | int] | None = None  # the two ends, by heading or by number from 1
+    two_mode: bool | None = None  # whether the two ends are different kinds of node
+    trusted: bool = False  # The format was given, so signs of another one are ignored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +76,14 @@ class Reading:
 
     def notes(self) -> list[str]:
         notes = list(self.remarks)
+        if self.sides is not None:
+            first, second = (
+                self.graph.names[side.argmax()] for side in (1 - self.sides, self.sides)
+            )
+            notes.append(
+                f"Two-mode data: kept {np.count_nonzero(self.sides == 0):,} nodes such as "
+                f"{first!r} apart from {np.count_nonzero(self.sides):,} such as {second!r}."
+            )
         if self.self_loops:
             notes.append(f"Dropped {counted(self.self_loops, 'self-loop')}.")
         if self.repeats:
@@ -94,6 +114,10 @@ class Reading:
 
 def simplify(listing: Listing, format: str) -> Reading:
     check_names(listing.names)
+    if listing.declared:
+        check_distinct(listing.names)
+    if listing.sides is not None and np.equal(*listing.sides[listing.pairs].T).any():
+        raise InputError("the graph is two-mode, but an edge joins two nodes of one side")
     # Order of first appearance would carry the private edges into the node numbers.
     order = sorted(range(len(listing.names)), key=listing.names.__getitem__)
     order.sort(key=list(map(len, listing.names)).__getitem__)
@@ -145,20 +169,65 @@ def _distinct_arcs(first: Ints, second: Ints) -> int:
     return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
 
-def indexed(ends: Iterable[str], nodes: Iterable[str] = ()) -> tuple[list[str], Ints]:
-    """The names among `nodes` and `ends`, and `ends` taken two at a time as indices to them."""
+def indexed(texts: Iterable[Key], known: Iterable[Key] = ()) -> tuple[list[Key], Ints]:
+    """The distinct texts, starting with those `known`, and each of `texts` as an index to them."""
     numbers = count()
-    index = defaultdict(numbers.__next__, {name: next(numbers) for name in dict.fromkeys(nodes)})
-    pairs = np.fromiter(map(index.__getitem__, ends), np.int64).reshape(-1, 2)
-    return list(index), pairs
+    index = defaultdict(numbers.__next__, {name: next(numbers) for name in dict.fromkeys(known)})
+    codes = np.fromiter(map(index.__getitem__, texts), np.int64)
+    return list(index), codes
 
 
-def labels_or_ids(labels: Sequence[str], ids: Sequence[str]) -> tuple[Sequence[str], list[str]]:
-    """Names for a format with optional labels, and a remark if the labels cannot serve."""
-    if all(labels) and len(set(labels)) == len(labels):
-        return labels, []
+def pairs_of_names(ends: Iterable[str], nodes: Iterable[str] = ()) -> tuple[list[str], Ints]:
+    """The names among `nodes` and `ends`, and `ends` taken two at a time as indices to them."""
+    names, codes = indexed(ends, nodes)
+    return names, codes.reshape(-1, 2)
+
+
+def declared_pairs(ends: Iterable[str], ids: Sequence[str]) -> Ints:
+    """`ends` as pairs of indices to `ids`, in a format that must declare each node once."""
+    check_distinct(ids)
+    known, pairs = pairs_of_names(ends, ids)
+    if len(known) > len(ids):
+        raise InputError(f"an edge ends at {known[len(ids)][:60]!r}, which is not a declared node")
+    return pairs
+
+
+def check_distinct(ids: Sequence[str]) -> None:
+    if len(set(ids)) < len(ids):
+        raise InputError(f"two nodes are called {Counter(ids).most_common(1)[0][0][:60]!r}")
+
+
+def unique_or_none(labels: list[str]) -> list[str] | None:
+    """The labels, if they can serve as names."""
+    usable = all(labels) and len(set(labels)) == len(labels)
+    return labels if usable and not _UNWRITABLE.search("".join(labels)) else None
+
+
+def labelled_listing(
+    ids: list[str], labels: list[str], pairs: Ints, directed: bool, weighted: bool
+) -> Listing:
+    """For a format that declares its nodes, with optional labels that are their names."""
+    listing = Listing(ids, pairs, directed, weighted, declared=True)
+    if unique_or_none(labels):
+        return replace(listing, names=labels, aliases=ids)
     remark = "Named the nodes by their ids, because some labels are missing or repeated."
-    return ids, [remark] if any(labels) else []
+    return replace(listing, remarks=[remark] * any(labels))
+
+
+def two_mode(listing: Listing, sides: Sequence[Sequence[str]], kinds: Sequence[str]) -> Listing:
+    """For `pairs` whose columns each index one of `sides`.
+
+    If a name is on both sides, every name gets its kind in front: `user:7` and `movie:7`.
+    """
+    if not set(sides[0]).isdisjoint(sides[1]):
+        kinds = kinds if len(set(filter(None, kinds))) == 2 else ["left", "right"]
+        sides = [[f"{kind}:{n}" for n in side] for kind, side in zip(kinds, sides, strict=True)]
+    return replace(
+        listing,
+        names=[*sides[0], *sides[1]],
+        pairs=listing.pairs + np.array([0, len(sides[0])]),
+        sides=np.repeat(np.array([0, 1], np.int8), list(map(len, sides))),
+    )
 
 
 def check_size(nodes: int) -> None:

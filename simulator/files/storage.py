@@ -1,54 +1,136 @@
-"""Bytes and text on disk, plain or gzipped."""
+"""Bytes on disk or in a stream, plain or compressed, within the limits on size."""
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
+
+import webencodings
 
 from ldp_common.errors import InputError
 from ldp_common.files import MAX_BYTES, MIB, read_limited
 from ldp_common.files import text_of as text_of
 
+Readable: TypeAlias = str | PathLike[str] | IO[Any]
+
 MAX_EXPANSION = 200  # Edge lists unpack to under 10 times their size, XML to under 100.
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(?:1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """A file's unpacked bytes. `suffix` is in lower case, and is not that of a compression."""
+
+    data: bytes
+    suffix: str = ""
+    encoding: str | None = None
+
+    @classmethod
+    def read(cls, source: Readable, encoding: str | None = None) -> Document:
+        if isinstance(source, str | PathLike):
+            data = read_bytes(Path(source))
+        elif isinstance(source.read(0), str):
+            data, encoding = source.read(MAX_BYTES + 1).encode(errors="surrogatepass"), None
+            check_unpacked(len(data), MAX_BYTES)
+        else:
+            data = unpacked(read_limited(source))
+        return cls(data, suffix_of(source), encoding)
+
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.data, self.encoding)
+
+    @cached_property
+    def opening(self) -> str:
+        """Enough of the start to tell the format by."""
+        start: str = webencodings.decode(self.data[: 1 << 16], "utf-8")[0]
+        return re.sub(r"\r\n?", "\n", start).lstrip()
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The files in it, if it is a zip archive. They are never read past their stated sizes."""
+        if not self.data.startswith(b"PK\x03\x04"):
+            return []
+        with parsing("a zip archive"), ZipFile(io.BytesIO(self.data)) as archive:
+            check_unpacked(sum(file.file_size for file in archive.infolist()), len(self.data))
+            return archive.namelist()
+
+
+def name_of(source: Readable) -> str:
+    name = source if isinstance(source, str | PathLike) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | PathLike) and str(name) else "the file"
+
+
+def suffix_of(source: Readable) -> str:
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", name_of(source).lower())).suffix
 
 
 @contextmanager
-def blaming(path: str | Path) -> Iterator[None]:
+def blaming(source: Readable) -> Iterator[None]:
     """Report whatever goes wrong with a file under its name."""
+    name = name_of(source)
     try:
         yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{path}: the file is damaged or cut short ({error})") from None
+    except (InputError, UnicodeError) as error:
+        raise InputError(f"{name}: {error}") from None
+    except (gzip.BadGzipFile, BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
+        raise InputError(f"{name}: the file is damaged or cut short ({error})") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
+        raise InputError(f"{name}: {error.strerror or error}") from None
 
 
-def gunzip(data: bytes) -> bytes:
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """For a library's parser, which may raise anything at a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"cannot read it as {kind}: {error}") from None
+
+
+def _allowance(packed: int) -> int:
+    return min(MAX_BYTES, 16 * MIB + MAX_EXPANSION * packed)
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    if size > (limit := _allowance(packed)):
+        raise InputError(f"it unpacks to more than the limit of {limit // MIB:,} MiB")
+
+
+def unpacked(data: bytes) -> bytes:
     """The limit grows with the input consumed, so a bomb is stopped at its start."""
     packed = io.BytesIO(data)
-    return read_limited(
-        gzip.GzipFile(fileobj=packed),
-        lambda: min(MAX_BYTES, 16 * MIB + MAX_EXPANSION * packed.tell()),
-    )
+    for signature, unpack in _COMPRESSIONS.items():
+        if re.match(signature, data):
+            return read_limited(unpack(packed), lambda: _allowance(packed.tell()))
+    return data
 
 
 def read_bytes(path: Path) -> bytes:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the file is larger than the limit of {MAX_BYTES // MIB:,} MiB")
     with path.open("rb") as stream:
-        data = read_limited(stream, lambda: MAX_BYTES)  # A pipe has no size to check first.
-    if data.startswith(b"PK\x03\x04"):
-        raise InputError("this is a zip archive or a workbook; unpack it, or save it as CSV")
-    return gunzip(data) if data.startswith(b"\x1f\x8b") else data
+        return unpacked(read_limited(stream))  # A pipe has no size to check first.
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -1,24 +1,30 @@
-"""Rows of cells from delimited text: the part that edge lists and label files share."""
+"""Rows of cells, from delimited text, a workbook or Parquet."""
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
-from ldp_server.export.edge_lists import NO_VALUE
-from simulator.files.storage import lines_of
+from simulator.files.reading import indexed
+from simulator.files.sheets import is_parquet, is_workbook, parquet_text, sheet_text
+from simulator.files.storage import Document, lines_of
 
 SAMPLE_ROWS = 200
-is_number = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?").fullmatch
+LARGE_TEXT = 1 << 19  # Below this, importing Arrow takes longer than it saves.
+is_number = re.compile(r"[-+]?(\d++([.,]\d*+)?|\.\d++)([eE][-+]?\d++)?").fullmatch
 
 _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+(\s|$)")
+_ARROW = re.compile(r"<?-{1,2}>|→|(?<= )--(?= )")
 # What may follow the names on a line of spaces: networkx's attributes, or a comment.
 _TAIL = re.compile(r" (\{['\"].*|\{\} *|#( .*)?)$", re.MULTILINE)
 
@@ -33,32 +39,48 @@ class Table:
     """Text with its comments blanked, so that lines keep their numbers."""
 
     text: str
-    delimiter: str
-    comments: list[Row]
-    had_attributes: bool
+    delimiter: str = ","
+    comments: Sequence[Row] = ()
+    attributes: str = ""  # the first of networkx's dictionaries, which are cut off the rows
+    has_header: bool | None = None
+
+    @classmethod
+    def read(cls, document: Document, sheet_titles: str) -> Table:
+        if is_parquet(document):
+            return cls(parquet_text(document), has_header=True)
+        if is_workbook(document):
+            return cls(sheet_text(document, sheet_titles))
+        return cls.of(document.text)
 
     @classmethod
     def of(cls, text: str) -> Table:
-        pieces = _COMMENT.split("\n" + text) if "#" in text or "%" in text else ["\n" + text]
-        text = "\n".join(pieces[::2])[1:]
+        if "\ufeff" in text:  # Joined files keep their byte-order marks.
+            text = text.replace("\n\ufeff", "\n")
+        pieces = [text]
+        if "#" in text or "%" in text:
+            pieces = _COMMENT.split("\n" + text)
+            text = "\n".join(pieces[::2])[1:]
         delimiter = _delimiter(text)
+        if delimiter == "->":
+            text, delimiter = _ARROW.sub("\t", text.replace("\t", " ")), "\t"
         comments, line = [], 0
         for before, comment in zip(pieces[::2], pieces[1::2], strict=False):
             line += before.count("\n") + 1
             cells = comment.split() if delimiter == " " else comment.split(delimiter)
             comments.append(Row(line, cells))
-        had_attributes = delimiter == " " and "{" in text and " {'" in text
+        attributes = None
         if delimiter == " ":
             text = text.replace("\t", " ")
             if "{" in text or "#" in text:
+                attributes = re.search(r" \{['\"]", text) or re.search(r" \{\}", text)
                 text = _TAIL.sub("", text)
-        return cls(text, delimiter, comments, had_attributes)
+        return cls(text, delimiter, comments, attributes[0].strip() if attributes else "")
 
     def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row below line `after` that holds something, less its empty last cells."""
         lines: Iterator[str] = islice(lines_of(self.text), after, None)
         if '"' in self.text:  # A line break within quotes is part of the cell.
-            lines = map("{}\n".format, lines)
+            lines = (line.rstrip(" ") + "\n" for line in lines)
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         line = after + 1
         try:
@@ -73,14 +95,77 @@ class Table:
                 f"line {line} has a misplaced quote or an overlong cell ({error})"
             ) from None
 
-    def sample(self) -> list[Row]:
-        first = islice(self.rows(), SAMPLE_ROWS)
+    def sample(self, size: int = SAMPLE_ROWS, after: int = 0) -> list[Row]:
+        first = islice(self.rows(after), size)
         return [Row(line, [cell.strip() for cell in cells]) for line, cells in first]
+
+    def encoded(
+        self, after: int, width: int, columns: Sequence[int]
+    ) -> tuple[list[str], Ints] | None:
+        """The distinct texts in `columns` below line `after`, and each row as indices to them.
+
+        This is the fast way, by Arrow. It gives None for a small table, and for one with a ragged
+        row, an empty cell or a quote that `rows` might read otherwise.
+        """
+        if len(self.text) < LARGE_TEXT:
+            return None
+        import pyarrow as pa
+        from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
+
+        body = self.text.split("\n", after)[-1].encode()
+        titles = list(map(str, range(width)))
+        chosen = [titles[column] for column in columns]
+        try:
+            table = read_csv(
+                pa.BufferReader(body),
+                ReadOptions(use_threads=False, column_names=titles),
+                ParseOptions(delimiter=self.delimiter),
+                ConvertOptions(
+                    include_columns=chosen, column_types=dict.fromkeys(chosen, "string")
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if not len(table) or (b'"' in body and len(table) != _filled_lines(body)):
+            return None
+        texts, codes = _dictionary(pa.chunked_array([c for x in table.columns for c in x.chunks]))
+        if texts != (trimmed := list(map(str.strip, texts))):
+            texts, places = indexed(trimmed)
+            codes = places[codes]
+        if not all(texts) or '"' in "".join(texts):
+            return None
+        return texts, codes.reshape(len(columns), -1).T
+
+
+def _filled_lines(text: bytes) -> int:
+    return re.sub(rb"\n\n+", b"\n", text).strip(b"\n").count(b"\n") + 1
+
+
+def _dictionary(cells: Any) -> tuple[list[str], Ints]:
+    """The distinct texts, by length and then text, which saves `simplify` its sort."""
+    import pyarrow.compute as pc
+
+    sizes = pc.binary_length(cells)
+    if pc.max(sizes).as_py() < 10 and pc.all(pc.ascii_is_decimal(cells)).as_py():
+        # Small whole numbers index an array, which is three times as fast as hashing them.
+        numbers = np.from_dlpack(cells.cast("int32").combine_chunks())
+        if numbers.max() < 4 * len(numbers):
+            counts = np.bincount(numbers)
+            texts = list(map(str, np.flatnonzero(counts).tolist()))
+            digits = np.fromiter(map(len, texts), np.int64) @ counts[counts > 0]
+            if digits == pc.sum(sizes).as_py():  # or else some number has leading zeros
+                return texts, (np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers]
+    encoded = cells.dictionary_encode().combine_chunks()
+    order = pc.sort_indices(encoded.dictionary)
+    order = order.take(pc.sort_indices(pc.utf8_length(encoded.dictionary).take(order)))
+    ranks = np.argsort(np.from_dlpack(order)).astype(np.int32)
+    return encoded.dictionary.take(order).to_pylist(), ranks[np.from_dlpack(encoded.indices)]
 
 
 def _delimiter(text: str) -> str:
     """The first delimiter that most lines hold. Names often have spaces and commas in them."""
-    lines = [_QUOTED.sub("q", line) for line in islice(filter(str.strip, lines_of(text)), 50)]
+    first = islice(filter(str.strip, lines_of(text)), 50)
+    lines = [_QUOTED.sub("q", line[:10_000]) for line in first]
 
     def most(found: Iterator[object]) -> bool:
         return 2 * sum(map(bool, found)) > len(lines)
@@ -92,23 +177,6 @@ def _delimiter(text: str) -> str:
     for delimiter in "\t;,|":
         if most(delimiter in line.strip(" ") for line in lines):
             return delimiter
+    if most(map(_ARROW.search, lines)):
+        return "->"
     return next((mark for mark in "\t;,|" if lines and mark in lines[0]), " ")
-
-
-def column_key(cell: str) -> str:
-    """A column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", cell).casefold()
-
-
-def has_words_above_numbers(first: Row, rest: list[Row]) -> bool:
-    """Whether a row of words tops a column that holds only numbers."""
-    body = [cells for _, cells in rest if cells != first.cells]
-    names = {cell for cells in body for cell in cells[:2] if cell}
-    if any(is_number(cell) or cell in names for cell in first.cells[:2]):
-        return False
-    for column, word in enumerate(first.cells):
-        below = [cells[column] for cells in body if len(cells) > column and cells[column]]
-        is_word = any(map(str.isalpha, word)) and not is_number(word)
-        if is_word and word.upper() not in NO_VALUE and below and all(map(is_number, below)):
-            return True
-    return False

@@ -3,98 +3,151 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 
-from ldp_common.arrays import Floats, Ints
+from ldp_common import headings as usual
+from ldp_common.arrays import Flags, Floats, Ints
 from ldp_common.errors import InputError
-from simulator.files.layout import Layout, find_layout
-from simulator.files.lists import check_comments
-from simulator.files.plain import read_plain
-from simulator.files.reading import indexed
-from simulator.files.storage import blaming, read_bytes, text_of
-from simulator.files.table import Table, column_key
+from simulator.files.columns import Column, Pair, column_number, columns_of, is_unix_time
+from simulator.files.layout import Layout
+from simulator.files.lists import EDGE_SHEETS, check_ends, edge_layout, read_columns
+from simulator.files.reading import Hints
+from simulator.files.storage import Document, Readable, blaming
+from simulator.files.table import Table
 
-_TIME_COLUMNS = {"time", "timestamp", "ts", "date", "datetime", "unixts", "when"}
+# Unix seconds from 1989 to 2065. A number in this range, or 1,000 times it and so on, is a date.
+_UNIX_RANGE = 6e8, 3e9
+_DIGIT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")  # 20240210, 202402100930
+_WORDED_DATES = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """`numbers` are as written, with a written date as Unix seconds.
+
+    `seconds` has the Unix seconds of each time that can be taken for a date, and NaN for the rest.
+    """
+
+    numbers: Floats
+    seconds: Floats
+    written_as_date: Flags
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Times:
+        numbers = np.fromiter(map(_number, texts), float, len(texts))
+        dated = ~np.isfinite(numbers)
+        numbers[dated] = [_date(texts[row]) for row in np.flatnonzero(dated).tolist()]
+        seconds = np.where(dated, numbers, np.nan)
+        for per_second in 1, 1e3, 1e6, 1e9:
+            scaled = numbers / per_second
+            fits = ~dated & (_UNIX_RANGE[0] <= scaled) & (scaled < _UNIX_RANGE[1])
+            seconds[fits] = scaled[fits]
+        for row in np.flatnonzero(np.isnan(seconds) & (numbers > 1.9e7)).tolist():
+            if _DIGIT_DATE.fullmatch(text := texts[row]):
+                with suppress(InputError):
+                    seconds[row] = _date(f"{text[:8]}T{text[8:] or '00'}")
+        return cls(numbers, seconds, dated)
+
+    def take(self, rows: Ints) -> Times:
+        return Times(self.numbers[rows], self.seconds[rows], self.written_as_date[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Row `i` of `pairs` indexes `names`, and happened at `times[i]`."""
+    """Row `i` of `pairs` indexes `names`, and happened at time `i`."""
 
-    names: list[str]
+    names: Sequence[str]
     pairs: Ints
-    times: Floats
+    times: Times
+    notes: Sequence[str] = ()
 
 
-def moment(text: str) -> float:
-    """A number as it is, or an ISO date as Unix seconds. A date with no zone is in UTC."""
-    with suppress(ValueError):
-        if math.isfinite(number := float(text)):
-            return number
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _date(text: str) -> float:
+    """Unix seconds. A date with no zone is in UTC."""
+    iso = text
+    if parts := re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?: (?=\d:)()|(?!\d))", text):
+        pad = " 0" * (parts[4] is not None)
+        iso = f"{parts[1]}-{parts[2]:0>2}-{parts[3]:0>2}{pad}{text[parts.end() :]}"
     with suppress(ValueError, OverflowError):
-        date = datetime.fromisoformat(text)
+        date = datetime.fromisoformat(iso.removesuffix(" UTC"))
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    for form in _WORDED_DATES:
+        with suppress(ValueError):
+            return (
+                datetime.strptime(re.sub("[-, ]+", " ", text), form).replace(tzinfo=UTC).timestamp()
+            )
     raise InputError(f"{text[:40]!r} is not a time: give a number, or a date like 2024-03-01")
 
 
-def read_events(path: Path, header: bool | None = None, time_column: int | None = None) -> Events:
-    """`time_column` counts from 1. Without it, the header must name one or there must be three."""
-    with blaming(path):
-        table = Table.of(text_of(read_bytes(path)))
-        if not (sample := table.sample()):
-            raise InputError("the file has no rows")
-        layout = find_layout(sample, header)
-        check_comments(table, layout, sample[layout.titles + bool(layout.header) :])
-        column = _time_column(layout, time_column)
-        return _plain_events(table, layout, column) or _events_by_row(table, layout, column)
+def read_events(
+    source: Readable,
+    header: bool | None = None,
+    time_column: str | int | None = None,
+    columns: Sequence[str | int] | None = None,
+    encoding: str | None = None,
+) -> Events:
+    """Columns are given by heading or by number from 1, and are worked out if they are None."""
+    with blaming(source):
+        table, hints = (
+            Table.read(Document.read(source, encoding), EDGE_SHEETS),
+            Hints(header, columns),
+        )
+        layout, ends = edge_layout(table, hints, time_column)
+        column = _time_column(table, layout, ends, time_column)
+        names, pairs = read_columns(table, layout, ends)
+        check_ends(table, layout, hints, names, pairs)
+        texts, rows = read_columns(table, layout, [column])
+        try:
+            times = Times.of(texts).take(rows.ravel())
+        except InputError:
+            for line, cells in table.rows(layout.after):
+                if cells != layout.headings:
+                    with blaming(f"line {line}"):
+                        Times.of([cells[column].strip()])
+            raise
+    tail, head, time = (
+        repr(layout.headings[c]) if layout.headings else c + 1 for c in (*ends, column)
+    )
+    note = f"Read the contacts from columns {tail} and {head}, and their times from {time}."
+    return Events(names, pairs, times, [note])
 
 
-def _plain_events(table: Table, layout: Layout, time_column: int) -> Events | None:
-    ends = read_plain(table, layout, layout.columns)
-    if ends and (times := read_plain(table, layout, [time_column])):
-        texts, rows = times
-        with suppress(InputError):  # reading by row names the line
-            return Events(*ends, np.array(list(map(moment, texts)))[rows.ravel()])
-    return None
-
-
-def _events_by_row(table: Table, layout: Layout, time_column: int) -> Events:
-    columns, times = (*layout.columns, time_column), []
-
-    def ends() -> Iterator[str]:
-        after, titles = layout.header or (0, None)
-        for line, cells in table.rows(after):
-            if cells == titles:  # Files joined end to end repeat their header.
-                continue
-            values = [cells[column].strip() for column in columns if column < len(cells)]
-            if len(values) < 3 or not all(values) or len(cells) > layout.width:
-                raise InputError(f"line {line} needs two names and a time, as in the first row")
-            try:
-                times.append(moment(values.pop()))
-            except InputError as error:
-                raise InputError(f"line {line}: {error}") from None
-            yield from values
-
-    return Events(*indexed(ends()), np.array(times))
-
-
-def _time_column(layout: Layout, chosen: int | None) -> int:
-    others = [column for column in range(layout.width) if column not in layout.columns]
+def _time_column(table: Table, layout: Layout, ends: Pair, chosen: str | int | None) -> int:
     if chosen is not None:
-        if chosen - 1 not in others:
-            raise InputError(f"column {chosen} holds names, or is not among the {layout.width}")
-        return chosen - 1
+        if (column := column_number(chosen, layout.headings, layout.width)) in ends:
+            raise InputError(f"column {chosen} holds names, not times")
+        return column
+    columns = columns_of(layout.headings, [row.cells for row in table.sample(after=layout.after)])
+    others = {number: column for number, column in enumerate(columns) if number not in ends}
     if not others:
         raise InputError("the rows have no times: each needs two names and a time")
-    if layout.header:
-        titles = layout.header.cells
-        others = [c for c in others if column_key(titles[c]) in _TIME_COLUMNS] or others
-    if len(others) > 1:
-        raise InputError(f"there are {layout.width} columns; say which has the time: --time-column")
-    return others[0]
+    named = [number for number, column in others.items() if usual.is_time(column.heading)]
+    dated = [number for number, column in others.items() if _holds_dates(column)]
+    for choice in named, dated, [] if layout.headings else list(others):
+        if len(choice) == 1:
+            return choice[0]
+    titles = ", ".join(column.heading or str(number + 1) for number, column in others.items())
+    raise InputError(
+        f"it is not clear that a column holds the time ({titles}). "
+        "If one does, give its heading or number as --time-column"
+    )
+
+
+def _holds_dates(column: Column) -> bool:
+    if usual.is_amount(column.heading):
+        return False
+    tests = is_unix_time, _DIGIT_DATE.fullmatch
+    return column.is_dates or any(all(map(test, column.names)) for test in tests)

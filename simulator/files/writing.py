@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import gzip
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,10 +9,8 @@ from pathlib import Path
 from ldp_common.errors import InputError
 from ldp_server.export.edge_lists import edge_list
 from simulator.files.formats import format_of
-from simulator.files.layout import Layout, find_layout
 from simulator.files.reading import check_names
-from simulator.files.storage import blaming, replacing
-from simulator.files.table import SAMPLE_ROWS, Table
+from simulator.files.storage import Document, blaming, replacing, suffix_of
 from simulator.graph import Graph
 
 
@@ -25,7 +22,7 @@ def write_edges(path: str | Path, graph: Graph) -> None:
     path = Path(path)
     with blaming(path):
         check_names(graph.names)
-        if (format := format_of(path, b"")) != "edges":
+        if (format := format_of(Document(b"", suffix_of(path)))) != "edges":
             raise InputError(f"an edge list under this name would be read as {format}; use .tsv")
         with (
             replacing(path) as file,
@@ -33,19 +30,4 @@ def write_edges(path: str | Path, graph: Graph) -> None:
             if path.suffix.lower() == ".gz"
             else nullcontext(file) as stream,
         ):
-            stream.writelines(edge_list(graph.names, graph.edges, not _reads_plainly(path, graph)))
-
-
-def _reads_plainly(path: Path, graph: Graph) -> bool:
-    """Whether the reader would take the bare first lines for edges."""
-    if not len(graph.edges):
-        return True
-    first = graph.edges[:SAMPLE_ROWS].tolist()
-    start = "".join(f"{graph.names[u]}\t{graph.names[v]}\n" for u, v in first)
-    table = Table.of(start)
-    return (
-        max(map(len, graph.names)) < csv.field_size_limit()
-        and table.delimiter == "\t"
-        and format_of(path, start.encode()) == "edges"
-        and find_layout(table.sample(), None) == Layout(width=2)
-    )
+            stream.writelines(edge_list(graph.names, graph.edges))

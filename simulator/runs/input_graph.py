@@ -11,19 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ldp_common.arrays import Ints
+from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import InputError
-from ldp_common.files import read_names
 from ldp_server.engine.roster import roster_order
 from ldp_server.graphs.edges import simple_edges
 from simulator.files import read_graph
-from simulator.files.labels import label_texts, numbered
-from simulator.files.reading import check_names
+from simulator.files.labels import Labels, labels_in, near_misses, numbered, read_roster
+from simulator.files.reading import Reading, check_names
 from simulator.graph import Graph
 from simulator.runs.source import DEFAULT_NODES, Source
 from simulator.social import social_graph
-
-TRIAL_ADVICE = "The members were taken from the edges. For a release, list them with --roster."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +41,60 @@ class InputGraph:
     public_labels: Ints | None = None
     public_label_names: Sequence[Hashable] = ()
     originals: Sequence[Hashable] | None = None
+    aliases: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, name: str, reading: Reading, roster: Sequence[str] | None = None) -> InputGraph:
+        """Over `roster`, which may add isolated members and may use the nodes' aliases."""
+        names, aliases = reading.graph.names, reading.aliases
+        if (
+            roster is not None
+            and aliases
+            and _strangers(roster, names) > _strangers(roster, aliases)
+        ):
+            names, aliases = aliases, names
+        members = names if roster is None else roster
+        members = [members[member] for member in roster_order(members).tolist()]
+        places = places_in(members, names)
+        if aliases:
+            alias_of = dict(zip(names, aliases, strict=True))
+            aliases = [alias_of.get(member, "") for member in members]
+        graph = Graph(members, simple_edges(*places[reading.graph.edges].T))
+        declared = reading.declared or roster is not None
+        return cls(name, graph, None, reading.notes(), declared, aliases=aliases)
 
     @property
     def objects(self) -> Sequence[Hashable]:
         """The nodes as the caller gave them, in roster order."""
         return self.graph.names if self.originals is None else self.originals
 
-    def labelled(
-        self, labels: Sequence[Hashable], label_set: Sequence[Hashable] | None
-    ) -> InputGraph:
-        """With these labels, one for each node."""
-        if label_set is not None and (len(set(label_set)) < len(label_set) or "" in label_set):
-            raise InputError("the label set has an empty or repeated label")
-        numbers, names = numbered(labels, label_set)
-        declared = label_set is not None
-        return replace(self, labels=numbers, label_names=names, labels_declared=declared)
+    def labelled(self, labels: Labels, label_set: Sequence[Hashable] | None) -> InputGraph:
+        numbers, names = numbered(labels.values, label_set)
+        known, notes = label_set is not None, [*self.notes, *labels.notes]
+        return replace(self, labels=numbers, label_names=names, labels_declared=known, notes=notes)
+
+    def publicly_labelled(self, labels: Labels) -> InputGraph:
+        numbers, names = numbered(labels.values, None)
+        notes = [*self.notes, *labels.notes]
+        return replace(self, public_labels=numbers, public_label_names=names, notes=notes)
+
+    def among(self, kept: Flags) -> InputGraph:
+        """The members that are `kept`, with every edge among them."""
+        edges, members = self.graph.edges, np.flatnonzero(kept).tolist()
+        edges = (np.cumsum(kept) - 1)[edges[kept[edges[:, 0]] & kept[edges[:, 1]]]]
+        return replace(
+            self,
+            graph=Graph([self.graph.names[member] for member in members], edges),
+            labels=None if self.labels is None else self.labels[kept],
+            public_labels=None if self.public_labels is None else self.public_labels[kept],
+            originals=self.originals and [self.originals[member] for member in members],
+            aliases=self.aliases and [self.aliases[member] for member in members],
+        )
+
+    @property
+    def namings(self) -> list[Sequence[str]]:
+        """What a file of labels may call the members."""
+        return [self.graph.names, *filter(None, [self.aliases])]
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -78,21 +114,23 @@ def load_input_graph(source: Source, seed: int | None) -> InputGraph:
     """`seed` picks the generated graph. With none it is always the same, so runs compare."""
     if source.graph is None:
         nodes = DEFAULT_NODES if source.nodes is None else source.nodes
-        name, notes, declared = "generated social graph", [], True
-        graph = social_graph(nodes, seed or 0, source.mean_degree)
+        name, graph = "generated social graph", social_graph(nodes, seed or 0, source.mean_degree)
+        reading = Reading(graph, "generated", graph.edges, directed=False, declared=True)
     else:
-        reading = read_graph(source.graph, header=source.header, format=source.format)
         # A file's name need not be valid text, and the results must be.
         name = Path(source.graph).name.encode(errors="replace").decode()
-        graph, notes, declared = reading.graph, reading.notes(), reading.declared
+        reading = read_graph(source.graph, **source.reading)
+    roster = None
     if source.roster is not None:
-        graph, declared = over_roster(graph, read_roster(source.roster), source.roster), True
-    loaded = InputGraph(name, in_roster_order(graph), notes=notes, declared=declared)
+        roster = read_roster(source.roster, source.encoding, reading.graph.names)
+    loaded = InputGraph.of(name, reading, roster)
     if source.labels is not None:
-        loaded = loaded.labelled(label_texts(source.labels, loaded.graph.names), source.label_set)
+        labels = labels_in(source.labels, loaded.namings, source.label_column, source.encoding)
+        loaded = loaded.labelled(labels, source.label_set)
     if source.public_labels is not None:
-        numbers, names = numbered(label_texts(source.public_labels, loaded.graph.names), None)
-        loaded = replace(loaded, public_labels=numbers, public_label_names=names)
+        column = None if source.labels else source.label_column
+        labels = labels_in(source.public_labels, loaded.namings, column, source.encoding)
+        loaded = loaded.publicly_labelled(labels)
     return loaded
 
 
@@ -102,27 +140,19 @@ def in_roster_order(graph: Graph) -> Graph:
     return Graph(names, simple_edges(*np.argsort(order)[graph.edges].T))
 
 
-def read_roster(path: Path) -> list[str]:
-    try:
-        return list(dict.fromkeys(read_names(path)))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-
-
-def over_roster(graph: Graph, members: Sequence[str], roster: object = "the roster") -> Graph:
-    """The graph with the members as its nodes. They may include isolated ones."""
-    return Graph(members, simple_edges(*places_in(members, graph.names, roster)[graph.edges].T))
-
-
-def places_in(members: Sequence[str], names: Sequence[str], roster: object = "the roster") -> Ints:
-    """Each name's place among the members. `roster` is what an error calls them."""
+def places_in(members: Sequence[str], names: Sequence[str]) -> Ints:
+    """Each name's place in the roster."""
     check_names(members)
     index = {name: number for number, name in enumerate(members)}
-    if strangers := [name for name in names if name not in index]:
-        raise InputError(
-            f"{roster} lacks {len(strangers):,} of the graph's nodes, such as {strangers[0]!r}"
-        )
-    return np.array([index[name] for name in names], np.int64)
+    places = np.fromiter((index.get(name, -1) for name in names), np.int64, len(names))
+    if strangers := [names[node] for node in np.flatnonzero(places < 0).tolist()]:
+        why = near_misses(strangers, members)
+        raise InputError(f"the roster lacks {len(strangers):,} of the graph's nodes{why}")
+    return places
+
+
+def _strangers(members: Sequence[str], names: Sequence[str]) -> int:
+    return len(set(names).difference(members))
 
 
 def _hash(numbers: Ints, prefix: bytes = b"") -> str:

@@ -6,6 +6,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ldp_common.errors import InputError
 from simulator.runs.options import Options
@@ -47,3 +48,9 @@ class Source(Options):
             raise InputError(
                 "--nodes and --mean-degree describe a generated graph: give them or a file"
             )
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options of `read_graph`."""
+        names = "header", "format", "columns", "encoding", "two_mode"
+        return {name: getattr(self, name) for name in names}

@@ -4,24 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ldp_client.core.epsilon import SMALLEST, UNIT, millionths
+from ldp_common.arrays import Floats, Ints
 from ldp_common.errors import InputError
-from ldp_server.engine.release import Release
+from ldp_server.engine.contract import Protocol
 from ldp_server.engine.roster import roster_order
 from ldp_server.graphs.edges import simple_edges
-from ldp_server.protocols import find_protocol
-from simulator.files.timed import Events, moment
+from simulator.files.timed import Events, Times
 from simulator.fleets.population import Keys
 from simulator.graph import Graph
+from simulator.runs.input_graph import InputGraph, places_in
 from simulator.runs.options import RunOptions
-from simulator.runs.synthesis import check_fits, synthesise
+from simulator.runs.privacy import why_trial
+from simulator.runs.synthesis import Synthesis, check_fits, run_method
 
 MAX_WINDOWS = 999
+_PLAUSIBLE_SECONDS = 1e8, 3e9  # 1973 to 2065
+
+
+class Window(NamedTuple):
+    input_graph: InputGraph
+    settings: RunOptions
+    synthesis: Synthesis
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,12 @@ class Windows:
     whole: RunOptions  # its epsilon covers all the windows
 
     def __post_init__(self) -> None:
-        find_protocol(self.whole.method)
+        if not isinstance(self.whole.algorithm, Protocol):
+            raise InputError(f"windows need a local method, and {self.whole.method} is not one")
         if not 1 <= len(self) <= MAX_WINDOWS:
             raise InputError(f"give 2 to {MAX_WINDOWS + 1:,} boundaries; windows lie between them")
-        for start, end in pairwise(self.boundaries):
-            if moment(start) >= moment(end):
+        for number, (start, end) in enumerate(pairwise(self.boundaries)):
+            if self._bounds[number] >= self._bounds[number + 1]:
                 raise InputError(f"the boundaries must rise, and {end} is not after {start}")
         if millionths(self.whole.epsilon) // len(self) < millionths(str(SMALLEST)):
             raise InputError(f"epsilon leaves under {SMALLEST} for each of {len(self)} windows")
@@ -50,26 +61,59 @@ class Windows:
             "method": self.whole.method,
             "epsilon_pair": self.whole.epsilon,
             "epsilon_window": self._settings(0).epsilon_edge / UNIT,
-            "private": self.whole.seed is None,
+            "private": why_trial(self.whole) is None,
         }
 
-    def releases(self, events: Events) -> Iterator[tuple[list[str], Release]]:
-        """For each window, even an empty one: the roster in its order, and the release over it.
+    def numbers_of(self, times: Times) -> Ints:
+        """The window that each time is in, or -1. Only its own text decides how one is read.
 
-        `events.names` must be the whole roster.
+        A time on another scale than the boundaries' is refused, and not dropped as outside them.
         """
-        check_fits(self._settings(0), len(events.names))
-        by_time, by_hash = np.argsort(events.times), roster_order(events.names)
-        cuts = events.times[by_time].searchsorted(list(map(moment, self.boundaries)))
-        if cuts[0] == cuts[-1]:
-            raise InputError("no row's time is within the boundaries; dates count as Unix seconds")
-        names = [events.names[node] for node in by_hash.tolist()]
-        pairs = np.argsort(by_hash)[events.pairs[by_time]]
-        graphs = (Graph(names, simple_edges(*pairs[a:b].T)) for a, b in pairwise(cuts))
-        return (
-            (names, synthesise(graph, self._settings(number)).release)
-            for number, graph in enumerate(graphs)
-        )
+        if self._are_dates:
+            is_date, (least, most) = ~np.isnan(times.seconds), _PLAUSIBLE_SECONDS
+            values = np.where(is_date, times.seconds, times.numbers)
+            foreign = ~is_date & ((np.abs(values) < least) | (values > most))
+        else:
+            values, foreign = times.numbers, times.written_as_date
+        numbers = self._bounds.searchsorted(values, "right") % (len(self) + 1) - 1
+        if len(strays := values[foreign & (numbers < 0)]):
+            cause = f"dates, but the time {strays[0]:.15g} is not one"
+            if not self._are_dates:
+                cause = "plain numbers, but some times are dates"
+            raise InputError(f"the boundaries are {cause}; write times and boundaries alike")
+        return numbers
+
+    def run(self, events: Events, roster: Sequence[str]) -> Iterator[Window]:
+        """A study of the whole roster for each window, even an empty one."""
+        check_fits(self._settings(0), len(roster))
+        members = [roster[member] for member in roster_order(roster).tolist()]
+        numbers = self.numbers_of(events.times)
+        by_window = np.argsort(numbers)
+        pairs = places_in(members, events.names)[events.pairs[by_window]]
+        cuts = numbers[by_window].searchsorted(range(len(self) + 1))
+
+        def study(number: int) -> Window:
+            graph = Graph(members, simple_edges(*pairs[cuts[number] : cuts[number + 1]].T))
+            input_graph, settings = InputGraph("", graph, declared=True), self._settings(number)
+            return Window(input_graph, settings, run_method(input_graph, settings))
+
+        return map(study, range(len(self)))
+
+    def notes(self, events: Events) -> list[str]:
+        """For the data's owner alone, since they count private rows."""
+        outside, rows = np.count_nonzero(self.numbers_of(events.times) < 0), len(events.pairs)
+        note = f"Ignored {outside:,} of the {rows:,} rows, which lie outside the boundaries."
+        noise = " No row is left, so every graph is noise." * bool(outside == rows)
+        return [*events.notes, *[note + noise] * bool(outside)]
+
+    @cached_property
+    def _are_dates(self) -> bool:
+        return not np.isnan(Times.of(self.boundaries).seconds).any()
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        times = Times.of(self.boundaries)
+        return times.seconds if self._are_dates else times.numbers
 
     def _settings(self, window: int) -> RunOptions:
         """A pair can be an edge in every window, so they share epsilon as a group's edges do."""

@@ -27,7 +27,7 @@ def site(tmp_path, monkeypatch):
     ) as server:
         for name, dataset in DATASETS.items():
             url = f"http://127.0.0.1:{server.server_port}/{dataset.url.rpartition('/')[2]}"
-            monkeypatch.setitem(DATASETS, name, dataset._replace(url=url))
+            monkeypatch.setitem(DATASETS, name, dataset._replace(url=url, nodes=3, edges=2))
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
         yield folder
@@ -59,7 +59,9 @@ def test_downloads_once(site, name):
 
 
 @pytest.mark.parametrize("name", ["facebook", "lastfm"])
-@pytest.mark.parametrize("content", [None, b"", GZIPPED[:-5], b"<html>Sign in</html>"])
+@pytest.mark.parametrize(
+    "content", [None, b"", GZIPPED[:-5], b"<html>Sign in</html>", gzip.compress(b"0 1\n")]
+)
 def test_failed_download_caches_nothing(site, tmp_path, name, content):
     if content is not None:
         publish(site, name, content)

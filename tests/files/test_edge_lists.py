@@ -1,4 +1,8 @@
+import bz2
 import gzip
+import io
+import lzma
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +13,8 @@ from simulator.files import read_graph
 from tests.files.helpers import named_edges, pairs
 
 PATH = pairs("1 2", "2 3")
+FLAWED = ["", '"open']
+CELLS = [*"0123" * 4, "03", "10", "é", "a b", '"q"', '"a,b"', *FLAWED]
 PEOPLE = {frozenset(["Ann Lee", "Bo"]), frozenset(["Bo", "Cy, Jr."])}
 
 
@@ -29,6 +35,11 @@ PEOPLE = {frozenset(["Ann Lee", "Bo"]), frozenset(["Bo", "Cy, Jr."])}
         "1 2 0,5\n2 3 1,5\n",
         "1;2;0,5\n2;3;1,5\n",
         "1 2\t0.5\n2 3\t1e-3\n",
+        "1 -> 2\n2->3\n",
+        "# time source target\n9 1 2\n9 2 3\n",
+        "1 2\n2 3\n".encode("utf-16"),
+        bz2.compress(b"1 2\n2 3\n"),
+        lzma.compress(b"1 2\n2 3\n"),
     ],
 )
 def test_files_as_people_save_them(read, text):
@@ -104,10 +115,24 @@ def test_suspicious_names_are_pointed_out(read, text, note):
     assert note in read(text).notes()[-1]
 
 
-def test_names_that_share_a_hash_stay_apart(read, monkeypatch):
-    monkeypatch.setattr("simulator.files.plain._MIXER", 0)  # Only the last eight bytes count.
-    edges = ["aaaaaaaa-x bbbbbbbb-x", "bbbbbbbb-x c"]
-    assert named_edges(read("\n".join(edges)).graph) == pairs(*edges)
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=5),
+    st.sampled_from([",", ", ", "\t", " ", ";"]),
+)
+def test_large_files_read_like_small_ones(read, rows, delimiter):
+    def outcome():
+        try:
+            graph = read("\n".join(map(delimiter.join, rows)), columns=[1, 2]).graph
+        except InputError:
+            return None
+        return graph.names, graph.edges.tolist()
+
+    by_row = outcome()
+    with mock.patch("simulator.files.table.LARGE_TEXT", 0):
+        by_arrow = outcome()
+    # Only Arrow forgives a flaw in a column that is not read.
+    assert by_arrow == by_row or (by_row is None and any(row[2] in FLAWED for row in rows))
 
 
 def test_what_was_dropped_is_counted(read):
@@ -136,8 +161,8 @@ def test_numbering_ignores_quotes_and_line_order(read, edges):
         ("# nothing\n", "empty"),
         ("source,target\n", "empty"),
         ("1 1\n", "but self-loops"),
-        ("# c\n1 2\n\n3\n", "line 4 lacks a name"),
-        ("a,b\n,c\n", "line 2 lacks a name"),
+        ("# c\n1 2\n\n3\n", "line 4 lacks a value"),
+        ("a,b\n,c\n", "line 2 lacks a value in column 1"),
         ("1 2 3 4\n2 3\n", "line 2 has 2 columns.*--format adjlist"),
         ("from,to\nLee, Ann,Bo\n", "line 2 has 3 columns"),
         ('a,b\n"c,d\ne,f\n', "line 2 has a misplaced quote"),
@@ -146,9 +171,9 @@ def test_numbering_ignores_quotes_and_line_order(read, edges):
         ("from,to\na,b\n#rust,#go\n", "line 3 could be a comment or an edge"),
         ("1,2\n2,3\nNaN,3\n", "line 3 has NaN, a missing value"),
         ("1,2\n2,3\n#N/A,3\n", "line 3 has the spreadsheet error"),
-        ("0 1 1\n1 0 0\n1 0 0\n", "adjacency matrix"),
+        ("ann,bo\nbo,NA\n", "line 2 has NA, a missing value"),
         ("a b\nJosé c\n".encode("cp1252"), "line 2 is not UTF-8"),
-        ("a b\n".encode("utf-16"), "not UTF-8"),
+        ("a b\n".encode("utf-16-le"), "not UTF-8"),
         (gzip.compress(b"1 2\n" * 99)[:-9], "cut short"),
         (b"PK\x03\x04", "zip archive"),
     ],
@@ -165,9 +190,31 @@ def test_format_option_settles_ragged_rows(read):
         read("1 2\n", format="xls")
 
 
-def test_gzip_bomb_is_refused(read):
+@pytest.mark.parametrize("library", [gzip, bz2, lzma])
+def test_a_bomb_is_refused(read, library):
     with pytest.raises(InputError, match="unpacks to more than"):
-        read(gzip.compress(b"\n" * 2**20) * 100)
+        read(library.compress(b"\n" * 2**20) * 100)
+
+
+def test_an_endless_line_is_refused_without_being_read_whole():
+    class Endless(io.RawIOBase):
+        served = 0
+
+        def read(self, size):
+            self.served += size
+            return b"a" * size
+
+    with pytest.raises(InputError, match="a line is longer"):
+        read_graph(stream := Endless())
+    assert stream.served < 70 << 20
+
+
+def test_an_encoding_is_given_and_never_guessed(read):
+    saved = "Zoë,Bo\n".encode("cp1252")
+    assert named_edges(read(saved, encoding="cp1252").graph) == pairs("Zoë Bo")
+    for encoding, cause in (None, "--encoding"), ("zlib", "no encoding is called"):
+        with pytest.raises(InputError, match=cause):
+            read(saved, encoding=encoding)
 
 
 def test_missing_file_and_folder(tmp_path):

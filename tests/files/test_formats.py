@@ -1,13 +1,23 @@
 import gzip
+import io
+import re
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import networkx as nx
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import scipy.sparse as sp
 
 from ldp_common.errors import InputError
-from simulator.files import from_networkx, read_graph, read_labels, to_networkx
+from simulator.files import from_networkx, read_graph, to_networkx
 from tests.files.helpers import named_edges, pairs
 
 MTX = "%%MatrixMarket matrix coordinate pattern symmetric\n"
+NODES = "".join(f'<node id="{n}"/>' for n in "1234")
+EDGES = '<edge source="1" target="2"/><edge source="2" target="3"/>'
 # Each is the path 1-2-3 beside the isolated node 4.
 FILES = {
     "a.mtx": MTX + "% note\n4 4 2\n2 1\n3 2\n",
@@ -20,10 +30,32 @@ FILES = {
     + "".join(f"node [ id {n} ]\n" for n in "1234")
     + "".join(f"edge [ source {u} target {v} ]\n" for u, v in ["12", "23", "12"])
     + "]\n",
-    "a.graphml": '<graphml><graph><node id="4"/><edge source="1" target="2"/>'
-    '<edge source="2" target="3"/></graph></graphml>',
-    "a.gexf": '<?xml version="1.0"?>\n<gexf><graph><nodes><node id="4"/></nodes><edges>'
-    '<edge source="1" target="2"/><edge source="2" target="3"/></edges></graph></gexf>',
+    "a.graphml": f"<graphml><graph>{NODES}{EDGES}</graph></graphml>",
+    "b.graphml": '<graphml><key id="k" for="node" attr.name="name"/><graph>'
+    + "".join(f'<node id="n{n}"><data key="k">{n}<node id="x"/></data></node>' for n in "1234")
+    + EDGES.replace('="', '="n')
+    + "</graph></graphml>",
+    "c.graphml": "<graphml><graph>"
+    + "".join(
+        f'<node id="n{n}"><data key="d"><y:S><y:NodeLabel>{n}</y:NodeLabel><x:node id="x"/></y:S>'
+        "</data></node>"
+        for n in "1234"
+    )
+    + EDGES.replace('="', '="n')
+    + "</graph></graphml>",
+    "a.gexf": f'<?xml version="1.0"?>\n<gexf><graph><nodes>{NODES}</nodes>'
+    f"<edges>{EDGES}</edges></graph></gexf>",
+    "d.mtx": MTX + "%4 4 2\n2 1\n3 2\n",
+    "e.mtx": MTX.replace("pattern", "real") + "4 4 3\n2 1 1\n3 2 1\n4 1 0\n",
+    "d.paj": "A title\n*Network n\n*Vertices 4\n*Edges\n1 2\n2 3\n*Partition p\n*Vertices 4\n1\n",
+    "a.json": '{"nodes": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4}],'
+    '"links": [{"source": 1, "target": 2}, {"source": 2, "target": 3}]}',
+    "b.json": '{"nodes": [{"name": "1"}, {"name": "2"}, {"name": "3"}, {"name": "4"}],'
+    '"links": [{"source": 0, "target": 1}, {"source": 1, "target": 2}]}',
+    "a.csv": ",3,2,1,4\n1,0,1,0,0\n2,1,0,1,0\n3,,1\n4,0,0,0,0\n",
+    "b.csv": '"","V1","V2","V3","V4"\n"1",0,5,0,0\n"2",0,0,1,0\n"3",0,0,0,0\n"4",0,0,0,0\n',
+    "a.adj": "0 2 0 0\n2 0 3 0\n0 3 0 0\n0 0 0 0\n",
+    "a.sif": "2 pp 1 3\n4\n",
     "a.adjlist": "2 1 3\n4\n",
 }
 
@@ -34,9 +66,11 @@ def test_formats_keep_isolated_nodes(read, name):
     for reading in read(FILES[name], name), read(gzip.compress(windows.encode()), name + ".gz"):
         assert reading.graph.names == ["1", "2", "3", "4"]
         assert named_edges(reading.graph) == pairs("1 2", "2 3")
+        # A line about one node may be there only because it has an edge.
+        assert reading.declared == (name not in ("a.adjlist", "a.sif"))
 
 
-@pytest.mark.parametrize("name", [name for name in FILES if "adjlist" not in name])
+@pytest.mark.parametrize("name", [n for n in FILES if not re.search("adj|sif|csv", n)])
 def test_content_tells_the_format(read, name):
     assert read(FILES[name], "download.txt").format == read(FILES[name], name).format != "edges"
 
@@ -57,8 +91,20 @@ def test_what_networkx_writes(tmp_path, format, kind):
     ("name", "text", "cause"),
     [
         ("a.mtx", MTX + "4000000000 4000000000 1\n2 1\n", "more than the limit"),
-        ("a.mtx", MTX + "4 4 9000000000\n2 1\n", "too short"),
-        ("a.mtx", MTX + "4 5 1\n2 1\n", "square"),
+        ("a.mtx", MTX + "4 4 9000000000\n2 1\n", "cut short"),
+        ("a.net", "*Vertices 3\n*Matrix\n0 1 0\n1 0 0\n", "needs 3 rows of 3"),
+        ("a.net", "*Vertices 3 2\n*Edges\n1 2\n", "two nodes of one side"),
+        ("a.graphml", f"<graphml>{EDGES}</graphml>", "'1', which is not a declared node"),
+        ("a.xml", f"<network>{NODES}{EDGES}</network>", "not GraphML"),
+        ("a.csv", ",a,b,c\na,0,1,0\nb,1,0,1\n", "names in its rows or columns"),
+        ("a.txt", "c note\np edge 2 1\ne 1 2\n", "DIMACS"),
+        ("a.txt", "4 3\n2\n1 3\n2 4\n3\n", "METIS"),
+        ("a.txt", "4 4\n2 4\n1 3\n2 4\n1 3\n", "METIS"),
+        ("a.txt", "dl n=2\ndata:\n0 1\n1 0\n", "DL"),
+        ("a.txt", "nodedef>name\na\n", "GDF"),
+        ("a.txt", "1 Ann\n2 Bo\n#\n1 2\n", "TGF"),
+        ("a.txt", "// note\ndigraph {\na -> b\n}", "DOT"),
+        ("a.adjlist", "# by networkx\na 1\nb {}\nb 0\n", "multiline"),
         ("a.mtx", MTX + "4 4 1\n9 1\n", "Line 3"),
         ("a.mtx", MTX + "4 4 0\n", "empty"),
         ("a.net", "*Vertices 4000000000\n", "more than the limit"),
@@ -67,14 +113,14 @@ def test_what_networkx_writes(tmp_path, format, kind):
         ("a.gml", "graph [ node [ id 1 ]", "not valid GML"),
         ("a.gml", "graph [" + " a [" * 5000, "not valid GML"),
         ("a.gml", "graph [\n node [ id ]\n]", "line 2"),
-        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes have the id 1"),
-        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "ends at 2"),
+        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes are called '1'"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "ends at '2'"),
         ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "edge has no 'target'"),
         ("a.gml", "graph [ ] graph [ ]", "one graph, not 2"),
-        ("a.graphml", "<graphml>\n<graph>", "not valid XML.*line 2"),
+        ("a.graphml", "<graphml>\n<graph>", "as XML.*line 2"),
         ("a.graphml", '<graphml>\n<edge source="a"/></graphml>', "line 2.*'target'"),
         ("a.gexf", '<!DOCTYPE gexf [<!ENTITY a "aaaa">]><gexf>&a;</gexf>', "entity"),
-        ("a.json", '{"nodes": [], "links": []}', "not a format"),
+        ("a.json", '{"nodes": [], "links": []}', "no edges"),
     ],
     ids=lambda value: value[:20],
 )
@@ -119,24 +165,66 @@ def test_networkx_graphs_that_cannot_be_named(edges, cause):
         from_networkx(nx.Graph(edges))
 
 
+def saved(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def parquet(**columns):
+    return saved(lambda file: pq.write_table(pa.table(columns), file))
+
+
+def test_binary_files(read):
+    rows = [["My survey"], [], ["Source", "Target"], [0, 1.0], [1, 2]]
+    for content in (
+        workbook(Nodes=[["Id"], [0]], Edges=rows),
+        parquet(tags=[[1], []], p=[0, 1], q=["1", "2"]),
+        saved(lambda file: sp.save_npz(file, sp.csr_array(np.eye(3, k=1)))),
+    ):
+        assert named_edges(read(content, "download").graph) == pairs("0 1", "1 2")
+    with pytest.raises(InputError, match=r"several sheets \(May, June\)"):
+        read(workbook(May=rows, June=rows))
+
+
+def test_binary_bombs_are_refused(read):
+    def zipped(file):
+        with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+            archive.writestr("format.npy", bytes(30 << 20))
+
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(50_000, np.int32), ["a" * 10_000])
+    for content in saved(zipped), parquet(source=repeated, target=repeated):
+        with pytest.raises(InputError, match="unpacks to more than"):
+            read(content)
+
+
+def test_arcs_are_kept_as_listed(read):
+    reading = read("% asym\nc a\na c\nb a\n")
+    assert (reading.directed, reading.arcs.tolist()) == (True, [[2, 0], [0, 2], [1, 0]])
+
+
 @pytest.mark.parametrize(
-    "text",
+    ("text", "options"),
     [
-        "a 10\nb 9\nd 10\n",
-        "id,country\r\nd,UK\r\nb,FR\r\nc,\r\na,UK\r\nz,US",
-        "a\tN Z\nb\tA\nd\tN Z",
+        ("% bip\n1 1\n1 2\n2 3\n", {}),
+        ("userId,movieId,rating\n1,1,5\n1,2,3\n2,3,1\n", {}),
+        (":START_ID(A),:END_ID(B)\n1,1\n1,2\n2,3\n", {}),
+        ("1 1\n1 2\n2 3\n", {"two_mode": True}),
+        ("*Vertices 5 2\n*Matrix\n1 1 0\n0 0 1\n", {}),
+        (MTX.replace("symmetric", "general") + "2 3 3\n1 1\n1 2\n2 3\n", {}),
+        (",x,y,z\na,1,1,0\nb,0,0,1\n", {}),
+        ("1 1 0\n0 0 1\n", {"format": "matrix"}),
     ],
 )
-def test_labels(tmp_path, text):
-    (tmp_path / "labels").write_bytes(text.encode())
-    assert read_labels(tmp_path / "labels", list("abcd")).tolist() == [1, 0, -1, 1]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [("x 1\n", "no line"), ("a 1\na 2\n", "line 2.*second"), ("a,Ann,1\n", "line 1 has 3 columns")],
-)
-def test_bad_labels(tmp_path, text, cause):
-    (tmp_path / "labels").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_labels(tmp_path / "labels", ["a"])
+def test_two_sides_stay_apart(read, text, options):
+    reading = read(text, **options)
+    assert sorted(reading.sides) == [0, 0, 1, 1, 1]
+    assert reading.sides[reading.arcs].tolist() == [[0, 1]] * 3

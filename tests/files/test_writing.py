@@ -14,6 +14,7 @@ from tests.files.helpers import named_edges
 AWKWARD = [
     *["source", "target", "NA", "1", "007", "1 2", "a,b", "a;b", '"a"', 'a"b', "#a", "%a", "a # b"],
     *[" a", "a ", "\xa0", "\ufeffa", "a {}", "*Vertices 2", "<gexf", "graph [", "a\u2028b"],
+    *["=1+1", "'=1", "-x", "(0", "0", "3", "name", "p edge 1 2", "2024-01-01"],
 ]
 NAMES = st.sampled_from(AWKWARD) | st.text(
     st.characters(min_codepoint=32, codec="utf-8") | st.sampled_from(' ,;"#{}1'), min_size=1
@@ -35,6 +36,18 @@ def test_plain_names_give_bare_lines(tmp_path):
     assert (tmp_path / "out.tsv").read_bytes() == "Lee, Ann\tZoë\nZoë\t007\n".encode()
 
 
+def test_formulas_stay_text_and_read_back(tmp_path):
+    graph = chain_of(["ann", "=cmd|calc!A1", "+x", "@a", "-1+1", "'=a", ' "=b"', "-5"])
+    assert_round_trip(tmp_path / "out.tsv", graph)
+    cells = (tmp_path / "out.tsv").read_text().partition("ann")[2].strip().replace("\n", "\t")
+    assert {cell[0] for cell in cells.split("\t") if cell != "-5"} == {"'"}
+
+
+def test_the_first_version_of_the_format_is_read_exactly_as_written(read):
+    opening = "# ldpgraph edges 1: two tab-separated names a line, exactly as written\n"
+    assert read(opening + "'=a\t#b\n").graph.names == ["#b", "'=a"]
+
+
 def test_awkward_first_rows_read_back(tmp_path):
     for first, second in permutations(AWKWARD, 2):
         assert_round_trip(tmp_path / "out.tsv", chain_of([first, second]))
@@ -46,6 +59,17 @@ def test_awkward_first_rows_read_back(tmp_path):
 def test_any_names_read_back(tmp_path_factory, names, plain_before):
     plain = [str(10**6 + number) for number in range(plain_before)]
     assert_round_trip(tmp_path_factory.getbasetemp() / "out.tsv", chain_of(plain + names))
+
+
+@pytest.mark.parametrize("names", ["012345678", "abcdefghi"])
+def test_any_small_graph_reads_back(tmp_path, names):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        edges = simple_edges(*rng.integers(rng.integers(3, 10), size=(2, rng.integers(2, 12))))
+        if len(edges):
+            assert_round_trip(
+                tmp_path / "out.tsv", Graph(rng.permutation([*names]).tolist(), edges)
+            )
 
 
 @pytest.mark.parametrize("prefix", ["", "user "])

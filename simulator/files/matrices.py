@@ -1,0 +1,206 @@
+"""Matrices: Matrix Market, NumPy's and SciPy's files, and a grid of numbers in a table.
+
+A square matrix is an adjacency matrix. Any other has one kind of node in its rows and another in
+its columns. A zero is no edge, even if it is stored.
+"""
+
+from __future__ import annotations
+
+import inspect
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ldp_common.errors import InputError
+from ldp_common.files import from_cell
+from ldp_common.headings import column_key
+from ldp_server.export.edge_lists import NO_VALUE
+from simulator.files.columns import named_ends
+from simulator.files.reading import Hints, Listing, check_size, two_mode
+from simulator.files.storage import Document, parsing
+from simulator.files.table import Row, Table, is_number
+
+_BLANKS = {"", *NO_VALUE}
+
+
+def from_matrix(
+    matrix: Any, hints: Hints, start: int = 0, rows: Sequence[str] = (), columns: Sequence[str] = ()
+) -> Listing:
+    """From a dense or sparse matrix. Nodes that have no names are numbered from `start`."""
+    from scipy.sparse import coo_array
+
+    check_size(max(matrix.shape))
+    height, width = matrix.shape
+    entries = coo_array(matrix)
+    present = (entries.data != 0) & ~np.isnan(entries.data)
+    pairs = np.column_stack(entries.coords)[present]
+    weighted = bool((entries.data[present] != 1).any())
+    rows = rows or list(map(str, range(start, start + height)))
+    listing = Listing(rows, pairs, weighted=weighted, declared=True)
+    if height != width and hints.two_mode is False:
+        raise InputError(f"one kind of node needs a square matrix, not {height:,} by {width:,}")
+    if height != width or hints.two_mode:
+        columns = columns or list(map(str, range(start, start + width)))
+        return two_mode(listing, [rows, columns], ["row", "column"])
+    keys = np.sort(pairs.astype(np.int64) @ [[1 << 32, 1], [1, 1 << 32]], axis=0)
+    if np.array_equal(*keys.T):
+        return replace(listing, pairs=pairs[pairs[:, 0] >= pairs[:, 1]], directed=False)
+    return replace(listing, directed=True)
+
+
+def read_matrix_market(document: Document, hints: Hints) -> Listing:
+    from scipy.io import mminfo, mmread
+
+    # SciPy 1.14 lacks this choice, and later ones warn unless it is made.
+    as_array = {"spmatrix": False} if "spmatrix" in inspect.signature(mmread).parameters else {}
+    # Some of Network Repository's files open with one % for two, or put one before the sizes.
+    text = re.sub(r"\A\s*%+", "%%", document.text).rstrip() + "\n"
+    sizes = re.match(r"(?:%.*\n)*?(%+) *\d+ +\d+ +(\d+) *\n(?!%)", text)
+    if sizes and sizes[2] == str(text.count("\n", sizes.end())):
+        text = text[: sizes.start(1)] + text[sizes.end(1) :]
+    data = text.encode()
+    with parsing("Matrix Market"):
+        rows, columns, entries, *_ = mminfo(io.BytesIO(data))
+        check_size(max(rows, columns))
+        if not 0 < entries <= len(data):
+            raise InputError(f"it declares {entries:,} entries, so it is empty or cut short")
+        return from_matrix(mmread(io.BytesIO(data), **as_array), hints, start=1)
+
+
+def read_sparse(document: Document, hints: Hints) -> Listing:
+    from scipy.sparse import load_npz
+
+    with parsing("a matrix from scipy.sparse.save_npz"):
+        if "format.npy" not in document.members:
+            raise ValueError(f"it holds {', '.join(document.members)[:200] or 'no arrays'}")
+        matrix = load_npz(io.BytesIO(document.data))
+        check_size(max(matrix.shape))
+        if hasattr(matrix, "check_format"):
+            matrix.check_format()  # SciPy's compiled loops trust the indices.
+        return from_matrix(matrix, hints)
+
+
+class Grid(NamedTuple):
+    """The shape of a table of numbers. Its rows and its columns may each have names."""
+
+    after: int
+    columns: list[str]
+    has_row_names: bool
+    width: int
+
+    @classmethod
+    def of(cls, sample: list[Row]) -> Grid:
+        while len(sample) > 1 and len(sample[0].cells) == 1:  # titles
+            sample = sample[1:]
+        line, top = sample[0]
+        has_top = not top[0] or not all(map(_is_entry, top[1:]))
+        firsts = [row.cells[0] for row in sample[1:]]
+        has_top = has_top or (not _is_entry(top[0]) and top[1:] == firsts)
+        longest = max(len(row.cells) for row in sample)
+        if not has_top:
+            named = not all(map(_is_entry, firsts))
+            return cls(line - 1, [], named, longest - named)
+        if longest > len(top):  # R leaves out the corner.
+            return cls(line, top, True, len(top))
+        named = not top[0] or top[1:] == firsts or not all(map(_is_entry, firsts))
+        return cls(line, top[named:], named, len(top) - named)
+
+
+def _is_entry(cell: str) -> bool:
+    return cell in _BLANKS or bool(is_number(cell))
+
+
+def read_grid(document: Document, hints: Hints) -> Listing:
+    table = Table.read(document, "matrix")
+    if not (sample := table.sample()):
+        raise InputError("the file is empty")
+    return _listing_of(table, Grid.of(sample), hints)
+
+
+def find_matrix(table: Table, hints: Hints) -> Listing | None:
+    """The table as a matrix if it plainly is one, and None if it plainly is not."""
+    sample = table.sample(30)
+    if len(sample) < 3 or (grid := Grid.of(sample)).width < 3:
+        return None
+    if named_ends(grid.columns) and "V3" not in grid.columns:  # R calls any columns V1, V2...
+        return None
+    body = [cells for line, cells in sample if line > grid.after]
+    values = [cells[grid.has_row_names :] for cells in body]
+    if not body or not all(_is_entry(cell) for row in values for cell in row):
+        return None
+    keys = set(map(_key, grid.columns))
+    if grid.has_row_names and all(_key(cells[0]) in keys for cells in body):
+        return _listing_of(table, grid, hints)
+    if not grid.columns and any(len(row) != grid.width for row in values):
+        return None
+    numbers = np.array([_numbers(row[: grid.width], grid.width) for row in values])
+    square = sum(1 for _ in islice(table.rows(grid.after), grid.width + 1)) == grid.width
+    binary, corner = np.isin(numbers, (0, 1)).all(), numbers[:, : len(numbers)]
+    if grid.has_row_names and grid.columns:
+        unheaded = not table.sample(1, grid.after - 1)[0].cells[0]
+        plain, doubtful = binary and unheaded, unheaded and not is_number(body[0][0])
+    else:
+        plain = square and (binary or np.array_equal(corner, corner.T))
+        sparse = grid.width > 3 and ((numbers[:, :2] == 0).mean(axis=0) >= 0.25).all()
+        doubtful = binary or sparse or (square and (grid.width > 5 or not corner.diagonal().any()))
+    if doubtful and not plain:
+        raise InputError(
+            "this looks like a matrix and not a list of edges. If each number says whether its "
+            "row and its column are joined, give --format matrix"
+        )
+    return _listing_of(table, grid, hints) if plain else None
+
+
+def _key(name: str) -> str:
+    """R heads columns `V1`, `X7` or `Ann.Lee` where the rows say `1`, `7` or `Ann Lee`."""
+    return re.sub(r"^[vx](?=\d+$)", "", column_key(name))
+
+
+def _numbers(cells: list[str], width: int) -> Any:
+    row = np.zeros(width)
+    row[: len(cells)] = ["0" if c.strip() in _BLANKS else c.replace(",", ".") for c in cells]
+    return row
+
+
+def _listing_of(table: Table, grid: Grid, hints: Hints) -> Listing:
+    from scipy.sparse import coo_array
+
+    names, found, weights = [], [np.empty((2, 0), np.int64)], [np.empty(0)]
+    for number, (line, cells) in enumerate(table.rows(grid.after)):
+        names.append(from_cell(cells.pop(0).strip()) if grid.has_row_names else str(number + 1))
+        try:
+            row = _numbers(cells, min(len(cells), grid.width))
+        except ValueError:
+            raise InputError(f"line {line} must hold at most {grid.width:,} numbers") from None
+        others = np.flatnonzero(row)
+        found.append(np.stack([np.full_like(others, number), others]))
+        weights.append(row[others])
+    columns = list(map(from_cell, grid.columns))
+    places = np.hstack(found)
+    if columns and not grid.has_row_names and len(names) == len(columns):
+        names = columns
+    elif columns and grid.has_row_names and not hints.two_mode:
+        order = _rows_of(columns, names)
+        if order is not None:
+            places[1] = np.array(order, np.int64)[places[1]]
+        elif len(set(names) & set(columns)) * 2 > min(len(names), len(columns)):
+            raise InputError("the matrix has names in its rows or columns that the other lacks")
+        else:
+            hints = replace(hints, two_mode=True)
+    matrix = coo_array((np.hstack(weights), places), shape=(len(names), grid.width))
+    listing = from_matrix(matrix, hints, 1, names, columns)
+    return replace(listing, remarks=["Read the table as a matrix.", *listing.remarks])
+
+
+def _rows_of(columns: list[str], rows: list[str]) -> list[int] | None:
+    """The row that has each column's name, if the rows and the columns name the same nodes."""
+    for spelt in str, _key:
+        place = {spelt(name): number for number, name in enumerate(rows)}
+        if len(place) == len(rows) and sorted(place) == sorted(map(spelt, columns)):
+            return [place[spelt(name)] for name in columns]
+    return None

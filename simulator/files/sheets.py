@@ -1,0 +1,76 @@
+"""Excel workbooks and Parquet files as CSV text, so that one set of rules reads every table."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+from contextlib import closing
+from typing import Any
+
+from ldp_common.errors import InputError
+from simulator.files.storage import Document, check_unpacked, parsing
+
+
+def is_parquet(document: Document) -> bool:
+    return document.data.startswith(b"PAR1\x15")
+
+
+def is_workbook(document: Document) -> bool:
+    return "xl/workbook.xml" in document.members
+
+
+def parquet_text(document: Document) -> str:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow.csv import WriteOptions, write_csv
+    from pyarrow.parquet import ParquetFile, read_metadata
+
+    text, packed = io.BytesIO(), len(document.data)
+    with parsing("Parquet"):
+        facts = read_metadata(pa.BufferReader(document.data))
+        groups = map(facts.row_group, range(facts.num_row_groups))
+        check_unpacked(sum(group.total_byte_size for group in groups), packed)
+        flat = [f.name for f in facts.schema.to_arrow_schema() if not pa.types.is_nested(f.type)]
+        file = ParquetFile(pa.BufferReader(document.data), read_dictionary=flat)
+        for batch in file.iter_batches(columns=flat, use_threads=False):
+            # A long text that is stored once may fill every row, so it is measured first.
+            repeated = (
+                pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+                for column in batch.columns
+                if pa.types.is_dictionary(column.type)
+            )
+            check_unpacked(text.tell() + sum(repeated), packed)
+            write_csv(batch, text, WriteOptions(include_header=not text.tell()))
+    return text.getvalue().decode()
+
+
+def sheet_text(document: Document, titles: str) -> str:
+    """The only sheet with cells in it, or else the only one whose title matches `titles`."""
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise InputError("reading a workbook needs: pip install 'ldpgraph[tables]'") from None
+
+    with (
+        parsing("an Excel workbook"),
+        warnings.catch_warnings(action="ignore"),  # about styles and other things not read here
+        closing(load_workbook(io.BytesIO(document.data), read_only=True, data_only=True)) as book,
+    ):
+        named = [sheet for sheet in book.worksheets if re.search(titles, sheet.title.lower())]
+        texts = {s.title: _csv_of(s, len(document.data)) for s in named or book.worksheets}
+    filled = [title for title, text in texts.items() if text.strip('," \n')]
+    if len(filled) > 1:
+        raise InputError(f"it has several sheets ({', '.join(filled)}); save one of them alone")
+    return texts[filled[0]] if filled else ""
+
+
+def _csv_of(sheet: Any, packed: int) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    sheet.reset_dimensions()  # Some programs state a wrong size.
+    for row in sheet.iter_rows(values_only=True):
+        writer.writerow(int(x) if isinstance(x, float) and x.is_integer() else x for x in row)
+        check_unpacked(text.tell(), packed)
+    return text.getvalue()

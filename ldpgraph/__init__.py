@@ -8,6 +8,7 @@ True
 """
 
 from ldp_common.errors import BudgetError, InputError, LdpError
+from ldpgraph.experiments import ExperimentResult, compare, sweep
 from ldpgraph.graphs import read_graph, social_graph
 from ldpgraph.queries import Analyst
 from ldpgraph.studies import Simulation, evaluate, methods, simulate, synthesise
@@ -16,14 +17,17 @@ from ldpgraph.windows import synthesise_windows
 __all__ = [
     "Analyst",
     "BudgetError",
+    "ExperimentResult",
     "InputError",
     "LdpError",
     "Simulation",
+    "compare",
     "evaluate",
     "methods",
     "read_graph",
     "simulate",
     "social_graph",
+    "sweep",
     "synthesise",
     "synthesise_windows",
 ]

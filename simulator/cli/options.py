@@ -29,12 +29,7 @@ def list_of(kind: Callable[[str], Any], what: str) -> Callable[[str], list[Any]]
     return parse
 
 
-def add_study(
-    group: argparse._ActionsContainer,
-    transport: str,
-    share: Callable[[str], Any] = float,
-    lists: bool = False,
-) -> None:
+def add_study(group: argparse._ActionsContainer, transport: str, lists: bool = False) -> None:
     """With `lists`, the options that a sweep can vary take several values."""
     add = group.add_argument
     add(
@@ -46,11 +41,11 @@ def add_study(
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
     add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")
-    add_faults(group, lists, share)
-    number, time = (list_of(float, "shares"), list_of(str, "times")) if lists else (float, str)
+    add_faults(group, lists)
+    share, time = (list_of(float, "shares"), list_of(str, "times")) if lists else (float, str)
     add("--wake-every", type=time, metavar="TIME", help="like 24h (default: clients are always on)")
-    add("--missed-wakes", type=number, metavar="SHARE", help="the share of wakes that are missed")
-    add("--one-sided", type=number, metavar="SHARE", help="the share of edges that one end omits")
+    add("--missed-wakes", type=share, metavar="SHARE", help="the share of wakes that are missed")
+    add("--one-sided", type=share, metavar="SHARE", help="the share of edges that one end omits")
     add("--max-download", metavar="SIZE", help=downloads.HELP)
     add(
         "--metrics",
@@ -59,9 +54,9 @@ def add_study(
     )
 
 
-def add_faults(group: argparse._ActionsContainer, lists: bool = False, share: Any = float) -> None:
+def add_faults(group: argparse._ActionsContainer, lists: bool = False) -> None:
     add, attacks = group.add_argument, "|".join(CHOICES["attack"])
-    share, name = (list_of(float, "shares"), list_of(str, "names")) if lists else (share, str)
+    share, name = (list_of(float, "shares"), list_of(str, "names")) if lists else (float, str)
     add("--dropout", type=share, metavar="SHARE", help="the share of clients that go silent")
     add("--liars", type=share, metavar="SHARE", help="the share that answer from an invented list")
     add("--attack", type=name, metavar=attacks, help="what the liars list (default: swap)")

@@ -92,6 +92,7 @@ def _run(
 
     from ldp_server.export.release import among_joined, check_folder
     from simulator.parallel.cluster import cluster_at
+    from simulator.report.verdicts import reference_scores
     from simulator.runs.input_graph import load_input_graph
     from simulator.runs.outputs import write_outputs, write_run_release
     from simulator.runs.privacy import why_trial
@@ -120,7 +121,7 @@ def _run(
     with nullcontext() if args.scheduler is None else cluster_at(args.scheduler) as cluster:
         synthesis = run_method(input_graph, settings, on_progress, cluster)
     stage("Measuring the synthetic graph")
-    result = scorer.score(settings, synthesis)
+    result = scorer.score(settings, synthesis, reference_scores if scorer.evaluator else None)
     stage("Writing the results")
     with folder.filling(args.force) as scratch:
         write_outputs(
@@ -141,12 +142,14 @@ def _run(
 
 def _summarise(result: Result, folder: Folder) -> None:
     from simulator.cli.display import say, show
-    from simulator.report import summaries, tables
+    from simulator.report import summaries, tables, verdicts
 
     say(tables.graph_line(result["original"]), *result["original"]["notes"])
     say(*summaries.run_answer(result), style="bold")
+    show(verdicts.verdict_table(result))
     show(summaries.cost_table(result))
     show(summaries.score_table(result), columns=2)
+    show(summaries.attack_table(result), columns=4)
     if suspects := result["suspects"]:
         listed = ", ".join(suspects[:SUSPECTS_SHOWN]) + ", ..." * (len(suspects) > SUSPECTS_SHOWN)
         say("", f"Suspected of lying, {len(suspects):,} in all (see result.json): {listed}")

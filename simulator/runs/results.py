@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -39,8 +40,16 @@ class Scorer:
             communities = self.evaluator.original.communities
             self.graph_summary = graph_summary(input_graph.graph.edges, communities)
 
-    def score(self, settings: RunOptions, synthesis: Synthesis) -> Result:
-        """A study covers those who joined it, so it is scored against the graph among them."""
+    def score(
+        self,
+        settings: RunOptions,
+        synthesis: Synthesis,
+        references: Callable[[Scorer], Any] | None = None,
+    ) -> Result:
+        """A study covers those who joined it, so it is scored against the graph among them.
+
+        `references` gives the reference lines' scores on that same graph.
+        """
         joined, turnout = synthesis.joined, synthesis.figures["turnout"]
         names, release = among_joined(self.input_graph.graph.names, synthesis.release, joined)
         scorer = self if joined is None else Scorer(_among(self.input_graph, joined), self.metrics)
@@ -63,6 +72,7 @@ class Scorer:
             "estimates": estimates(release, turnout),
             "suspects": [names[member] for member in suspects],
             **scorer._scores(settings, release),
+            **({"reference_metrics": references(scorer)} if references else {}),
             "settings": settings.as_json(),
             "original": self.input_graph.description,
             "original_edges_joined": len(scorer.input_graph.graph.edges),

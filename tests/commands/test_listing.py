@@ -10,7 +10,6 @@ import pytest
 
 from simulator.cli import COMMANDS, _parser
 from simulator.cli.display import show
-from simulator.report.costs import COSTS
 from simulator.report.tables import Cell, Table
 from tests.commands.helpers import LDP_SIM
 
@@ -82,7 +81,8 @@ def test_a_summary_prints_on_a_terminal_without_unicode(tmp_path):
 def test_a_wide_table_keeps_every_figure_whole_in_80_columns(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "80")
-    header = ["Method", *(title for title, _ in COSTS.values()), "Overall error"]
+    header = ["Method", "Upload per client", "Download per client", "Rounds"]
+    header += ["Processor time", "Memory", "Overall error"]
     show(
         Table(
             "Growth", header, [[Cell("cascade", "n = 100,000"), *[Cell("125 kB", "n^-0.07")] * 6]]

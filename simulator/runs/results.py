@@ -8,9 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from ldp_common.arrays import Flags, Ints
+from ldp_common.arrays import Ints
 from ldp_server.engine.release import Release
 from ldp_server.export.release import among_joined, estimates
 from simulator.fleets.population import Keys
@@ -52,7 +50,7 @@ class Scorer:
         """
         joined, turnout = synthesis.joined, synthesis.figures["turnout"]
         names, release = among_joined(self.input_graph.graph.names, synthesis.release, joined)
-        scorer = self if joined is None else Scorer(_among(self.input_graph, joined), self.metrics)
+        scorer = self if joined is None else Scorer(self.input_graph.among(joined), self.metrics)
         suspects = [] if release.suspects is None else release.suspects.tolist()
         trial = why_trial(settings, self.input_graph, turnout)
         return {
@@ -111,14 +109,3 @@ class Scorer:
 def evaluator_of(truth: InputGraph, metrics: MetricsSpec) -> Evaluator:
     labels = truth.public_labels if truth.labels is None else truth.labels
     return Evaluator(truth.graph.edges, truth.graph.nodes, metrics, labels, names=truth.objects)
-
-
-def _among(whole: InputGraph, kept: Flags) -> InputGraph:
-    edges = (np.cumsum(kept) - 1)[whole.graph.edges[kept[whole.graph.edges].all(axis=1)]]
-    return replace(
-        whole,
-        graph=Graph([whole.graph.names[member] for member in np.flatnonzero(kept).tolist()], edges),
-        labels=None if whole.labels is None else whole.labels[kept],
-        public_labels=None if whole.public_labels is None else whole.public_labels[kept],
-        originals=[whole.objects[member] for member in np.flatnonzero(kept).tolist()],
-    )

@@ -109,7 +109,10 @@ def test_evaluate_takes_labels_and_an_edgeless_graph():
         (lambda g: ldpgraph.synthesise(g, dropout="0.1"), "dropout must be"),
         (lambda g: ldpgraph.synthesise(g, method=3), "a file, a function or a name"),
         (lambda g: ldpgraph.evaluate(g, [(0, 1)]), "networkx graph, not list"),
-        (lambda g: ldpgraph.synthesise_windows([(0, 9, 0)], g, [0, 1]), "lacks the node 9"),
+        (
+            lambda g: ldpgraph.synthesise_windows([(0, 9, 0)], g, [0, 1]),
+            "lacks 1 of the graph's nodes",
+        ),
         (lambda g: ldpgraph.synthesise_windows([], g, [0, 1], method="tmf"), "tmf"),
     ],
 )

@@ -14,7 +14,7 @@ from simulator.methods import METHODS
 from tests.commands.helpers import files_in, interrupt, result_in
 
 QUICK = "run --transport memory --metrics none --method"
-SHAREABLE = ["synthetic.edges", "communities.tsv", "degrees.tsv"]
+OUTPUTS = ["synthetic.edges", "communities.tsv", "degrees.tsv"]
 
 
 def lines_of(path):
@@ -73,7 +73,7 @@ def test_a_seed_gives_the_same_files_whatever_the_line_order_and_transport(cli, 
     Path("other.tsv").write_text("".join(f"{v}\t{u}\n" for u, v in shuffled), encoding="utf-8")
     done = cli(f"{QUICK} ldpgen --seed 7 --out a", friends)
     cli(f"{QUICK} ldpgen --seed 7 --out b other.tsv --transport grpc --clients-per-connection 7")
-    assert [files_in("a")[name] for name in SHAREABLE] == [files_in("b")[n] for n in SHAREABLE]
+    assert [files_in("a")[name] for name in OUTPUTS] == [files_in("b")[n] for n in OUTPUTS]
     assert result_in("a")["original"]["hash"] == result_in("b")["original"]["hash"]
     assert (result_in("a")["seeded"], result_in("a")["private"]) == (True, False)
     assert "seeded, so not private" in done.out
@@ -92,7 +92,7 @@ def test_without_a_seed_runs_differ_and_the_key_is_not_written(cli, friends, mon
         assert not any(form in written for form in [secret, *map(str.encode, forms)])
 
 
-def test_shareable_lines_are_in_roster_order(cli, friends):
+def test_lines_are_in_roster_order(cli, friends):
     cli(f"{QUICK} ldpgen --out out", friends)
     names = [name for name, _ in lines_of("out/degrees.tsv")]
     edges = [(names.index(u), names.index(v)) for u, v in lines_of("out/synthetic.edges")]

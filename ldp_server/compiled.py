@@ -19,6 +19,7 @@ Indices: TypeAlias = Annotated[Ints, types.int64[::1]]
 Pairs: TypeAlias = Annotated[Ints, types.int64[:, ::1]]
 # Unsigned, so that indexing with one needs no check for wrapping around.
 Unsigned: TypeAlias = Annotated[Ints, types.uint32[::1]]
+Shorts: TypeAlias = Annotated[Ints, types.uint16[::1]]
 UnsignedMatrix: TypeAlias = Annotated[Ints, types.uint32[:, ::1]]
 Words: TypeAlias = Annotated[Ints, types.uint64[:, ::1]]
 Mask: TypeAlias = Annotated[Flags, types.boolean[::1]]
@@ -35,5 +36,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     hints = inspect.get_annotations(function, eval_str=True)
     del hints["return"]
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
-    compile_ = numba.njit([signature], cache=True, fastmath=True, error_model="numpy", nogil=True)
-    return compile_(function)
+    options = {"fastmath": True, "error_model": "numpy", "nogil": True}
+    try:
+        return numba.njit([signature], cache=True, **options)(function)
+    except RuntimeError:  # nowhere to keep a cache: a user with no home, and a read-only install
+        return numba.njit([signature], **options)(function)

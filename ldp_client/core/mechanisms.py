@@ -1,4 +1,4 @@
-"""The only code that reads a private list. Row `i` of `contacts` belongs to `members[i]`."""
+"""With `triangles`, the only code that reads a list. Row `i` of `contacts` is `members[i]`'s."""
 
 from __future__ import annotations
 
@@ -14,11 +14,14 @@ from ldp_client.core.noise import (
     two_sided_geometric,
 )
 from ldp_client.core.questions import Bits, Counts, Question
+from ldp_client.core.triangles import Triangles, noisy_triangles
 from ldp_common.arrays import Ints, Rows
 
 
 def noisy_counts(question: Counts, members: Ints, contacts: Rows, stream: RandomStream) -> Ints:
     """One row of counts for each member."""
+    if isinstance(question, Triangles):
+        return noisy_triangles(question, members, contacts, stream)
     rows, covered = _covered(question, members, contacts)
     width = len(question.group_sizes)
     cells = rows * width + question.groups[covered]

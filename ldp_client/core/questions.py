@@ -1,4 +1,4 @@
-"""The two kinds of question that a device can answer, and the plans that carry them.
+"""Questions for counts and for bits, and the plans that carry them.
 
 Everything here is public. Arrays have one entry for each member of the roster.
 """

@@ -21,15 +21,17 @@ class Plan(_message.Message):
     def __init__(self, study: _Optional[str] = ..., round: _Optional[int] = ..., nodes: _Optional[int] = ..., cells: _Optional[bytes] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian", "sparse")
+    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian", "sparse", "links", "centre")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Question.Kind]
         KIND_COUNTS: _ClassVar[Question.Kind]
         KIND_BITS: _ClassVar[Question.Kind]
+        KIND_TRIANGLES: _ClassVar[Question.Kind]
     KIND_UNSPECIFIED: Question.Kind
     KIND_COUNTS: Question.Kind
     KIND_BITS: Question.Kind
+    KIND_TRIANGLES: Question.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     ASKED_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +40,8 @@ class Question(_message.Message):
     KEEP_FIELD_NUMBER: _ClassVar[int]
     GAUSSIAN_FIELD_NUMBER: _ClassVar[int]
     SPARSE_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    CENTRE_FIELD_NUMBER: _ClassVar[int]
     kind: Question.Kind
     epsilon: int
     asked: bytes
@@ -46,7 +50,9 @@ class Question(_message.Message):
     keep: int
     gaussian: bool
     sparse: bool
-    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ...) -> None: ...
+    links: bytes
+    centre: int
+    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ..., links: _Optional[bytes] = ..., centre: _Optional[int] = ...) -> None: ...
 
 class Reports(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")

@@ -9,6 +9,7 @@ from ldp_server.engine.contract import Setting
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
 from simulator.central import CENTRAL_METHODS
+from simulator.central.contract import Labels
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.population import Keys, Population
 from simulator.graph import Graph
@@ -49,7 +50,9 @@ def release_of(name, graph, epsilon, seed=0, labels=None):
     if name in PROTOCOLS:
         return finished_study(name, graph, epsilon, seed).release
     if CENTRAL_METHODS[name].needs_learn:
-        pytest.importorskip("opacus")
+        pytest.importorskip("torch")
+    if not (labels is None or isinstance(labels, Labels)):
+        labels = Labels(labels, int(labels.max()) + 1)
     setting = Setting(graph.nodes, millionths(epsilon), np.random.default_rng(seed))
     return CENTRAL_METHODS[name].synthesise(setting, graph.edges, stream(seed), labels)
 

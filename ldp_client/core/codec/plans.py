@@ -10,6 +10,7 @@ import numpy as np
 from ldp_client.core.codec.messages import parse
 from ldp_client.core.epsilon import LARGEST, UNIT
 from ldp_client.core.questions import KEEP_ALL, Bits, Counts, Plan, Question, refine
+from ldp_client.core.triangles import Triangles
 from ldp_client.wire import study_pb2
 from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import MalformedError
@@ -67,7 +68,7 @@ def _require(condition: bool, complaint: str) -> None:
 
 def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
     is_bits = isinstance(question, Bits)
-    return study_pb2.Question(
+    message = study_pb2.Question(
         kind=study_pb2.Question.KIND_BITS if is_bits else study_pb2.Question.KIND_COUNTS,
         epsilon=question.epsilon,
         asked=np.packbits(question.asked[examples], bitorder="little").tobytes(),
@@ -77,6 +78,10 @@ def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
         gaussian=isinstance(question, Counts) and question.gaussian,
         sparse=isinstance(question, Counts) and question.sparse,
     )
+    if isinstance(question, Triangles):
+        message.kind = study_pb2.Question.KIND_TRIANGLES
+        message.links, message.centre = question.links, question.centre
+    return message
 
 
 def _inflate_cells(compressed: bytes, nodes: int, count: int) -> Ints:
@@ -101,6 +106,12 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     groups = (np.array(message.groups, np.int16) - 1)[cells]
     _require(groups.max() >= 0, "has an empty scope")
     epsilon, oriented = message.epsilon, message.oriented
+    links, centre = message.links, message.centre
+    if message.kind == study_pb2.Question.KIND_TRIANGLES:
+        plain = not (oriented or message.keep or message.gaussian or message.sparse)
+        _require(plain, "has a malformed triangles question")
+        return Triangles(epsilon=epsilon, asked=asked, groups=groups, links=links, centre=centre)
+    _require(not (links or centre), "has links outside a triangles question")
     if message.kind == study_pb2.Question.KIND_COUNTS:
         _require(message.keep == 0, "thins a counts question")
         _require(not (message.sparse and message.gaussian), "asks for sparse Gaussian counts")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ldp_common.errors import InputError
+from ldp_common.files import text_of
 from ldp_common.plugins import is_file
 from simulator.experiments.grid import listed
 from simulator.methods import METHODS
@@ -111,7 +112,7 @@ def _stored_options(folder: Path | None, given: Mapping[str, Any], sweep: bool) 
 def read_config(path: Path) -> dict[str, Any]:
     """Keys are the command's options. Paths are taken from the file's own folder."""
     from simulator.files import DATASETS
-    from simulator.files.storage import blaming, read_bytes, text_of
+    from simulator.files.storage import blaming, read_bytes
 
     with blaming(path):
         try:

@@ -6,11 +6,12 @@ neighbourhoods, so several are lit, and the sample whose clustering is nearest t
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ldp_common.arrays import Flags, Ints, Rows
 from ldp_server.graphs.edges import adjacency
-from simulator.graph import Graph
 from simulator.runs.input_graph import InputGraph
 
 SPREADS = np.geomspace(0.003, 1, 40)  # one fire for each chance that it crosses an edge
@@ -34,9 +35,8 @@ def sample_of(whole: InputGraph, size: int, seed: int | None) -> InputGraph:
 
     fires = (_burn(contacts, size, spread, rng) for spread in SPREADS)
     chosen = min(fires, key=lambda fire: abs(clustering_of(fire) - target))
-    names = [graph.names[node] for node in np.flatnonzero(chosen).tolist()]
     note = f"Average clustering {clustering_of(chosen):.2f}; the whole graph's is {target:.2f}."
-    return InputGraph(whole.name, Graph(names, _among(graph.edges, chosen)), notes=[note])
+    return replace(whole.among(chosen), notes=[note])
 
 
 def _burn(contacts: Rows, size: int, spread: float, rng: np.random.Generator) -> Flags:

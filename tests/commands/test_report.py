@@ -33,13 +33,14 @@ MEASURE = """<script>onload = () => {
     const outside = (inner, outer) => inner.left < outer.left - 2 || inner.right > outer.right + 2
       || inner.top < outer.top - 2 || inner.bottom > outer.bottom + 2;
     const all = selector => [...page.querySelectorAll(selector)];
+    const box = element => element.getBoundingClientRect();
     const cut = (parts, whole) => all(parts)
-      .filter(part => outside(part.getBoundingClientRect(), part.closest(whole).getBoundingClientRect()))
+      .filter(part => outside(box(part), box(part.closest(whole))))
       .map(part => part.textContent);
     return {
       text: page.body.innerText,
       paper: page.defaultView.getComputedStyle(page.body).backgroundColor,
-      widths: all("figure svg").map(chart => chart.getBoundingClientRect().width),
+      widths: all("figure svg").map(chart => box(chart).width),
       cut: [...cut("figure svg text", "svg"), ...cut("td > *", "td"), ...cut("td", "section")],
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       injected: all("#loose, script").length,

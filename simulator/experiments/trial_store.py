@@ -107,7 +107,9 @@ class TrialStore:
 
     def keep(self, trial: Trial, finished: Finished) -> None:
         """New scores join those of the same graph. Another graph's record moves to "earlier"."""
-        result = finished.result | {"metric_digests": self._plugins}
+        # Digests are this process's, as a worker may not see a function's source.
+        digest = self.manifest["method_digests"].get(trial.key.method)
+        result = finished.result | {"method_digest": digest, "metric_digests": self._plugins}
         before, stem = self.find(trial.key), self._stem(trial)
         if before and before.get("synthetic_hash") == result["synthetic_hash"]:
             result = _with_new_scores(before, result)

@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from simulator.report.tables import Cell, Table, inline
+from simulator.report.tables import Cell, Table
 
-LINE, PARAGRAPH = 96, 46  # characters across an article's page, and across a column that wraps
+LINE, PARAGRAPH = 79, 38  # digits across an article's page, and across a column that wraps
 
 # Only what LaTeX has without any package.
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
@@ -71,11 +71,17 @@ def table_as_latex(table: Table) -> str:
     return "\n".join([*lines, r"\end{table}", ""])
 
 
-def _widths(table: Table) -> list[int]:
-    """Of each column, in characters. A longer one is wrapped."""
+def _widths(table: Table) -> list[float]:
+    """Of each column, in digits, with its padding. A wider one is wrapped."""
+
+    def width(cell: Cell) -> float:
+        text, note = (
+            sum(0.6 if c in " .,()-il" else 1 for c in part) for part in (cell.text, cell.note)
+        )
+        return 2 + text + 0.95 * (note and note + 2)
+
     rows = [*table.cells, *filter(None, [list(map(Cell, table.header))])]
-    lengths = ([len(inline(cell)) + 2 for cell in cells] for cells in zip(*rows, strict=True))
-    return [min(max(column), PARAGRAPH) for column in lengths]
+    return [min(max(map(width, cells)), PARAGRAPH) for cells in zip(*rows, strict=True)]
 
 
 def _latex_row(cells: Iterable[Cell]) -> str:
@@ -98,4 +104,5 @@ def _escaped(text: str) -> str:
         return f"(U+{ord(character):04X})"
 
     escaped = "".join(map(escape, unicodedata.normalize("NFC", text)))
+    escaped = re.sub(r"([0-9a-f]{16})(?=[0-9a-f]{16})", r"\1\\allowbreak{}", escaped)  # a hash
     return re.sub(r"(?<!\S)-(?=\d)", "$-$", escaped).replace("--", "-{}-")

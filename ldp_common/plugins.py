@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
@@ -32,8 +32,10 @@ class Plugin:
     origin: str  # how messages refer to it
     functions: tuple[str, ...]  # it must define one of these
     # A file's source, or a callable or module. One of the two is given.
-    source: bytes | None = field(default=None, repr=False)
-    target: Any = field(default=None, repr=False)
+    source: bytes | None = field(default=None, repr=False, compare=False)
+    target: Any = field(default=None, repr=False, compare=False)
+    # Changes when the user edits the code. It is worked out where the code was first loaded.
+    digest: str = ""
 
     @property
     def function_name(self) -> str:
@@ -44,20 +46,6 @@ class Plugin:
             if callable(self.get(name)):
                 return name
         raise self.error(f"must define a function called {' or '.join(self.functions)}")
-
-    @property
-    def digest(self) -> str:
-        """Changes when the user edits the file, or the callable's own source."""
-        source = self.source
-        if source is None and not getattr(self.target, "__closure__", None):
-            with suppress(OSError, TypeError):  # typed at a prompt, or not a plain function
-                source = inspect.getsource(self.target).encode()
-        if source is None:
-            try:
-                source = _dumps(self.target)
-            except (TypeError, pickle.PicklingError):  # it can still run in this process
-                source = repr(self.target).encode()
-        return hashlib.sha256(source).hexdigest()
 
     def get(self, attribute: str, default: Any = None) -> Any:
         """A top-level name of the file, or an attribute of the callable."""
@@ -107,7 +95,14 @@ class Plugin:
     def __reduce__(self) -> tuple[Any, ...]:
         with self.blamed():
             target = _dumps(self.target)  # by value, if it is a lambda or from a notebook
-        return _unpickled, (self.name, self.origin, self.functions, self.source, target)
+        return _unpickled, (
+            self.name,
+            self.origin,
+            self.functions,
+            self.source,
+            target,
+            self.digest,
+        )
 
 
 def load_plugin(spec: PluginSpec, functions: str | Sequence[str], group: str) -> Plugin:
@@ -131,7 +126,9 @@ def load_plugin(spec: PluginSpec, functions: str | Sequence[str], group: str) ->
     else:
         plugin = _installed_plugin(fspath(spec), wanted, group)
     plugin.function_name  # noqa: B018 (a file that cannot run is refused now, not in mid-study)
-    return plugin
+    return replace(
+        plugin, digest=hashlib.sha256(plugin.source or _code_of(plugin.target)).hexdigest()
+    )
 
 
 def is_file(spec: PluginSpec) -> bool:
@@ -169,6 +166,16 @@ def _run_file(path: str, source: bytes) -> ModuleType:
     return module
 
 
+def _code_of(target: Any) -> bytes:
+    if not getattr(target, "__closure__", None):  # or its source is not all that it is
+        with suppress(OSError, TypeError):  # typed at a prompt, or not a plain function
+            return inspect.getsource(target).encode()
+    try:
+        return _dumps(target)
+    except (TypeError, pickle.PicklingError):  # it can still run in this process
+        return repr(target).encode()
+
+
 def _dumps(value: object) -> bytes:
     import cloudpickle  # late, as a device's package does not install it
 
@@ -185,7 +192,12 @@ def _dumps(value: object) -> bytes:
 
 
 def _unpickled(
-    name: str, origin: str, functions: tuple[str, ...], source: bytes | None, target: bytes
+    name: str,
+    origin: str,
+    functions: tuple[str, ...],
+    source: bytes | None,
+    target: bytes,
+    digest: str,
 ) -> Plugin:
     with Plugin(name, origin, functions).blamed():
-        return Plugin(name, origin, functions, source, pickle.loads(target))
+        return Plugin(name, origin, functions, source, pickle.loads(target), digest)

@@ -108,7 +108,8 @@ def test_a_closure_can_be_pickled_and_its_edges_are_put_in_order():
         release = Release(Guarantee(setting.loss / 2), edges)
         return state, release if history else [degree_question(setting.nodes, setting.epsilon // 4)]
 
-    method = pickle.loads(pickle.dumps(find_method(idea)))
+    method = pickle.loads(pickle.dumps(sent := find_method(idea)))
+    assert (method, method.digest) == (sent, sent.digest)
     result = ldpgraph.simulate(nx.path_graph(4), method=method, metrics="none").result
     assert (result["method"], result["edges"], result["epsilon_edge"]) == ("idea", 2, 1)
 

@@ -28,10 +28,13 @@ SIZES = {
     **dict.fromkeys(["ldpgen", "dgg", "dprr"], (100_000, 1_000_000)),
     **dict.fromkeys(["rr", "blink", "entropy"], (10_000, 30_000)),
     "privgraph": (100_000, 250_000),
-    **dict.fromkeys(["tmf", "der", "hrg", "dk", "kronecker"], (100_000, 1_000_000)),
+    **dict.fromkeys(["tmf", "der", "dk", "dk2", "kronecker"], (100_000, 1_000_000)),
     **dict.fromkeys(["tricycle", "cagmdp"], (100_000, 250_000)),
     **dict.fromkeys(["dpgvae", "dpggan"], (10_000, 60_000)),
+    **dict.fromkeys(["node-curator", "jian"], (100_000, 1_000_000)),
+    **dict.fromkeys(["hrg", "privdpr", "privcom"], (2_000, 10_000)),
 }
+NODE_LEVEL = ["node-curator", "jian", "privdpr", "privcom"]
 EPSILONS = [0.5, 8]
 # On Facebook. Those of tmf and privgraph are a tenth of what the public code takes.
 MOST_CPU_SECONDS = {"ldpgen": 0.4, "tmf": 0.66, "privgraph": 0.3}

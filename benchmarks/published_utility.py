@@ -17,18 +17,18 @@ from common import (
     show_heading,
     show_row,
 )
-from published import SIZES
+from published import NODE_LEVEL, SIZES
 
 from ldp_common.arrays import Ints
 from simulator.metrics import Evaluator
 from simulator.runs.input_graph import load_input_graph
 from simulator.runs.options import RunOptions
 from simulator.runs.source import Source
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 
 GRAPHS = ["Facebook", "LastFM", "email-Eu-core"]
-METHODS = [*SIZES, "random"]
-ONE_SEED = {"entropy", "tricycle", "cagmdp", "dpgvae", "dpggan"}
+METHODS = [*(name for name in SIZES if name not in NODE_LEVEL), "random"]
+ONE_SEED = {"entropy", "hrg", "tricycle", "cagmdp", "dpgvae", "dpggan"}
 IN_THE_SURVEY = {"ldpgen", "privgraph", "tmf", "der", "tricycle", "cagmdp", "dpgvae", "dpggan"}
 EPSILONS = [1, 2, 4]
 SURVEY_EPSILONS = [0.5, 1, 2, 4.5]
@@ -39,21 +39,26 @@ Scores = dict[str, float]
 
 
 class Scorer:
-    def __init__(self, path: Path, trials: int) -> None:
-        self.graph, self.trials = load_input_graph(Source(str(path)), None).graph, trials
+    def __init__(self, path: Path, trials: int, first_seed: int = 0) -> None:
+        self.input_graph = load_input_graph(Source(str(path)), None)
+        self.graph, self.seeds = self.input_graph.graph, range(first_seed, first_seed + trials)
         self.evaluator = Evaluator(self.graph.edges, self.graph.nodes)
 
     def edges(self, method: str, epsilon: float, seed: int, accounting: str = "edge") -> Ints:
         settings = RunOptions(method, epsilon, accounting, seed, transport="memory")
-        return synthesise(self.graph, settings).release.edges
+        return run_method(self.input_graph, settings).release.edges
 
-    def mean_scores(self, method: str, epsilon: float, accounting: str = "edge") -> Scores:
+    def scores(self, method: str, epsilon: float, accounting: str = "edge") -> list[Scores]:
         rows = []
-        for seed in range(1 if method in ONE_SEED else self.trials):
+        for seed in self.seeds[: 1 if method in ONE_SEED else None]:
             edges = self.edges(method, epsilon, seed, accounting)
             evaluation = self.evaluator.evaluate(edges, epsilon)
             size, modularity = len(edges) / len(self.graph.edges), evaluation.profile.modularity
             rows.append(evaluation.scores | {"size": size, "own modularity": modularity})
+        return rows
+
+    def mean_scores(self, method: str, epsilon: float, accounting: str = "edge") -> Scores:
+        rows = self.scores(method, epsilon, accounting)
         return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 

@@ -26,7 +26,7 @@ from simulator.central.noise import add_noise
 from simulator.central.parts.projection import in_public_order, private_bound, project
 
 # Percentages of epsilon. The degrees get the rest.
-FOR_BOUND, FOR_CLUSTERING, FOR_MIXING = 15, 25, 25
+FOR_BOUND, FOR_CLUSTERING, FOR_MIXING = 20, 25, 20
 CLUSTERING_NOISE = 0.05  # the scale aimed at; less needs more parts, which see only high degrees
 CLUSTERING_FALL = 0.25  # assumed: clustering falls as this power of the degree
 PARTITIONS = 8

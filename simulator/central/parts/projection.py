@@ -15,7 +15,7 @@ from ldp_common.arrays import Flags, Ints
 from ldp_server.compiled import Indices, Mask, Pairs, kernel
 from simulator.central.noise import ExponentialChoice
 
-_PRIOR_FALL = 4  # each doubling of the bound makes it this many times less likely beforehand
+_PRIOR_FALL = 16  # each doubling of the bound makes it this many times less likely beforehand
 _HEADROOM = 3  # the bound is this many times the chosen D, as the prior errs on the low side
 
 
@@ -67,10 +67,12 @@ def private_bound(ordered: Ints, nodes: int, epsilon: int, stream: RandomStream)
     """A degree bound that few exceed: the exponential mechanism favours a small last gain.
 
     Every bound past the greatest degree gains nothing, so a public prior favours the lesser ones.
+    It is flat up to about sqrt(n epsilon) / 2, where noise is still small beside any graph's size.
     """
     gains, rate = doubling_gains(ordered, nodes), epsilon // 2  # a gain can move either way
     steps = np.arange(len(gains))
-    prior = math.ceil(math.log(_PRIOR_FALL) * UNIT / rate) * steps
+    harmless = round(math.log2(max(nodes * epsilon / UNIT / 4, 1)) / 2)
+    prior = math.ceil(math.log(_PRIOR_FALL) * UNIT / rate) * np.maximum(steps, harmless)
     word = int(stream.words(steps[:1], steps[:1])[0])
     step = ExponentialChoice(rate).pick(-gains - prior, word)
     # Noise is set in millionths of epsilon for each unit of sensitivity, which limits the bound.

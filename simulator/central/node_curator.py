@@ -17,7 +17,7 @@ from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Floats, Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Neighbours, Release
-from ldp_server.graphs.edges import degrees_of
+from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import local_clustering, raise_clustering
 from ldp_server.graphs.wiring import complete
 from ldp_server.protocols.estimates import norm_sub
@@ -30,6 +30,7 @@ FOR_BOUND, FOR_CLUSTERING, FOR_MIXING = 20, 25, 20
 CLUSTERING_NOISE = 0.05  # the scale aimed at; less needs more parts, which see only high degrees
 CLUSTERING_FALL = 0.25  # assumed: clustering falls as this power of the degree
 PARTITIONS = 8
+SHARD_NODES, SHARD_SHARE = 50_000, 0.9  # the share of a node's edges that stay in its shard
 _DEALS = 20
 _FEWEST_CENTRES = 3  # in a part, on average
 _MOST_STEPS = 256  # a part's clustering is rounded to so many steps
@@ -52,11 +53,7 @@ def synthesise(
         mixing = _mixing(ordered, classes, bound, degrees.sum(), for_mixing, stream.substream(3))
         degrees = _dealt(degrees, classes, mixing.sum(1), rng)
     clustering = _clustering(edges, degrees, for_clustering, stream.substream(4), rng)
-
-    wired = complete(edges[:0], degrees, classes, mixing, rng)
-    # Swaps that ignored degrees would join like with like, which nothing measured asks for.
-    tiers = np.frexp(degrees)[1] // 2
-    synthetic = raise_clustering(wired, classes * (tiers.max() + 1) + tiers, clustering, rng)
+    synthetic = _generate(degrees, classes, mixing, clustering, rng)
     return Release(Guarantee(setting.loss, neighbours=Neighbours.PERSON), synthetic)
 
 
@@ -174,3 +171,24 @@ def _clustering(
     mean = noisy / (PARTITIONS * count * steps)
     shape = np.maximum(degrees, 1) ** -CLUSTERING_FALL
     return np.clip(mean * shape / np.average(shape, weights=centre_chances(count) + 1e-12), 0, 1)
+
+
+def _generate(
+    degrees: Ints, classes: Ints, mixing: Floats, clustering: Floats, rng: np.random.Generator
+) -> Ints:
+    """Wire at random, then swap edges toward triangles.
+
+    Swaps across a large graph wait on memory, and take four times as long. So it is built in
+    shards, and the edges that are left over join those.
+    """
+    shards = np.array_split(rng.permutation(len(degrees)), len(degrees) // SHARD_NODES + 1)
+    share = SHARD_SHARE if len(shards) > 1 else 1.0
+    # Swaps that ignored degrees would join like with like, which nothing measured asks for.
+    tiers = np.frexp(degrees)[1] // 2
+    kinds, targets, parts = classes * (tiers.max() + 1) + tiers, clustering / share**2, []
+    for shard in shards:
+        stubs, inside = rng.binomial(degrees[shard], share), mixing * share / len(shards)
+        wired = complete(np.empty((0, 2), np.int64), stubs, classes[shard], inside, rng)
+        parts.append(shard[raise_clustering(wired, kinds[shard], targets[shard].clip(max=1), rng)])
+    edges = simple_edges(*np.concatenate(parts).T)
+    return complete(edges, degrees, classes, mixing, rng) if len(shards) > 1 else edges

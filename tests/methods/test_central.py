@@ -23,8 +23,9 @@ from simulator.central.noise import (
 )
 from simulator.central.parts.ladder import ladder_noise, most_shared
 from simulator.graph import Graph
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 from tests.methods.helpers import graph_of, planted, release_of, stream
 
 GRAPH, _ = planted([0.2, 0.45, 0.8], 40)
@@ -145,11 +146,11 @@ def test_the_ladder_starts_from_the_most_that_one_edge_can_change(nodes, density
 
 
 def test_der_shares_epsilon_among_correlated_edges():
-    grouped = synthesise(GRAPH, RunOptions("der", 6, seed=0, group_size=3)).release
+    graph = InputGraph("planted", GRAPH)
+    grouped = run_method(graph, RunOptions("der", 6, seed=0, group_size=3)).release
     assert grouped.guarantee.epsilon == 2
-    assert np.array_equal(
-        grouped.edges, synthesise(GRAPH, RunOptions("der", 2, seed=0)).release.edges
-    )
+    alone = run_method(graph, RunOptions("der", 2, seed=0)).release
+    assert np.array_equal(grouped.edges, alone.edges)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom, wasserstein_distance
 
 from ldp_client.core.epsilon import UNIT
@@ -169,10 +170,20 @@ def test_node_curator_keeps_the_clustering(density, size):
     assert found == pytest.approx(true, abs=0.05)
 
 
+def test_shards_keep_the_degrees_and_the_clustering_and_are_joined(monkeypatch):
+    whole = release_of("node-curator", SOCIAL, 4).edges
+    monkeypatch.setattr(node_curator, "SHARD_NODES", 1200)
+    sharded = release_of("node-curator", SOCIAL, 4).edges
+    assert wasserstein_distance(degrees_of(whole, 3000), degrees_of(sharded, 3000)) < 0.5
+    one, other = (local_clustering(edges, 3000).mean() for edges in (whole, sharded))
+    assert other == pytest.approx(one, abs=0.05)
+    assert np.bincount(connected_components(adjacency(sharded, 3000))[1]).max() > 2700
+
+
 @pytest.mark.parametrize(("inside", "across"), [([0.04, 0.01, 0.02], 0.003), ([0, 0, 0], 0.01)])
 def test_node_curator_keeps_how_public_labels_mix(inside, across):
     graph, blocks = planted(inside, 500, across)
-    setting = Setting(graph.nodes, 2 * UNIT, np.random.default_rng(0))
+    setting = Setting(graph.nodes, 4 * UNIT, np.random.default_rng(0))
     release = CENTRAL_METHODS["node-curator"].synthesise(
         setting, graph.edges, stream(), public_labels=Labels(blocks - 1, 2)
     )

@@ -1,36 +1,36 @@
-"""Queries: studies of one round that release a statistic, with an interval, and no graph."""
+"""Queries: short studies that release a statistic, with an interval, and no graph."""
 
 from __future__ import annotations
 
-import argparse
-import importlib
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from types import ModuleType
 
 from ldp_common.errors import InputError
-from ldp_server.engine.contract import Protocol
+from ldp_server.engine.contract import Lazy, Protocol
+from ldp_server.query_options import add_query_options as add_query_options
 
 
 @dataclass(frozen=True)
 class Query(Protocol):
-    """The module `ldp_server.queries.<statistic>` holds its `step`."""
-
     statistic: str = ""
 
-    @cached_property
-    def module(self) -> ModuleType:
-        return importlib.import_module(f"{__name__}.{self.statistic}")
+
+def _query(
+    statistic: str, summary: str, module: str, rounds: int, ends: int, takes_delta: bool = False
+) -> Query:
+    step = Lazy(f"{__name__}.{module}", "step")
+    return Query(f"{statistic} query", summary, rounds, ends, takes_delta, statistic, function=step)
 
 
 QUERIES = {
-    statistic: Query(f"{statistic} query", summary, 1, ends, takes_delta, statistic)
-    for statistic, summary, ends, takes_delta in [
-        ("edges", "the number of edges", 2, True),
-        ("degrees", "how many members have each range of degree", 2, False),
-        ("groups", "the edges within and between given groups", 2, True),
-        ("triangles", "the number of triangles, and the clustering coefficient", 1, False),
+    query.statistic: query
+    for query in [
+        _query("edges", "the number of edges", "edges", 2, 2, takes_delta=True),
+        _query("degrees", "how many members have each range of degree", "degrees", 1, 2),
+        _query("groups", "the edges within and between groups", "edges", 2, 2, takes_delta=True),
+        _query("two-stars", "the number of paths of two edges", "two_stars", 2, 2),
+        _query("assortativity", "the correlation of degrees across edges", "assortativity", 2, 2),
+        _query("triangles", "the triangles, and the clustering coefficient", "triangles", 3, 1),
+        _query("clustering", "the same as triangles", "triangles", 3, 1),
     ]
 }
 BY_METHOD = {query.name: query for query in QUERIES.values()}
@@ -40,18 +40,3 @@ def find_query(statistic: str) -> Query:
     if statistic not in QUERIES:
         raise InputError(f"no statistic is called {statistic!r}; choose from {', '.join(QUERIES)}")
     return QUERIES[statistic]
-
-
-def add_query_options(command: argparse._ActionsContainer) -> None:
-    """Those that the simulator's command and the aggregator's have in common."""
-    add = command.add_argument
-    add("--delta", default="0", metavar="D", help="use Gaussian noise, for edges or groups")
-    add(
-        "--group",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a public group's members, one a line; repeat it for each group",
-    )
-    add("--json", action="store_true", help="print each answer as a line of JSON")

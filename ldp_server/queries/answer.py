@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldp_client.core.epsilon import DELTA_UNIT
+from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
 
@@ -32,20 +33,31 @@ class Answer:
     delta: float
     asked: int
     reported: int
+    contradicted: int  # members who reported, and were left out as liars
+    epsilon_edge_total: float  # what this and all earlier questions may have cost an edge
+    trial: str | None = None  # why it is not private, and how to make it so
 
     @classmethod
-    def of(cls, release: Release, epsilon_device: float, asked: int, reported: int) -> Answer:
+    def of(
+        cls, release: Release, epsilon_device: float, asked: int, reported: int, total: float = 0.0
+    ) -> Answer:
         assert release.statistics is not None
         estimates = [Estimate(*row) for row in release.statistics.tolist()]
-        stated = release.guarantee
-        return cls(estimates, stated.epsilon, epsilon_device, stated.delta, asked, reported)
+        stated, liars = release.guarantee, 0 if release.suspects is None else len(release.suspects)
+        losses = stated.epsilon, epsilon_device, stated.delta
+        return cls(estimates, *losses, asked, reported, liars, max(total, stated.epsilon))
+
+    @property
+    def private(self) -> bool:
+        return self.trial is None
 
     def __getitem__(self, name: str) -> Estimate:
         return {estimate.name: estimate for estimate in self.estimates}[name]
 
     def as_json(self) -> dict[str, object]:
         estimates = [estimate._asdict() for estimate in self.estimates]
-        return {"format_version": 1, "confidence": CONFIDENCE, **vars(self), "estimates": estimates}
+        fields = vars(self) | {"estimates": estimates, "private": self.private}
+        return {"format_version": 1, "confidence": CONFIDENCE, **fields}
 
     def describe(self) -> str:
         width = max(len(estimate.name) for estimate in self.estimates)
@@ -59,21 +71,39 @@ class Answer:
             f"Epsilon {self.epsilon_edge:g} for an edge and {self.epsilon_device:g} for a "
             f"device{delta}."
         )
+        if self.epsilon_edge_total > self.epsilon_edge:
+            lines.append(
+                f"With what was asked before, an edge has lost {self.epsilon_edge_total:g}."
+            )
+        if self.contradicted:
+            lines.append(
+                f"Members left out because other reports contradict theirs: {self.contradicted:,}."
+            )
         if self.reported < self.asked:
             lines.append(
                 "The figures are scaled up to all members. The intervals hold only if who stayed "
                 "silent has nothing to do with their contacts."
             )
-        return "\n".join(lines)
+        return "\n".join(lines + ["This is a trial, and is not private."] * (not self.private))
 
 
-def release_of(estimates: Sequence[Estimate], setting: Setting) -> Release:
+def turnout(rounds: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    """The members asked, and those who gave every report, from the same counts for each round.
+
+    Round 1 asks everyone, and no round asks a member who was silent in an earlier one.
+    """
+    return rounds[0][0], rounds[0][0] - sum(asked - reported for asked, reported in rounds)
+
+
+def release_of(
+    estimates: Sequence[Estimate], setting: Setting, liars: Ints | None = None
+) -> Release:
     width = max(len(estimate.name) for estimate in estimates)
     columns = list(zip(Estimate._fields, [f"U{width}", "f8", "f8", "f8"], strict=True))
     guarantee = Guarantee(setting.loss, setting.delta / DELTA_UNIT)
     table = np.array(list(map(tuple, estimates)), columns)
-    return Release(guarantee, np.zeros((0, 2), np.int32), statistics=table)
+    return Release(guarantee, np.zeros((0, 2), np.int32), suspects=liars, statistics=table)
 
 
 def _shown(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

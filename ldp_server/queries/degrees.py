@@ -2,6 +2,7 @@
 
 Counting noisy degrees would blur the ranges together. For two-sided geometric noise of variance
 v, f(y) - v / 2 * (f(y + 1) - 2 f(y) + f(y - 1)) has mean f(degree), whatever f is.
+A liar moves only itself from one range to another, so nobody is screened.
 """
 
 from __future__ import annotations
@@ -13,13 +14,14 @@ import numpy as np
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.engine.variances import noise_variance
+from ldp_server.protocols.common import degree_question
 from ldp_server.queries.answer import Estimate, release_of
-from ldp_server.queries.totals import Total, counts_question, total_of
+from ldp_server.queries.totals import Total, total_of
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     nodes = setting.nodes
-    question = counts_question(setting, np.zeros(nodes, np.int16))
+    question = degree_question(nodes, setting.epsilon // 2)
     if not history:
         return state, [question]
     noisy, sharpening = history[0][0].counts[:, 0], noise_variance(question) / 2

@@ -6,39 +6,77 @@ links are then unbiased (Imola, Murakami and Chaudhuri 2021).
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from ldp_common.arrays import Floats, Ints
+from ldp_client.core.questions import Bits
+from ldp_common.arrays import Flags
 from ldp_server.compiled import Matrix, Vector, Words, kernel
 from ldp_server.engine.answers import Answers
+from ldp_server.engine.variances import noise_variance
+from ldp_server.graphs.pairs import pair_count
+from ldp_server.queries.screening import significant
 
 
-def sum_triples(answers: Answers) -> tuple[float, Floats, Floats]:
-    """Among those who reported: the edges, the triangles and wedges that each is part of, and
-    the products of what a pair's link would add to those two counts, summed over pairs."""
-    for_stranger, for_contact = answers.chances
-    step = 1 / (for_contact - for_stranger)
-    zero, bits = -for_stranger * step, _packed(answers)
-    ones, others = np.bitwise_count(bits).sum(1, dtype=float), len(bits) - 1
-    degrees = others * zero + ones * step
-    squares = (others - ones) * zero**2 + ones * (zero + step) ** 2
-    at_member = np.stack([np.zeros(len(bits)), (degrees**2 - squares) / 2])
-    slopes = _add_pairs(bits, degrees, zero, step, at_member)
-    return degrees.sum() / 2, at_member, slopes
+class Triples:
+    """Triangles and two-stars, in that order, among the members who are `kept`.
+
+    `at_member` holds those that each member is part of, and `covariance` is that of the noise.
+    """
+
+    def __init__(self, answers: Answers, kept: Flags) -> None:
+        for_stranger, for_contact = answers.chances
+        step, size = 1 / (for_contact - for_stranger), int(kept.sum())
+        packed = np.packbits(bit_matrix(answers, kept), 1, "little")
+        zero, bits = -for_stranger * step, np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)])
+        ones = np.bitwise_count(bits).sum(1, dtype=float)
+        degrees = (size - 1) * zero + ones * step
+        squares = (size - 1 - ones) * zero**2 + ones * (zero + step) ** 2
+        self.at_member = np.stack([np.zeros(size), (degrees**2 - squares) / 2])
+        slopes = _add_pairs(bits.view("<u8"), degrees, zero, step, self.at_member)
+        self.counts = self.at_member.sum(1) / 3
+
+        # The error has terms with one, two and three noisy factors.
+        noise, pairs = noise_variance(answers.question), pair_count(size)
+        edges = float(np.clip(degrees.sum() / 2, 0, pairs))
+        third = np.diag([noise**3 * math.comb(size, 3), 0])
+        second = noise**2 * (size - 2) * np.array([[edges, edges], [edges, pairs]])
+        # The slopes are noisy themselves, which counts the other terms two and three times.
+        first = noise * slopes - 2 * second - 3 * third
+        deviations = np.sqrt(np.diag(first).clip(0))
+        greatest = np.outer(deviations, deviations)
+        self.covariance = first.clip(-greatest, greatest) + second + third
 
 
-def _packed(answers: Answers) -> Ints:
-    """The symmetric matrix of bits between those who reported."""
-    size, answered, place = len(answers.members), answers.answered, np.cumsum(answers.answered) - 1
-    bits = np.zeros((size, size + -size % 64), bool)
+def bit_matrix(answers: Answers, kept: Flags) -> Flags:
+    """The symmetric matrix of noisy bits between the members who are `kept`."""
+    place, bits = np.cumsum(kept) - 1, np.zeros((kept.sum(), kept.sum()), bool)
     for reporters, subjects in answers.ones_in_parts():
-        first, second = place[reporters[answered[subjects]]], place[subjects[answered[subjects]]]
-        bits[first, second] = bits[second, first] = True
-    return np.packbits(bits, 1, "little").view("<u8")
+        both = kept[reporters] & kept[subjects]
+        bits[place[reporters[both]], place[subjects[both]]] = True
+    return bits | bits.T
+
+
+def one_sided(answers: Answers) -> Flags:
+    """The members with far more ones in the pairs that they report than in those of the others."""
+    members, answered = answers.members, answers.answered
+    own, others, found = np.zeros(len(answered)), np.zeros(len(answered)), np.zeros_like(answered)
+    if len(members) < 2:
+        return found
+    for reporters, subjects in answers.ones_in_parts():
+        np.add.at(own, reporters[answered[subjects]], 1.0)
+        np.add.at(others, subjects, 1.0)
+    assert isinstance(answers.question, Bits)
+    share = replace(answers.question, scope=answered).windows(members)[1] / (len(members) - 1)
+    own, ones = own[members], (own + others)[members]
+    variances = ones * share * (1 - share) * (1 - answers.chances[0])
+    found[members] = significant((own - share * ones) / np.sqrt(variances + 1))
+    return found
 
 
 @intrinsic

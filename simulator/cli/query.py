@@ -1,12 +1,12 @@
 """Ask simulated devices for statistics, with confidence intervals.
 
 examples:
-  ldp-sim query friends.csv --ask edges --epsilon 1
+  ldp-sim query friends.csv --roster members.txt --ask edges --epsilon 1
   ldp-sim query friends.csv --ask edges,degrees,triangles --epsilon 1 --budget 2
   ldp-sim query friends.csv --ask groups --group staff.txt --group students.txt
 
-Each statistic costs epsilon. The answers are private, unless seeded. They state the number of
-members, which comes from the graph's file unless you give --roster.
+Each statistic costs an edge epsilon. The answers are private only if the members were declared,
+as by --roster, and there is no --seed or --liars. Otherwise the run is a trial.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ import sys
 
 from ldp_client.core.epsilon import LARGEST, LARGEST_DELTA, UNIT, delta_units
 from ldp_common.errors import InputError
-from ldp_server.queries import QUERIES, add_query_options, find_query
+from ldp_server.queries import QUERIES, find_query
+from ldp_server.query_options import add_query_options
 from simulator.cli import options, source_options
 from simulator.runs.options import CHOICES, RunOptions
 from simulator.runs.source import Source
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--epsilon", type=float, metavar="E", help=f"for each (default: {RunOptions.epsilon:g})")
     add_query_options(group)
     add("--budget", type=float, metavar="E", help="each device's lifetime epsilon (default: ample)")
-    add("--dropout", type=float, metavar="SHARE", help="the share of clients that stay silent")
+    options.add_faults(group)
     add("--seed", type=int, metavar="S", help="makes the answers repeatable, and so not private")
     add("--transport", choices=CHOICES["transport"], default="memory", help="(default: memory)")
 
@@ -46,7 +47,6 @@ def execute(args: argparse.Namespace) -> int:
 
     from ldp_server.queries.groups import read_groups
     from simulator.cli.display import say
-    from simulator.report.tables import SEEDED
     from simulator.runs.input_graph import load_input_graph
     from simulator.runs.query_session import QuerySession
 
@@ -54,23 +54,27 @@ def execute(args: argparse.Namespace) -> int:
         groups = read_groups(args.group)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
-    graph = load_input_graph(source, settings.seed).graph
+    input_graph = load_input_graph(source, settings.seed)
     budget = float(LARGEST) if args.budget is None else args.budget
-    query_session = QuerySession(graph, settings, budget, float(LARGEST_DELTA))
+    session = QuerySession(input_graph, settings, budget, float(LARGEST_DELTA))
     queries = [
         (statistic, settings.epsilon, args.delta, groups if statistic == "groups" else {})
         for statistic in args.ask
     ]
     for query in queries:
-        query_session.check(*query)
-    if settings.seed is not None:
-        print(SEEDED, file=sys.stderr)
+        session.check(*query)
+    for note in input_graph.notes:
+        print(note, file=sys.stderr)
+    trial = None
     for query in queries:
-        answer = query_session.ask(*query)
+        answer = session.ask(*query)
+        if answer.trial and answer.trial != trial:
+            print(trial := answer.trial, file=sys.stderr)
         if args.json:
-            print(json.dumps(answer.as_json() | {"private": settings.seed is None}), flush=True)
+            print(json.dumps(answer.as_json()), flush=True)
         else:
             say(*answer.describe().splitlines(), "")
     if not args.json:
-        say(f"Each device has spent {query_session.balance.spent / UNIT:g}.")
+        edge, device = session.edge_loss / UNIT, session.balance.spent / UNIT
+        say(f"In all, an edge has lost {edge:g}. Each device has spent {device:g}.")
     return 0

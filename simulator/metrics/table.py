@@ -38,8 +38,12 @@ def _attack(title: str, description: str) -> Metric:
 
 
 METRICS: dict[str, Metric] = {
-    "overall": _error(
-        "Overall error", "Geometric mean of the ten structural errors, each with 0.02 added."
+    "overall": Metric(
+        "Overall error",
+        "lower",
+        "structure",
+        "Geometric mean of the ten structural errors, each with 0.02 added.",
+        (0.02, math.inf),
     ),
     "density": _error("Density error", "Relative error of the number of edges."),
     "degree": _distance("Degree error", "degrees"),

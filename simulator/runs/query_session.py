@@ -4,27 +4,30 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ldp_client.core.budget import Account, Balance, Standing
 from ldp_client.core.epsilon import UNIT, delta_units, millionths
 from ldp_client.core.questions import Study
-from ldp_client.device.ledger import Account, Balance, Standing
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.queries import find_query
-from ldp_server.queries.answer import Answer
+from ldp_server.queries.answer import Answer, turnout
 from ldp_server.queries.groups import Groups, opening_state
 from simulator.fleets import run_fleet
 from simulator.fleets.population import Keys, Population
-from simulator.graph import Graph
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
+from simulator.runs.privacy import why_trial
 
 
 class QuerySession:
-    """`graph` is in roster order. `budget` and `delta_budget` are each device's, as at `enroll`."""
+    """`budget` and `delta_budget` are each device's, as at `enroll`."""
 
     def __init__(
-        self, graph: Graph, settings: RunOptions, budget: float, delta_budget: float
+        self, input_graph: InputGraph, settings: RunOptions, budget: float, delta_budget: float
     ) -> None:
-        self._graph, self._settings, self._keys = graph, settings, Keys.of(settings.seed)
+        self._input_graph, self._settings = input_graph, settings
+        self._keys = Keys.of(settings.seed)
         self.balance = Balance(millionths(budget, "the budget"), {}, delta_units(delta_budget))
+        self.edge_loss = 0  # over all queries so far, in millionths
 
     def check(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> None:
         """Refuse a query that cannot be run, whatever the budget."""
@@ -33,21 +36,31 @@ class QuerySession:
     def ask(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> Answer:
         """Run one query. One that is refused costs nothing."""
         engine = self._engine(statistic, epsilon, delta, groups)
-        study, settings, graph = engine.study, self._settings, self._graph
+        study, settings, graph = engine.study, self._settings, self._input_graph.graph
+        population = Population.of(
+            study,
+            graph.edges,
+            self._keys,
+            settings.dropout,
+            liars=settings.liars,
+            attack=settings.attack,
+        )
         self.balance = _charged(self.balance, study)
-        population = Population.of(study, graph.edges, self._keys, settings.dropout)
+        self.edge_loss += study.epsilon_edge
         run_fleet(settings.transport, engine, population, graph.names)
         assert engine.release is not None
-        asked = int(engine.rounds[0].plan.asked.sum())
-        reported = asked - engine.rounds[0].waiting
-        return Answer.of(engine.release, study.epsilon_device / UNIT, asked, reported)
+        counts = turnout([(each.charged, each.reported) for each in engine.rounds])
+        return replace(
+            Answer.of(engine.release, study.epsilon_device / UNIT, *counts, self.edge_loss / UNIT),
+            trial=why_trial(settings, self._input_graph, engine.turnout),
+        )
 
     def _engine(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> Engine:
-        query, graph = find_query(statistic), self._graph
+        query, graph = find_query(statistic), self._input_graph.graph
         # The name is part of the noise's key, so no two queries may share one.
         name = f"{statistic}-{len(self.balance.accounts) + 1}"
         study = design_study(name, query, graph.nodes, millionths(epsilon), delta_units(delta))
-        engine = Engine(study, query, self._keys.seed("aggregator"))
+        engine = Engine(study, query, self._keys.seed(f"aggregator/{name}"))
         engine.state = opening_state(query, groups, graph.names)
         return engine
 

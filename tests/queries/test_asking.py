@@ -43,7 +43,33 @@ def test_queries_share_one_budget_and_a_refusal_costs_nothing():
     with pytest.raises(BudgetError, match="none was allowed"):
         analyst.ask("edges", 0.1, delta=1e-9)
     analyst.ask("edges", 1)
-    assert analyst.spent == 1.5
+    assert (analyst.spent, analyst.edge_loss) == (1.5, 3)
+
+
+def test_the_simulator_shows_what_an_edge_has_lost_in_all(capsys):
+    assert simulator.main(["query", "--nodes", "50", "--ask", "edges,degrees"]) == 0
+    assert "an edge has lost 4. Each device has spent 2." in capsys.readouterr().out
+
+
+def test_only_answers_about_declared_members_are_private(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("members").write_text("ana\nben\ncho\nzoe\n")
+
+    def asked(rows, *options):
+        Path("friends.csv").write_text(rows)
+        assert simulator.main(["query", "friends.csv", "--ask", "edges", "--json", *options]) == 0
+        out, err = capsys.readouterr()
+        answer = json.loads(out)
+        assert ("this is a trial" in err) != answer["private"]
+        return answer["asked"], answer["private"]
+
+    without, with_zoe = "ana,ben\nben,cho\n", "ana,ben\nben,cho\nana,zoe\n"
+    assert asked(without, "--roster", "members") == (4, True)
+    assert asked(with_zoe, "--roster", "members") == (4, True)
+    assert asked(with_zoe) == (4, False)
+    assert asked(with_zoe, "--roster", "members", "--liars", "0.3") == (4, False)
+    assert "roster=" in ldpgraph.Analyst(CLUB, 1).ask("edges", 1).trial
+    assert ldpgraph.Analyst(CLUB, 1, roster=CLUB).ask("edges", 1).private
 
 
 @pytest.mark.parametrize(
@@ -76,7 +102,7 @@ def test_the_simulator_answers_until_the_budget_runs_out(capsys):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("--nodes 10001 --mean-degree 4 --ask edges,triangles", "at most 10,000 members"),
+        ("--nodes 50 --ask edges,triangles --delta 1e-6", "no use for a delta"),
         ("--nodes 50 --ask edges,groups --group strangers", "is not in the roster"),
         ("--nodes 50 --ask edges,groups --group absent", "absent: No such file"),
     ],

@@ -37,13 +37,10 @@ def _ranges(degrees: Floats) -> Ints:
 
 def _estimate(found: Screened) -> Estimate:
     claims, noise = claims_of(found.first_round), noise_variance(found.first_round.question)
-    nodes, width, known = (
-        len(claims),
-        found.counts.shape[1],
-        found.covered & found.first_round.answered,
-    )
-    means = np.bincount(ranges := found.groups[known], claims[known], width)
-    means /= np.maximum(np.bincount(ranges, minlength=width), 1)
+    nodes, width = len(claims), found.counts.shape[1]
+    known = found.covered & found.first_round.answered
+    sizes = np.maximum(np.bincount(found.groups[known], minlength=width), 1)
+    means = np.bincount(found.groups[known], claims[known], width) / sizes
     scaled_means = means * (nodes - 1) / (found.covered.sum() - 1)
     around = found.counts @ scaled_means + found.links @ scaled_means
     around_noise = (found.count_noise + found.link_noise) @ scaled_means**2

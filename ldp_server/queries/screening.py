@@ -88,7 +88,9 @@ def screened_counts(
 
 def claims_of(claims: Answers) -> Floats:
     """Each member's noisy degree, and 0 for the silent."""
-    return np.bincount(claims.members, claims.counts.sum(axis=1), len(claims.answered))
+    degrees = np.zeros(len(claims.answered))
+    degrees[claims.members] = claims.counts.sum(axis=1)
+    return degrees
 
 
 def greatest_degrees(claims: Answers) -> Floats:
@@ -157,7 +159,8 @@ def _screened(groups: Ints, claims: Answers, answers: Answers, bits: Answers | N
     counts[:, used], count_noise[used] = answers.counts[:, used], noise_variance(question)
 
     suspects = liars = np.zeros(len(groups), bool)
-    links, link_noise = np.zeros(counts.shape), np.zeros(width)
+    links: Floats = np.zeros(counts.shape)
+    link_noise = np.zeros(width)
     if bits is not None:
         suspects, others = bits.question.scope, int(claims.question.asked.sum()) - 1
         liars = overclaiming(claims_of(claims), noise_variance(claims.question), bits, others)

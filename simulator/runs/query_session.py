@@ -12,6 +12,7 @@ from ldp_server.queries import find_query
 from ldp_server.queries.answer import Answer, turnout
 from ldp_server.queries.groups import Groups, opening_state
 from simulator.fleets import run_fleet
+from simulator.fleets.cost import Cost
 from simulator.fleets.population import Keys, Population
 from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
@@ -28,6 +29,7 @@ class QuerySession:
         self._keys = Keys.of(settings.seed)
         self.balance = Balance(millionths(budget, "the budget"), {}, delta_units(delta_budget))
         self.edge_loss = 0  # over all queries so far, in millionths
+        self.last_cost: Cost | None = None
 
     def check(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> None:
         """Refuse a query that cannot be run, whatever the budget."""
@@ -47,7 +49,7 @@ class QuerySession:
         )
         self.balance = _charged(self.balance, study)
         self.edge_loss += study.epsilon_edge
-        run_fleet(settings.transport, engine, population, graph.names)
+        self.last_cost = run_fleet(settings.transport, engine, population, graph.names)
         assert engine.release is not None
         counts = turnout([(each.charged, each.reported) for each in engine.rounds])
         return replace(

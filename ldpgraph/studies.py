@@ -115,11 +115,6 @@ def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, An
     )
 
 
-def subject_of(graph: nx.Graph, labels: Any) -> tuple[InputGraph, list[Hashable]]:  # TRANSITION
-    input_graph = as_input_graph(graph, labels=labels)
-    return input_graph, list(input_graph.objects)
-
-
 def graph_of(
     release: Release, nodes: Sequence[Hashable], label_names: Sequence[Hashable] = ()
 ) -> nx.Graph:

@@ -123,21 +123,10 @@ class Method:
 
     def load(self) -> None:
         """Import its code now, so that a clock leaves that out and a thread limit covers it."""
-        if isinstance(self.function, Lazy):
-            self.module  # noqa: B018 TRANSITION
-        else:
-            self._beside(self.FUNCTION)
-
-    def __getattr__(self, name: str) -> Any:  # TRANSITION
-        if name != "module":
-            raise AttributeError(name)
-        lazy = self.function
-        return importlib.import_module(lazy.module) if isinstance(lazy, Lazy) else None
+        self._beside(self.FUNCTION)
 
     def _beside(self, name: str) -> Any:
         """What the function's module defines under `name`, or else the function's attribute."""
-        if isinstance(self.function, Lazy):  # TRANSITION
-            return getattr(self.module, name, None)
         if isinstance(self.function, Lazy | Plugin):
             return self.function.get(name)
         return getattr(self.function, name, None)
@@ -172,8 +161,6 @@ class Protocol(Method):
             )
 
     def step(self, setting: Setting, state: State, history: History) -> Outcome:
-        if isinstance(self.function, Lazy):  # TRANSITION
-            return self.module.step(setting, state, history)
         outcome = self.function(setting, state, history)
         if self.plugin is None:
             return outcome

@@ -80,8 +80,6 @@ class CentralMethod(Method):
         labels: Labels | None = None,
         public_labels: Labels | None = None,
     ) -> Release:
-        if labels is not None and not isinstance(labels, Labels):  # TRANSITION
-            labels = Labels(labels, int(labels.max()) + 1)
         self.check_fits(setting.nodes, labels, public_labels)
         taken = self._labels_taken(labels, public_labels)
         if self.plugin is None:

@@ -19,7 +19,7 @@ OURS = re.compile(
     r"(window-\d+/)?(synthetic\.edges|(communities|degrees|synthetic-labels)\.tsv"
     r"|release/(synthetic\.edges|members\.tsv|release\.(json|html)))"
     r"|(result|experiment|windows)\.json|report\.html|(results|references|summary)\.csv"
-    r"|figures/ldp-[^/]+\.(svg|pdf)|tables/[^/]+\.(csv|tex)"
+    r"|figures/ldp-[^/]+\.(svg|pdf)|tables/ldp-[^/]+\.(csv|tex)"
     r"|trials/[^/]+-trial\d+\.json|graphs/[^/]+-trial\d+\.edges"
 )
 _SUBFOLDERS = "release", "figures", "tables", "trials", "graphs", "window-*"

@@ -14,6 +14,8 @@ from rich.text import Text
 
 from simulator.report.tables import Table
 
+NARROW_COLUMNS = 5  # of figures with intervals, in 80 characters
+
 
 def say(*lines: str, style: str = "") -> None:
     for line in lines:
@@ -24,13 +26,21 @@ def show(table: Table, columns: int | None = None) -> None:
     """Print the table's first `columns` columns, if it has any rows."""
     if not table.rows:
         return
-    grid, console = _grid(table, columns, " ({})"), _console()
+    console, grids = _console(), [_grid(table, columns, " ({})")]
+
+    def fits(grid: rich.table.Table) -> bool:
+        return console.measure(grid).maximum < console.width
+
     # A few columns can wrap, but many would be squeezed until their figures broke.
-    if len(grid.columns) > 3 and console.measure(grid).maximum >= console.width:
-        grid = _grid(table, columns, "\n{}")
-        grid.collapse_padding, grid.columns[0].no_wrap = True, True
+    if len(grids[0].columns) > 3 and not fits(grids[0]):
+        grids = [_grid(table, columns, "\n{}")]
+        if table.keys > 1 and not fits(grids[0]):
+            grids = [_grid(piece, None, "\n{}") for piece in table.pieces(NARROW_COLUMNS)]
+        for grid in grids:
+            grid.collapse_padding, grid.columns[0].no_wrap = True, True
     say("", table.title, style="bold")
-    _print(grid)
+    for grid in grids:
+        _print(grid)
 
 
 def _grid(table: Table, columns: int | None, note: str) -> rich.table.Table:

@@ -97,9 +97,9 @@ def unit_of(protects: str) -> str:
 
 
 def marked(rows: Sequence[Row]) -> list[Row]:
-    """The rows to show. If they mix units of privacy, each method's name states its own."""
+    """The rows to show. Unless every method protects one edge, each name states its unit."""
     units = {row["method"]: row["protects"] for row in rows if row["protects"]}
-    if len(set(units.values())) < 2:
+    if set(units.values()) <= {Neighbours.EDGE.value}:
         return list(rows)
     names = {method: f"{method} per {unit_of(unit)}" for method, unit in units.items()}
     return [row | {"method": names.get(row["method"], row["method"])} for row in rows]

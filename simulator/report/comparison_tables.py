@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from simulator.experiments import findings
 from simulator.experiments.findings import Winner, grouped, winners, with_trust
@@ -111,6 +112,16 @@ def score_table(rows: Sequence[Row], names: Sequence[str], title: str, name: str
         "overall" in names
     )
     return Table(title, header, table, footnote, name, keys=2)
+
+
+def with_yardsticks(table: Table, names: Sequence[str], own: Mapping[str, float]) -> Table:
+    """A score table with rows for the true graph's own results and for chance, if it has any."""
+    rows = [
+        [Cell(title), Cell("-"), *(number_cell(own.get(name + suffix)) for name in names)]
+        for title, suffix in [("true graph", ""), ("chance", "_chance")]
+        if any(name + suffix in own for name in names)
+    ]
+    return replace(table, rows=[*table.rows, *rows])
 
 
 def utility_table(rows: Sequence[Row]) -> Table:

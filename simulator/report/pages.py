@@ -13,7 +13,12 @@ from simulator.metrics import profile
 from simulator.report import comparison_plots, comparison_tables, summaries, sweep_tables, verdicts
 from simulator.report.charts import Chart, Styles, line_styles
 from simulator.report.columns import ATTENDANCE, HEADLINE, RESOURCES, TRAFFIC, present, scores_in
-from simulator.report.comparison_tables import epsilons_of, middle_epsilon, score_table
+from simulator.report.comparison_tables import (
+    epsilons_of,
+    middle_epsilon,
+    score_table,
+    with_yardsticks,
+)
 from simulator.report.page import Page, Section
 from simulator.report.tables import graph_line, provenance
 from simulator.report.trends import Trends
@@ -77,7 +82,7 @@ def comparison_page(
             examples.setdefault(row["method"], result)
 
     def section(title: str, text: str, names: Sequence[str]) -> Section:
-        table = score_table(rows, names, title, title.lower())
+        table = with_yardsticks(score_table(rows, names, title, title.lower()), names, own)
         return Section(title, text, [table], [trends.against_epsilon(name, own) for name in names])
 
     leading = [*present(rows, HEADLINE), *scores_in(rows, "own")]

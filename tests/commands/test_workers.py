@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import psutil
 
@@ -27,3 +29,14 @@ def test_a_task_that_fails_or_kills_its_process_loses_no_other():
 def test_processes_are_reused_unless_fresh_ones_are_asked_for():
     assert len({pid for _, pid in run_tasks(work, range(3), workers=1)}) == 1
     assert len({pid for _, pid in run_tasks(work, range(2), workers=1, fresh=True)}) == 2
+
+
+def test_a_busy_worker_ends_when_its_parent_is_killed():
+    task = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
+    script = f"from simulator.parallel.workers import *; list(run_tasks(exec, [{task!r}], 1))"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        parent.wait()
+        parent.communicate(timeout=60)  # the pipe closes only when the worker has ended
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE

@@ -14,7 +14,7 @@ from ldpgraph.graphs import as_input_graph
 from ldpgraph.studies import split_options
 from simulator.experiments.config import comparison_options, sweep_options
 from simulator.experiments.findings import summary_of
-from simulator.experiments.grid import Experiment, listed
+from simulator.experiments.grid import Experiment, as_list
 from simulator.experiments.rows import Row
 from simulator.experiments.runner import Stage, run_experiment, sweep_of
 from simulator.methods import MethodSpec
@@ -105,7 +105,7 @@ def sweep(
     grid = {"methods": methods, "epsilon": epsilon, "trials": trials}
     call = _Call(graph, options, grid | {"sizes": nodes, "mean_degree": mean_degree})
     experiment = sweep_of(sweep_options(call.given, call.stored), call.input_graph)
-    check_projection(experiment.sizes, beyond := listed(project))
+    check_projection(experiment.sizes, beyond := as_list(project))
     return call.run(experiment, beyond)
 
 

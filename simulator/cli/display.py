@@ -14,7 +14,7 @@ from rich.text import Text
 
 from simulator.report.tables import Table
 
-NARROW_COLUMNS = 5  # of figures with intervals, in 80 characters
+NARROW_COLUMNS = 3  # of figures with intervals that fit in 80 characters
 
 
 def say(*lines: str, style: str = "") -> None:
@@ -34,8 +34,10 @@ def show(table: Table, columns: int | None = None) -> None:
     # A few columns can wrap, but many would be squeezed until their figures broke.
     if len(grids[0].columns) > 3 and not fits(grids[0]):
         grids = [_grid(table, columns, "\n{}")]
-        if table.keys > 1 and not fits(grids[0]):
-            grids = [_grid(piece, None, "\n{}") for piece in table.pieces(NARROW_COLUMNS)]
+        if any(cell.numbers for cell in table.cells[0][:columns]) and not fits(grids[0]):
+            grids = [
+                _grid(piece, None, "\n{}") for piece in table.pieces(table.keys + NARROW_COLUMNS)
+            ]
         for grid in grids:
             grid.collapse_padding, grid.columns[0].no_wrap = True, True
     say("", table.title, style="bold")

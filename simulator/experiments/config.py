@@ -11,7 +11,7 @@ from typing import Any
 from ldp_common.errors import InputError
 from ldp_common.files import text_of
 from ldp_common.plugins import is_file
-from simulator.experiments.grid import listed
+from simulator.experiments.grid import as_list
 from simulator.methods import METHODS
 from simulator.runs.options import RunOptions
 
@@ -123,7 +123,7 @@ def read_config(path: Path) -> dict[str, Any]:
     for key in options.keys() & _PATHS:
         options[key] = path.parent / options[key]
     for key in options.keys() & {"methods", "metrics"}:
-        options[key] = [path.parent / x if is_file(x) else x for x in listed(options[key])]
+        options[key] = [path.parent / x if is_file(x) else x for x in as_list(options[key])]
     if "graph" in options:
         beside = path.parent / options["graph"]
         if beside.is_file() or options["graph"].lower() not in DATASETS:

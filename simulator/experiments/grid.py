@@ -64,13 +64,13 @@ class Experiment:
         """From options named as on the command line. Repeats in a list count once."""
         conditions = {name: _axis(name, options.get(name)) for name in CONDITIONS}
         shared = {name: options[name] for name in options if name not in ("epsilon", *CONDITIONS)}
-        sizes = {check_whole("a node count", size, 2) for size in listed(options.get("sizes", ()))}
+        sizes = {check_whole("a node count", size, 2) for size in as_list(options.get("sizes", ()))}
         if not sizes and (varied := [name for name in CONDITIONS if conditions[name][1:]]):
             raise InputError(f"a comparison takes one {varied[0]}; a sweep takes several")
         return cls(
             Source.among(options),
             RunOptions.among(shared),
-            tuple(dict.fromkeys(map(find_method, listed(options["methods"])))),
+            tuple(dict.fromkeys(map(find_method, as_list(options["methods"])))),
             _axis("epsilon", options["epsilon"]),
             check_whole("trials", options["trials"], 1) or 1,
             conditions,
@@ -123,7 +123,7 @@ class Experiment:
         cells: dict[TrialKey, RunOptions] = {}
         for method, epsilon in pairs:
             for conditions in with_devices if method.trust == "local" else without:
-                options = conditions | {"method": method.name, "algorithm": method}
+                options: dict[str, Any] = conditions | {"method": method.name, "algorithm": method}
                 options |= {} if conditions["liars"] else {"attack": RunOptions.attack}
                 options |= {} if conditions["wake_every"] else {"missed_wakes": 0}
                 cell = replace(self.shared, epsilon=epsilon, **options)
@@ -131,7 +131,7 @@ class Experiment:
         return cells
 
 
-def listed(values: Any) -> list[Any]:
+def as_list(values: Any) -> list[Any]:
     """One value or many, as a list. Text is split at commas, as on the command line."""
     if isinstance(values, str):
         return [value.strip() for value in values.split(",")]
@@ -148,7 +148,7 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 def _axis(name: str, values: Any) -> tuple[Any, ...]:
     """The values of one setting, each in the form that `RunOptions` keeps it in."""
     default = getattr(RunOptions, name)
-    given = [default if value in (None, "always") else value for value in listed(values)]
+    given = [default if value in (None, "always") else value for value in as_list(values)]
     if not given:
         raise InputError(f"an experiment needs at least one {name}")
     return tuple(in_order(getattr(RunOptions(**{name: value}), name) for value in given))

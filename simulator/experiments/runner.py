@@ -62,6 +62,8 @@ def run_experiment(
     store = TrialStore(folder, experiment, whole, force)
     experiment = replace(experiment, keep_graphs=store.manifest["settings"]["keep_graphs"])
     trials = [trial for size in experiment.sizes or [None] for trial in experiment.trials_at(size)]
+    named = store.manifest["settings"]["methods"]  # one of these is not also a reference line
+    trials = [t for t in trials if t.key.epsilon is not None or t.key.method not in named]
     to_do = [trial for trial in trials if not store.is_done(trial)]
     done, failures = len(trials) - len(to_do), {}
 
@@ -85,7 +87,7 @@ def run_experiment(
         if store.outcomes():
             stop.add_note(f"To resume, run it again with --out {folder.path} and no --force.")
         raise
-    outcomes = _in_grid_order(store.outcomes() | failures, store.manifest["settings"]["methods"])
+    outcomes = _in_grid_order(store.outcomes() | failures, named)
     return FinishedExperiment(store, whole, outcomes, len(trials), len(trials) - len(to_do))
 
 

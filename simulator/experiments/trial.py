@@ -6,7 +6,7 @@ import hashlib
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -55,11 +55,11 @@ def run_job(scorer: Scorer, job: Job, *, warm_up: bool = False) -> Finished:
         with suppress(LdpError):  # settings made for another graph need not fit this one
             small = load_input_graph(Source(nodes=WARM_UP_NODES), None)
             run_method(small, replace(settings, max_download=None))
-    with _resident_sizes() if job.trial.key.size else nullcontext([]) as sizes:
+    with _resident_sizes() as sizes:
         synthesis = run_method(scorer.input_graph, replace(settings, seed=job.seed))
     result = scorer.score(settings, synthesis) | _identity(synthesis)
     result |= {"private": False, "why_not_private": NO_RELEASE, "replay_seed": job.seed}
-    result |= {"memory_bytes": max(sizes) - sizes[0]} if sizes else {}
+    result |= {"memory_bytes": max(sizes) - sizes[0]} if job.trial.key.size else {}
     names, release = among_joined(
         scorer.input_graph.graph.names, synthesis.release, synthesis.joined
     )

@@ -14,7 +14,7 @@ from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.experiments.config import MANIFEST
-from simulator.experiments.grid import CONDITIONS, Experiment, Trial, TrialKey, in_order, listed
+from simulator.experiments.grid import CONDITIONS, Experiment, Trial, TrialKey, as_list, in_order
 from simulator.experiments.trial import Finished, edges_hash
 from simulator.files import read_graph, write_edges
 from simulator.graph import Graph
@@ -146,7 +146,7 @@ class TrialStore:
                 f"{', '.join(changed)}; choose another --out, or pass --force to replace it"
             )
         for name in (*_LISTS, *axes):
-            values = in_order([*listed(before.get(name)), *listed(now[name])])
+            values = in_order([*as_list(before.get(name)), *as_list(now[name])])
             now[name] = values if name in _LISTS or values[1:] else values[0]
         now |= {name: max(before[name], now[name]) for name in _GREATEST}
         now["metrics"] = _joined_metrics(before, now)

@@ -51,7 +51,8 @@ def run_tasks(
 ) -> Generator[tuple[Task, Value | Failure]]:
     """Each task with its outcome, as they finish. With `fresh`, each gets a new process."""
     # A pool loses all of its tasks when one worker is killed, so each worker is its own pool.
-    waiting, idle = iter(tasks), []
+    waiting = iter(tasks)
+    idle: list[ProcessPoolExecutor] = []
     busy: dict[Future[Any], tuple[ProcessPoolExecutor, Task]] = {}
     try:
         while True:

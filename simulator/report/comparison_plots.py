@@ -35,6 +35,7 @@ def block_chart(graphs: Mapping[str, GraphSummary]) -> Chart | None:
     blocks = {name: np.array(each["block_densities"]) for name, each in graphs.items()}
     if len(blocks["original"]) < 2:
         return None
+    blocks = {name: densities for name, densities in blocks.items() if densities.size}
     top = max(densities.max() for densities in blocks.values())
     norm = LogNorm(top / 1000, top, clip=True)
     columns = 2 if len(blocks) <= 6 else 4

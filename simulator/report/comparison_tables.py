@@ -20,7 +20,7 @@ from simulator.report.columns import (
     scores_in,
     title_of,
 )
-from simulator.report.tables import Cell, Table, listed, number_cell, score, size
+from simulator.report.tables import Cell, Table, in_words, number_cell, score, size
 
 INTERVALS = (
     "Means over the trials, with 95% intervals. One trial, or trials that agree exactly, "
@@ -51,7 +51,7 @@ def headline_scores(trials: Sequence[Row]) -> str:
         "ari": "a community ARI of {}",
         "modularity_kept": "a modularity kept of {}",
     }
-    return listed([words[n].format(mean_cell(trials, n).text) for n in present(trials, HEADLINE)])
+    return in_words([words[n].format(mean_cell(trials, n).text) for n in present(trials, HEADLINE)])
 
 
 def comparison_answer(rows: Sequence[Row]) -> list[str]:
@@ -100,7 +100,7 @@ def warnings(rows: Sequence[Row]) -> list[str]:
 
 def score_table(rows: Sequence[Row], names: Sequence[str], title: str, name: str) -> Table:
     """One row for each method at each epsilon, and one column for each score."""
-    table: list[list[Cell | str]] = [
+    table = [
         [_method_cell(trials), number_cell(epsilon, "{:g}".format)]
         + [mean_cell(trials, name) for name in names]
         for epsilon in [*epsilons_of(rows), None]

@@ -96,11 +96,11 @@ def _escaped(text: str) -> str:
     """A character that plain LaTeX cannot set is written as its code point."""
 
     def escape(character: str) -> str:
-        letter, *marks = unicodedata.normalize("NFD", character)
+        parts = unicodedata.normalize("NFD", character)
         if character in _LATEX or " " <= character <= "~":
             return _LATEX.get(character, character)
-        if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-            return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+        if parts[0].isascii() and parts[1:] in _ACCENTS:
+            return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
         return f"(U+{ord(character):04X})"
 
     escaped = "".join(map(escape, unicodedata.normalize("NFC", text)))

@@ -108,12 +108,11 @@ def rounds_table(result: Result) -> Table:
     """Many rounds are listed in spans."""
     rounds, rows = result.get("per_round", []), []
     span = -(-len(rounds) // MOST_LISTED_ROUNDS) or 1
-    columns = {"asked": amount, "reported": amount}
-    columns |= {"upload_bytes_mean": size, "download_bytes_mean": size}
+    columns = "asked", "reported", "upload_bytes_mean", "download_bytes_mean"
     for start in range(0, len(rounds), span):
         part = rounds[start : start + span]
         ends = dict.fromkeys(str(past["round"]) for past in (part[0], part[-1]))
-        sums = [number_cell(sum(past[c] for past in part), form) for c, form in columns.items()]
+        sums = [number_cell(sum(past[c] for past in part), format_of(c)) for c in columns]
         rows.append([Cell(f"Round {' to '.join(ends)}"), *sums])
     header = ["Round", "Asked", "Reported", "Upload", "Download"]
     footnote = "Bytes are means over the whole roster, asked or not."

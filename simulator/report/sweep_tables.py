@@ -29,8 +29,8 @@ from simulator.report.tables import (
     Table,
     amount,
     hours,
+    in_words,
     inline,
-    listed,
     number_cell,
     percent,
     seconds,
@@ -101,7 +101,7 @@ def _spending(costs: dict[str, str]) -> str:
     parts = [
         [_SPENDING[c].format(costs[c]) for c in costs if c in part] for part in (TRAFFIC, RESOURCES)
     ]
-    return "; ".join(map(listed, filter(None, parts)))
+    return "; ".join(map(in_words, filter(None, parts)))
 
 
 def utility_table(rows: Sequence[Row]) -> Table:
@@ -135,7 +135,8 @@ def projections(
     rows: Sequence[Row], cost: str, sizes: Sequence[int]
 ) -> dict[str, dict[int, Projection]]:
     """For each method with enough measurements, its cost at each of `sizes`."""
-    rows, found = having(rows, cost), {}
+    rows = having(rows, cost)
+    found: dict[str, dict[int, Projection]] = {}
     caps = [row["max_download"] for row in rows if cost == "download_bytes_mean"]
     cap = min(filter(None, caps), default=float("inf"))
     for method, curve in curves(rows, cost, "nodes").items():
@@ -149,8 +150,8 @@ def projections(
 
 def projection_table(rows: Sequence[Row], sizes: Sequence[int]) -> Table:
     found = {cost: each for cost in FORMS if (each := projections(rows, cost, sizes))}
-    table: list[list[Cell | str]] = [
-        [method, _nodes_cell(nodes)]
+    table = [
+        [Cell(method), _nodes_cell(nodes)]
         + [_projection_cell(each.get(method, {}).get(nodes), cost) for cost, each in found.items()]
         for method in dict.fromkeys(method for each in found.values() for method in each)
         for nodes in sizes

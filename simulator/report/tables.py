@@ -27,7 +27,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The first `keys` cells of each row name it. `name` is the stem of the table's files."""
+    """The first `keys` cells of each row name it."""
 
     title: str
     header: Sequence[str]
@@ -37,20 +37,24 @@ class Table:
     keys: int = 1
 
     @property
+    def stem(self) -> str:
+        """Of its files. The prefix keeps them apart from the user's own."""
+        return f"ldp-{self.name}"
+
+    @property
     def cells(self) -> list[list[Cell]]:
         return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
 
     def pieces(self, most_columns: int = MOST_COLUMNS) -> list[Table]:
         """The table cut into parts that each fit across a page, and each name the rows."""
-        count = len(self.rows[0]) - self.keys
-        width = math.ceil(count / math.ceil(count / (most_columns - self.keys)))
+        width = most_columns - self.keys
         return [
             Table(
                 self.title,
                 [*self.header[: self.keys], *self.header[start : start + width]],
                 [[*row[: self.keys], *row[start : start + width]] for row in self.rows],
             )
-            for start in range(self.keys, self.keys + count, width)
+            for start in range(self.keys, len(self.rows[0]), width)
         ]
 
 
@@ -94,7 +98,7 @@ def number_cell(value: float | None, form: Format = score, note: str = "") -> Ce
 def estimate_cell(estimate: MeanInterval | None, form: Format = score) -> Cell:
     """A mean with its interval."""
     if estimate is None or estimate.interval is None:
-        return number_cell(estimate and estimate.mean, form)
+        return number_cell(estimate.mean if estimate else None, form)
     low, high = estimate.interval
     if form is score:  # rounded outward, so that a narrow interval never prints as a point
         low, high = math.floor(low * 1000) / 1000, math.ceil(high * 1000) / 1000
@@ -106,7 +110,7 @@ def inline(cell: Cell) -> str:
     return f"{cell.text} ({cell.note})" if cell.note else cell.text
 
 
-def listed(words: Sequence[str]) -> str:
+def in_words(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ldp_common.errors import InputError
 from simulator.metrics import METRICS
-from simulator.report.tables import Cell, Table, listed, number_cell
+from simulator.report.tables import Cell, Table, in_words, number_cell
 
 if TYPE_CHECKING:
     from simulator.runs.results import Result, Scorer
@@ -77,7 +77,7 @@ def _verdict(error: float, random: float, exact: float) -> Cell:
 def verdict_answer(result: Result) -> list[str]:
     verdicts = judge(result["metrics"], result.get("reference_metrics", {}))
     parts = [
-        f"{verdict.capitalize()}: {listed(aspects)}."
+        f"{verdict.capitalize()}: {in_words(aspects)}."
         for verdict in VERDICTS
         if (aspects := [name.lower() for name, cell in verdicts.items() if cell.text == verdict])
     ]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PROJECTION = 1_000_000
 MAX_PROJECTED_NODES = 10**10
-FIGURE_FORMATS = ("svg", "pdf")
+FIGURE_SUFFIXES = ("svg", "pdf")
 
 
 def check_projection(sizes: Sequence[int], beyond: Sequence[int]) -> None:
@@ -120,10 +120,10 @@ class WriteUp:
         folder = self.finished.store.folder
         with folder.staging() as scratch:
             write_report(scratch, lambda: self.page)
-            for suffix in FIGURE_FORMATS:  # those already there must not be left out of date
+            for suffix in FIGURE_SUFFIXES:  # those already there must not be left out of date
                 if suffix == figures or any(folder.path.glob(f"figures/ldp-*.{suffix}")):
                     write_figures(scratch, self.page, suffix)
             (tables := scratch / "tables").mkdir()
             for table in self.page.tables:
-                (tables / f"{table.name}.csv").write_bytes(table_as_csv(table).encode())
-                (tables / f"{table.name}.tex").write_bytes(table_as_latex(table).encode())
+                (tables / f"{table.stem}.csv").write_bytes(table_as_csv(table).encode())
+                (tables / f"{table.stem}.tex").write_bytes(table_as_latex(table).encode())

@@ -107,7 +107,7 @@ def test_each_table_and_chart_can_be_saved_from_the_page(comparison):
     assert "rr (local)" in ElementTree.fromstring(charts["ldp-ari.svg"]).itertext()
     assert saved == files_in(comparison[0] / "tables")
     shown, full = (
-        rows_in(comparison[0] / name)[0] for name in ("tables/utility.csv", "summary.csv")
+        rows_in(comparison[0] / name)[0] for name in ("tables/ldp-utility.csv", "summary.csv")
     )
     assert (shown["Method"], shown["Community ARI high"]) == (full["method"], full["ari_high"])
 

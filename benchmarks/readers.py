@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import csv
 import gzip
+import json
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -54,6 +55,8 @@ PEERS: dict[str, dict[str, Callable[[str], Any]]] = {
         "pandas": partial(by_pandas, sep="\t", header=None),
     },
     ".csv": {"pandas": by_pandas},
+    ".tsv": {"pandas": partial(by_pandas, sep="\t", header=None)},
+    ".json": {"networkx": lambda path: nx.node_link_graph(json.loads(Path(path).read_text()))},
     ".adjlist": {"networkx": nx.read_adjlist},
     ".mtx": {"scipy": lambda path: scipy.io.mmread(path).tocsr()},
     ".net": {"igraph": partial(by_igraph, "Read_Pajek")},
@@ -89,6 +92,8 @@ def files_of(graph: Graph, folder: Path) -> Iterator[tuple[str, Path]]:
     for name in "adjlist", "pajek", "gml", "graphml", "gexf":
         getattr(nx, f"write_{name}")(g, path := folder / f"graph.{name.replace('pajek', 'net')}")
         yield name, path
+    (path := folder / "graph.json").write_text(json.dumps(nx.node_link_data(g)))
+    yield "json", path
 
 
 def time_reading(title: str, path: Path) -> int:
@@ -122,6 +127,9 @@ def main() -> None:
             graph = social_graph(1_000_000, 0, 10)
             write_edges(path, graph)
             time_reading("edge list, a million nodes", path)
+            worded = Graph([f"user{name}" for name in graph.names], graph.edges)
+            write_edges(path := Path(folder, "graph.tsv"), worded)
+            time_reading("edge list, a million words", path)
         writing = least_seconds(partial(write_edges, path, graph))
         print(f"| writing an edge list | {len(graph.edges):,} | {writing:.2f} | |")
     finish(f"{title} was read wrongly" for title in wrong)

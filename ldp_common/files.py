@@ -90,7 +90,8 @@ def names_in(text: str, is_known: Callable[[str], bool] = lambda name: False) ->
     Of several columns headed as names, the one with the most known names is taken. The list may
     be private, so no error quotes it.
     """
-    text = text.replace("\ufeff", "").strip()  # Joined files keep their byte-order marks.
+    text = text.replace("\ufeff", "")  # Joined files keep their byte-order marks.
+    text = re.sub(r"(?m)^(?:# |// |```|sep=).*", "", text).strip(" \n")
     rows = _json_rows(text) if re.match(r"""[\[{]\s*+["'{\d\]-]""", text) else _text_rows(text)
     columns = _name_columns(rows)
     if columns:
@@ -108,8 +109,7 @@ def names_in(text: str, is_known: Callable[[str], bool] = lambda name: False) ->
 
 
 def _text_rows(text: str) -> list[list[str]]:
-    lines = [line.strip(" ") for line in text.split("\n")]
-    lines = [line for line in lines if line.strip() and not line.startswith(("# ", "sep="))]
+    lines = [line.strip(" ") for line in text.split("\n") if line.strip()]
     delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in lines[:100]))
     try:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -151,12 +151,14 @@ def _json_rows(text: str) -> list[list[str]]:
 
 
 def _header(rows: list[list[str]]) -> list[str]:
-    """The row with a heading for names, if only titles are above it. A title has spaces."""
-    for row in rows[: MAX_TITLE_ROWS + 1]:
-        if any(map(is_names, row)):
+    """The row with a heading for names, if only titles are above it."""
+    below_word = False  # which is a title only above a wider row
+    for row in filter(None, rows[: MAX_TITLE_ROWS + 1]):
+        if any(map(is_names, row)) and (len(row) > 1 or not below_word):
             return row
-        if len(row) > 1 or (row and " " not in row[0]):
+        if len(row) > 1 and all(row):
             break
+        below_word |= " " not in row[-1]
     return []
 
 

@@ -17,23 +17,26 @@ from simulator.files.labels import Labels, labels_in, match_labels, read_roster
 from simulator.files.reading import Hints, Reading
 from simulator.files.storage import Readable, name_of
 from simulator.runs.input_graph import InputGraph
-from simulator.runs.source import Source
 
 # On a graph whose nodes were declared. It is void once a node is added or removed.
 _ROSTER_HASH = "roster_hash"
 
 
-def read_graph(source: Readable, **options: Any) -> nx.Graph:
-    """Read a path, an open file or a named data set as `ldp-sim` does.
-
-    `options` are `header`, `format`, `columns`, `encoding` and `two_mode`. `graph["notes"]` says
-    how it was read and what was dropped.
-    """
+def read_graph(
+    source: Readable,
+    *,
+    header: bool | None = None,
+    format: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    encoding: str | None = None,
+    two_mode: bool | None = None,
+) -> nx.Graph:
+    """Read a path, an open file or a data set as `ldp-sim` does. `graph["notes"]` says how."""
     if not is_file(source):
         raise InputError(f"expected a path or an open file, not {type(source).__name__}")
-    if unknown := options.keys() - Source().reading.keys():
-        raise InputError(f"no option is called {min(unknown)!r}")
-    reading = files.read_graph(source, **Source("file", **options).reading)
+    reading = files.read_graph(
+        source, header=header, format=format, columns=columns, encoding=encoding, two_mode=two_mode
+    )
     graph = files.to_networkx(reading.graph)
     graph.graph["notes"] = reading.notes()
     if reading.sides is not None:
@@ -74,8 +77,6 @@ def as_input_graph(
     """
     if label_set is not None and labels is None:
         raise InputError("label_set declares the values of labels, which were not given")
-    if isinstance(columns, str):
-        columns = columns.split(",")
     nodes: Nodes = {}
     if isinstance(graph, nx.Graph):
         if two_mode or columns:

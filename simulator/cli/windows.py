@@ -17,7 +17,6 @@ from typing import Any
 from simulator.cli import options, source_options
 from simulator.runs.folder import write_json
 from simulator.runs.options import RunOptions
-from simulator.runs.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,8 +46,7 @@ def execute(args: argparse.Namespace) -> int:
     from simulator.runs.windows import Windows
 
     windows, trial = Windows(args.boundaries, whole), why_trial(whole)
-    columns = Source(str(args.events), columns=args.columns).columns
-    events = read_events(args.events, args.header, args.time_column, columns, args.encoding)
+    events = read_events(args.events, args.header, args.time_column, args.columns, args.encoding)
     studies = windows.run(events, read_roster(args.roster, args.encoding, events.names))
     display.say(*windows.notes(events))
     made: list[dict[str, Any]] = []

@@ -10,10 +10,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, filterfalse, zip_longest
-from operator import ne
+from itertools import combinations, compress, filterfalse, zip_longest
+from operator import eq
+
+import numpy as np
 
 from ldp_common import headings as usual
+from ldp_common.arrays import Flags
 from ldp_common.errors import InputError
 from ldp_common.headings import column_key
 from simulator.files.table import is_number
@@ -21,6 +24,7 @@ from simulator.files.table import is_number
 Pair = tuple[int, int]
 Rows = Sequence[Sequence[str]]
 
+MAX_HEADINGS = 100  # that are compared with the usual ones
 MAX_COLUMNS = 30  # that are compared by their values
 SAMPLE_SIZES = 1000, 100_000  # A sorted list of a million nodes shares few names in its first rows.
 is_date = re.compile(
@@ -43,14 +47,15 @@ def column_number(column: str | int, headings: Sequence[str], width: int) -> int
     raise InputError(f"there is no column {name!r}: give a number from 1 to {width}{choices}")
 
 
-def named_ends(headings: Sequence[str]) -> Pair | None:
-    """The columns with usual headings. In `id, source, target` the id is the edge's own."""
-    columns = range(len(headings))
-    head = next((c for c in columns if usual.is_head(headings[c])), None)
-    tails = [c for c in columns if usual.is_tail(headings[c])]
-    tails += [c for c in columns if usual.is_names(headings[c]) and column_key(headings[c]) != "id"]
-    tail = next((c for c in tails if c != head), None)
-    return None if tail is None or head is None else (tail, head)
+def named_ends(headings: Sequence[str]) -> list[Pair]:
+    """Pairs of columns with usual headings, best first. A bare `id` is the row's own."""
+    keys = list(map(column_key, headings[:MAX_HEADINGS]))
+    # `friend1, friend2, friend3` are a series and not a pair.
+    columns = [c for c, key in enumerate(keys) if not (key and f"{key[:-1]}3" in keys)]
+    tails = [c for c in columns if usual.is_tail(keys[c])]
+    tails += [c for c in columns if usual.is_names(keys[c]) and keys[c] != "id"]
+    heads = [c for c in columns if usual.is_head(keys[c])]
+    return [(tail, head) for head in heads for tail in tails if tail != head]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +93,16 @@ class Column:
 
     def shared(self, other: Column) -> int:
         """How many names are in both. A copy of a column shares none with it."""
-        differs = 2 * sum(map(ne, self.cells, other.cells)) > len(self.cells)
-        return len(self.names & other.names) * differs
+        return len(self.names & other.names) * (2 * self.loops(other) < len(self.cells))
+
+    def loops(self, other: Column) -> int:
+        return sum(map(eq, self.cells, other.cells))
 
 
 def columns_of(headings: Sequence[str], rows: Rows) -> list[Column]:
-    cells = list(zip_longest(*(row[:MAX_COLUMNS] for row in rows), fillvalue=""))
-    titles = [*headings, *[""] * len(cells)]
-    return list(map(Column, titles, cells))
+    cells = list(zip_longest(*(row[:MAX_HEADINGS] for row in rows), fillvalue=""))
+    cells += [("",) * len(rows)] * (min(len(headings), MAX_HEADINGS) - len(cells))
+    return list(map(Column, [*headings, *[""] * len(cells)], cells))
 
 
 def find_ends(
@@ -117,15 +124,16 @@ def find_ends(
     for size in SAMPLE_SIZES:
         rows = first_rows(size)
         columns = columns_of(headings, rows)
-        named = named_ends(headings)
-        if named and not any(column.is_dates for column in columns[named[0] :][:1]):
-            return named
+        if named := [(a, b) for a, b in named_ends(headings) if not columns[a].is_dates]:
+            return next(((a, b) for a, b in named if columns[a].shared(columns[b])), named[0])
         if (ends := _by_values(columns)) == (0, 1) or len(rows) < size:
             break
     if ends or trusted:
         return ends or (0, 1)
     shown = "".join(f"\n  {' | '.join(row)[:150]}" for row in [headings, *rows[:3]] if row)
-    if _is_node_table(columns) and usual.is_names(columns[0].heading):
+    if _is_node_table(columns) and all(
+        usual.is_class(other.heading) or not other.shared(columns[0]) for other in columns[1:]
+    ):
         raise InputError(
             f"this looks like a table of nodes, one to a row, and not of edges:{shown}\n"
             "Give the table of edges. This one can serve as the roster or the labels"
@@ -142,33 +150,40 @@ def _by_values(columns: list[Column]) -> Pair | None:
     if _is_node_table(columns):
         return None
     indexed = bool(columns[1].heading) and not columns[0].heading  # by pandas or R
-    possible = [c for c in range(indexed, len(columns)) if not columns[c].is_measure]
+    possible = [c for c in range(indexed, len(columns))[:MAX_COLUMNS] if not columns[c].is_measure]
     if len(possible) == 2:
         return possible[0], possible[1]
     if len(possible) < 2:  # Names can look like fractions: 704.0001 is a paper's.
         return (0, 1) if len(columns) == 2 or columns[0].shared(columns[1]) else None
     shared = {(a, b): columns[a].shared(columns[b]) for a, b in combinations(possible, 2)}
-    first, second = leading = possible[0], possible[1]
+    leading = possible[0], possible[1]
     if shared[leading]:
-        rival = max(
-            count for pair, count in shared.items() if pair != leading and pair[0] <= second
-        )
-        # Row numbers share much with numbered nodes, but then the next two columns share too.
-        following = columns[possible[2]]
-        numbers_rows = (
-            _counts_up(columns[first])
-            and shared[second, possible[2]]
-            and 3 * len(following.names) > len(columns[second].names)
-        )
-        if numbers_rows:
-            few = 2 * len(columns[second].names | following.names) < len(following.cells)
-            return (second, possible[2]) if few and len(possible) == 3 else None
-        return leading if rival <= 2 * shared[leading] else None
+        return _unless_rivalled(columns, possible, shared)
     best, runner_up = sorted(shared, key=shared.__getitem__, reverse=True)[:2]
     linked = 20 * shared[best] >= max(len(columns[column].names) for column in best)
     if linked and shared[best] > 2 * shared[runner_up] and _may_pass_over(columns, best):
         return best
     return leading if _leads([columns[column] for column in possible], linked) else None
+
+
+def _unless_rivalled(
+    columns: list[Column], possible: list[int], shared: dict[Pair, int]
+) -> Pair | None:
+    """The first two columns, which share names, unless a later one could as well be an end."""
+    first, second, third = (columns[column] for column in possible[:3])
+    leading, following = (possible[0], possible[1]), (possible[1], possible[2])
+    # Row numbers share much with numbered nodes, but then the next two columns share too.
+    if _counts_up(first) and shared[following] and 3 * len(third.names) > len(second.names):
+        are_few = 2 * len(second.names | third.names) < len(first.cells)
+        return following if are_few and len(possible) == 3 else None
+    for (a, b), count in shared.items():
+        if a in leading and b not in leading and not _counts_up(columns[b]):
+            # Small numbers meet by chance, and then in one row too, as the ends seldom do.
+            is_cleaner = first.loops(second) > 1 > columns[a].loops(columns[b])
+            by_chance = columns[b].is_numeric and not is_cleaner
+            if count > shared[leading] * (2 if by_chance else 0.5):
+                return None
+    return leading
 
 
 def _counts_up(column: Column) -> bool:
@@ -208,36 +223,64 @@ def _leads(columns: list[Column], others_linked: bool) -> bool:
 
 
 def _is_node_table(columns: list[Column]) -> bool:
-    """Whether each row opens with a new name, under a heading, and no column links to others."""
-    key, *others = columns
-    if not (key.is_key and key.heading) or usual.are_paired(key.heading, others[0].heading):
+    """Whether each row opens with a new name, so headed, and no column links to another."""
+    key, *others = columns[:MAX_COLUMNS]
+    if not (key.is_key and usual.is_names(key.heading)):
         return False
-    if any(usual.is_things(c.heading) for c in others) and any(
-        usual.is_people(c.heading) for c in columns
-    ):
+    headings = [column.heading for column in columns]
+    if any(map(usual.is_things, headings)) and any(map(usual.is_people, headings)):
         return False
-    pairs = combinations([column for column in columns if not column.is_measure], 2)
-    return usual.is_names(key.heading) and not any(
-        a.shared(b) and (a is not key or not key.is_numeric or 4 * a.shared(b) > len(a.names))
-        for a, b in pairs
+    others = [column for column in others if not column.is_measure]
+    by_chance = len(key.names) // 2 if key.is_numeric else 0
+    return not any(key.shared(other) > by_chance for other in others) and not any(
+        a.shared(b) > 2 for a, b in combinations(others, 2)
     )
 
 
-def are_two_kinds(tail: str, head: str, share_names: bool) -> bool:
-    """Whether two headings name different kinds of node, as `userId` and `movieId` do."""
-    spaces = {found[1] for h in (tail, head) if (found := re.search(r"_ID\((.+)\)$", h))}
+def are_two_kinds(headings: Sequence[str], names: Sequence[str], is_end: Flags) -> bool:
+    """Whether the ends' columns hold different kinds of node, as `userId` and `movieId` do.
+
+    `is_end` has a row for each of the two columns, which says what names are in it.
+    """
+    spaces = {found[1] for h in headings if (found := re.search(r"_ID\((.+)\)$", h))}
     if spaces:  # Neo4j's
         return len(spaces) == 2
-    first, second = (re.sub("s?(id|name|title)?$", "", column_key(h)) for h in (tail, head))
-    if first in second or second in first or named_ends([tail, head]):
+    shared = [names[node] for node in np.flatnonzero(is_end.all(axis=0))[:100]]
+    if not headings:
+        doubtful = _are_numbered_apart(names, is_end)
+    elif _name_one_kind(*headings):
         return False
-    things, people = (sum(map(test, (tail, head))) for test in (usual.is_things, usual.is_people))
-    if things and (things + people == 2 or not share_names):
-        return True
-    both_ids = all(column_key(heading).endswith("id") for heading in (tail, head))
-    if share_names and (things or (both_ids and people < 2 and not usual.are_paired(tail, head))):
+    else:
+        things, people = (sum(map(test, headings)) for test in (usual.is_things, usual.is_people))
+        if things and (things + people == 2 or not shared):
+            return True
+        are_ids = all(column_key(heading).endswith("id") for heading in headings)
+        hinted = things or people or are_ids or _are_numbered_apart(names, is_end)
+        doubtful = bool(hinted and shared and all(map(is_number, shared)))
+    if doubtful:
         raise InputError(
-            f"some names are in both {tail!r} and {head!r}. Give --two-mode if these are two "
-            "kinds of node, each numbered on its own, or --no-two-mode if they are one kind"
+            f"{min(shared)} is in both columns, which may each be numbered on their own. Give "
+            "--two-mode if they hold two kinds of node, or --no-two-mode if they hold one"
         )
     return False
+
+
+def _name_one_kind(tail: str, head: str) -> bool:
+    first, second = (re.sub("s?(id|name|title)?$", "", column_key(h)) for h in (tail, head))
+    return (
+        first in second
+        or second in first
+        or bool(named_ends([tail, head]) or named_ends([head, tail]))
+        or usual.are_paired(tail, head)
+        or (usual.is_people(tail) and usual.is_people(head))
+    )
+
+
+def _are_numbered_apart(names: Sequence[str], is_end: Flags) -> bool:
+    """Whether one column holds all the nodes, and the other most of the lowest numbers alone."""
+    few, all_ = sorted(is_end, key=np.count_nonzero)
+    if not (all_.all() and 10 <= few.sum() < 0.8 * len(names)):
+        return False
+    if not all(map(str.isdecimal, names)) or max(map(len, names)) > 18:
+        return False
+    return bool(0.8 * max(map(int, compress(names, few))) <= few.sum())

@@ -131,6 +131,7 @@ def _from_columns(columns: list[Any], headings: list[str], hints: Hints) -> tupl
 
     ends = find_ends(headings, len(columns), first_rows, hints.columns)
     tails, heads = (_whole(columns[end]) for end in ends)
+    codes: Ints
     if tails.dtype == heads.dtype and tails.dtype.kind in "iu":
         values, codes = np.unique(np.concatenate([tails, heads]), return_inverse=True)
         found = values.tolist()
@@ -145,7 +146,7 @@ def _from_columns(columns: list[Any], headings: list[str], hints: Hints) -> tupl
             row = (pairs == number).any(axis=1).argmax()
             raise InputError(f"row {row:,} has {node}, a missing value, for a node")
     nodes, kinds = by_name(found), [headings[end] for end in ends] if headings else []
-    tail, head = map(repr, kinds or [end + 1 for end in ends])
+    tail, head = (repr(headings[end] if headings else end + 1) for end in ends)
     remark = f"Read the edges from columns {tail} and {head}."
     listing = Listing(list(nodes), pairs, weighted=len(columns) > 2, remarks=[remark])
     return simplify(with_sides(listing, kinds, hints.two_mode), "table"), nodes

@@ -10,11 +10,11 @@ import numpy as np
 from ldp_common import headings as usual
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
-from ldp_common.files import folded, from_cell, names_in
+from ldp_common.files import folded, from_cell, names_in, spelling
 from ldp_server.export.edge_lists import NO_VALUE
 from simulator.files.columns import Column, column_number, columns_of
 from simulator.files.layout import find_layout
-from simulator.files.reading import counted
+from simulator.files.reading import counted, look_alikes
 from simulator.files.sheets import is_parquet, is_workbook
 from simulator.files.storage import Document, Readable, blaming
 from simulator.files.table import Row, Table
@@ -103,17 +103,21 @@ def labels_in(
 
 def match_labels(label_of: Mapping[str, Hashable], names: Sequence[str], entry: str) -> Labels:
     """With a note on the entries that match no member, and the members that have no label."""
-    members = set(names)
+    members, respelt = set(names), {spelling(name): name for name in names}
+    label_of = {
+        name if name in members else respelt.get(spelling(name), name): label
+        for name, label in label_of.items()
+    }
     strangers = [name for name in label_of if name not in members]
     why = near_misses(strangers, names)
     if len(strangers) == len(label_of):
         raise InputError(f"no {entry} of the labels names a member of the graph{why}")
     values = [label_of.get(name) for name in names]
-    notes = [f"{counted(len(strangers), entry)} of the labels matched no member{why}."]
-    missing = sum(str(value) in NO_VALUE for value in values)
-    notes = notes * bool(strangers) + [f"Left {counted(missing, 'member')} unlabelled."] * bool(
-        missing
-    )
+    notes = look_alikes(sorted({v for v in values if isinstance(v, str)}), "labels")
+    if strangers:
+        notes.append(f"{counted(len(strangers), entry)} of the labels matched no member{why}.")
+    if missing := sum(str(value) in NO_VALUE for value in values):
+        notes.append(f"Left {counted(missing, 'member')} unlabelled.")
     return Labels(values, notes)
 
 

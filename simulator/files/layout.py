@@ -10,10 +10,8 @@ from ldp_common.errors import InputError
 from ldp_common.files import MAX_TITLE_ROWS
 from ldp_common.headings import column_key, could_be_header
 from ldp_server.export.edge_lists import NO_VALUE
-from simulator.files.columns import is_date, named_ends
+from simulator.files.columns import MAX_HEADINGS, is_date, named_ends
 from simulator.files.table import Row, Table, is_number
-
-MAX_HEADINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class Layout:
     after: int = 0
     headings: Sequence[str] = ()
     titles: int = 0
+    has_header: bool = False  # Headings may also come from a comment.
 
 
 def find_layout(table: Table, header: bool | None, wanted: Sequence[str | int] = ()) -> Layout:
@@ -44,9 +43,10 @@ def find_layout(table: Table, header: bool | None, wanted: Sequence[str | int] =
         rest = [row.cells for row in sample[titles + 1 :] if row.cells != cells]
         if header or (names and names <= set(map(column_key, cells))) or _is_header(cells, rest):
             headings = [""] * _has_row_names(table, cells, rest) + cells
-            return Layout(len(headings), line, headings, titles)
-    width = len(sample[0].cells)
-    return Layout(width, headings=_commented_headings(table, sample[0]))
+            return Layout(len(headings), line, headings, titles, has_header=True)
+    titles = starts[0] if starts and " " in sample[0].cells[0] else 0  # A lone word may be a node.
+    first, after = sample[titles], sample[titles - 1].line if titles else 0
+    return Layout(len(first.cells), after, _commented_headings(table, first), titles)
 
 
 def _below_titles(sample: list[Row]) -> Iterator[int]:
@@ -61,7 +61,7 @@ def _is_title(cells: list[str], header: list[str]) -> bool:
     if sum(map(bool, cells)) == 1:
         return True
     is_prose = (len(cells) != len(header) or not all(cells[:2])) and not is_number(cells[0])
-    return is_prose and named_ends(header) is not None
+    return is_prose and bool(named_ends(header))
 
 
 def _is_header(cells: list[str], rest: list[list[str]]) -> bool:
@@ -126,6 +126,8 @@ def _opens_with_counts(table: Table, sample: list[Row], header: bool | None) -> 
     lines = table.text.strip().count("\n")
     ids = [int(cell) for row in rest for cell in row[:2] if _is_count(cell)]
     nodes, edges = int(first[0]), int(first[-1])
+    if len(first) == 2 and nodes == lines != edges and {len(row) for row in rest} == {2}:
+        nodes, edges = edges, nodes
     if max(ids, default=0) > nodes:
         return False
     if len(first) > 1 and nodes == lines and _lists_neighbours(first, rest):

@@ -45,22 +45,25 @@ def read_edge_list(document: Document, hints: Hints) -> Listing:
         pairs,
         directed={"sym": False, "asym": True}.get(konect[1]) if konect else None,
         weighted=table.attributes not in ("", "{}") or layout.width > 2,
-        first_row="header" if layout.after and layout.headings else "edge",
+        first_row="header" if layout.has_header else "edge",
         remarks=list(_remarks(layout, ends, names)),
     )
     kinds = [layout.headings[end] for end in ends] if layout.headings else []
-    return with_sides(listing, kinds, hints.two_mode, bool(konect and konect[1] == "bip"))
+    if hints.two_mode is None and (konect or (hints.trusted and not kinds)):
+        return with_sides(listing, kinds, bool(konect and konect[1] == "bip"))
+    return with_sides(listing, kinds, hints.two_mode)
 
 
-def with_sides(
-    listing: Listing, headings: Sequence[str], wanted: bool | None, stated: bool = False
-) -> Listing:
-    """The listing with its sides kept apart, if the user, the file or the headings say so."""
-    if wanted is None and headings and not stated:
-        tails = np.zeros(len(listing.names), bool)
-        tails[listing.pairs[:, 0]] = True
-        stated = are_two_kinds(headings[0], headings[1], bool(tails[listing.pairs[:, 1]].any()))
-    if not (stated if wanted is None else wanted):
+def with_sides(listing: Listing, headings: Sequence[str], wanted: bool | None) -> Listing:
+    """The listing with its sides kept apart, if that is `wanted`, or else if it has two."""
+    if wanted is None:
+        is_end = np.zeros((2, len(listing.names)), bool)
+        is_end[0, listing.pairs[:, 0]] = is_end[1, listing.pairs[:, 1]] = True
+        wanted = are_two_kinds(headings, listing.names, is_end)
+        if not (wanted or is_end.all(axis=0).any()) and is_end.sum(axis=1).min() > 2:
+            remark = "No name is in both columns, as in two-mode data or a table of labels."
+            return replace(listing, remarks=[*listing.remarks, remark])
+    if not wanted:
         return listing
     (tails, first), (heads, second) = (np.unique(c, return_inverse=True) for c in listing.pairs.T)
     sides = [[listing.names[node] for node in side.tolist()] for side in (tails, heads)]
@@ -131,7 +134,7 @@ def _check_width(table: Table, layout: Layout, line: int, width: int) -> None:
 def _adjacency_advice(table: Table, layout: Layout) -> str:
     """Given only if the rows look like an adjacency list: each about a new node."""
     rows = [row.cells for row in table.sample()]
-    nodes = {row[0].removesuffix(":") for row in rows}
+    nodes = {row[0].partition(":")[0] for row in rows}
     others = {cell for row in rows for cell in row[1:]}
     fits = not layout.after and len(nodes) == len(rows) and not nodes.isdisjoint(others)
     fits = fits and not any(is_number(cell) and not cell.isdecimal() for cell in others)
@@ -173,6 +176,7 @@ def check_ends(table: Table, layout: Layout, hints: Hints, names: list[str], pai
     if hints.trusted:
         return
     _check_brackets(names)
+    _check_single(names, pairs)
     if missing := NO_VALUE.intersection(names):
         line, name = next(
             (line, cell.strip())
@@ -203,9 +207,23 @@ def _opens_with_strangers(names: list[str], pairs: Ints) -> bool:
     return bool(alone[0] and alone[1:].mean() < 0.02)
 
 
+def _check_single(names: list[str], pairs: Ints) -> None:
+    """Refuse a column whose cells often hold a name of the other column, and something more."""
+    columns = [[names[node] for node in column] for column in pairs[:1000].T.tolist()]
+    for cells, others in (columns, columns[::-1]):
+        known = set(others)
+        pieces = ((cell, re.split(r"\s*[,;:|]\s*", cell)) for cell in cells)
+        lists = [cell for cell, parts in pieces if parts[1:] and not known.isdisjoint(parts)]
+        if len(lists) > 2 and 3 * len(lists) > len(cells):
+            raise InputError(
+                f"{lists[0][:60]!r} looks like more than one name, or a name and a mark. "
+                "Write two bare names on each line"
+            )
+
+
 def _check_brackets(names: list[str]) -> None:
     for name in names[:200] + names[-200:]:
-        if name[0] in "([" and not re.search(r"[)\]]", name):
+        if name[0] in "([{" and not re.search(r"[)\]}]", name):
             raise InputError(
                 f"the name {name[:60]!r} looks like part of a tuple or a list. Write bare names, "
                 "with quotes round any that holds a space or a comma"
@@ -215,7 +233,7 @@ def _check_brackets(names: list[str]) -> None:
 def _remarks(layout: Layout, ends: Pair, names: list[str]) -> Iterator[str]:
     if layout.titles:
         yield f"Skipped {counted(layout.titles, 'row')} of titles or counts."
-    if layout.headings and layout.after:
+    if layout.has_header:
         tail, head = (layout.headings[end] for end in ends)
         yield f"Read the first row as a header, and the edges from {tail!r} and {head!r}."
     else:

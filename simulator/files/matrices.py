@@ -101,6 +101,7 @@ class Grid(NamedTuple):
         has_top = not top[0] or not all(map(_is_entry, top[1:]))
         firsts = [row.cells[0] for row in sample[1:]]
         has_top = has_top or (not _is_entry(top[0]) and top[1:] == firsts)
+        has_top = has_top or (len(top) > 2 and top == list(map(str, range(len(top)))))  # pandas
         longest = max(len(row.cells) for row in sample)
         if not has_top:
             named = not all(map(_is_entry, firsts))
@@ -127,7 +128,7 @@ def find_matrix(table: Table, hints: Hints) -> Listing | None:
     sample = table.sample(30)
     if len(sample) < 3 or (grid := Grid.of(sample)).width < 3:
         return None
-    if named_ends(grid.columns) and "V3" not in grid.columns:  # R calls any columns V1, V2...
+    if named_ends(grid.columns):
         return None
     body = [cells for line, cells in sample if line > grid.after]
     values = [cells[grid.has_row_names :] for cells in body]
@@ -140,13 +141,13 @@ def find_matrix(table: Table, hints: Hints) -> Listing | None:
         return None
     numbers = np.array([_numbers(row[: grid.width], grid.width) for row in values])
     square = sum(1 for _ in islice(table.rows(grid.after), grid.width + 1)) == grid.width
-    binary, corner = np.isin(numbers, (0, 1)).all(), numbers[:, : len(numbers)]
+    binary, corner = bool(np.isin(numbers, (0, 1)).all()), numbers[:, : len(numbers)]
     if grid.has_row_names and grid.columns:
         unheaded = not table.sample(1, grid.after - 1)[0].cells[0]
         plain, doubtful = binary and unheaded, unheaded and not is_number(body[0][0])
     else:
         plain = square and (binary or np.array_equal(corner, corner.T))
-        sparse = grid.width > 3 and ((numbers[:, :2] == 0).mean(axis=0) >= 0.25).all()
+        sparse = grid.width > 3 and bool((numbers[:, :2] == 0).mean(axis=0).min() >= 0.25)
         doubtful = binary or sparse or (square and (grid.width > 5 or not corner.diagonal().any()))
     if doubtful and not plain:
         raise InputError(
@@ -173,10 +174,12 @@ def _listing_of(table: Table, grid: Grid, hints: Hints) -> Listing:
     names, found, weights = [], [np.empty((2, 0), np.int64)], [np.empty(0)]
     for number, (line, cells) in enumerate(table.rows(grid.after)):
         names.append(from_cell(cells.pop(0).strip()) if grid.has_row_names else str(number + 1))
-        try:
-            row = _numbers(cells, min(len(cells), grid.width))
+        try:  # Only between spaces can a row not end in empty cells.
+            if len(cells) > grid.width or (table.delimiter == " " and len(cells) < grid.width):
+                raise ValueError
+            row = _numbers(cells, len(cells))
         except ValueError:
-            raise InputError(f"line {line} must hold at most {grid.width:,} numbers") from None
+            raise InputError(f"line {line} of the matrix needs {grid.width:,} numbers") from None
         others = np.flatnonzero(row)
         found.append(np.stack([np.full_like(others, number), others]))
         weights.append(row[others])

@@ -32,6 +32,10 @@ class Hints:
     two_mode: bool | None = None  # whether the two ends are different kinds of node
     trusted: bool = False  # The format was given, so signs of another one are ignored.
 
+    def __post_init__(self) -> None:
+        if isinstance(self.columns, str):
+            object.__setattr__(self, "columns", list(map(str.strip, self.columns.split(","))))
+
 
 @dataclass(frozen=True, eq=False)
 class Listing:
@@ -78,7 +82,7 @@ class Reading:
         notes = list(self.remarks)
         if self.sides is not None:
             first, second = (
-                self.graph.names[side.argmax()] for side in (1 - self.sides, self.sides)
+                self.graph.names[int(side.argmax())] for side in (1 - self.sides, self.sides)
             )
             notes.append(
                 f"Two-mode data: kept {np.count_nonzero(self.sides == 0):,} nodes such as "
@@ -144,23 +148,21 @@ def simplify(listing: Listing, format: str) -> Reading:
         direction=listing.directed or (repeats > 0 and _distinct_arcs(first, second) > len(edges)),
         weights=listing.weighted,
         first_row=listing.first_row,
-        remarks=[*listing.remarks, *_look_alikes(names)],
+        remarks=[*listing.remarks, *look_alikes(names)],
     )
 
 
-def _look_alikes(names: Sequence[str]) -> list[str]:
-    """A remark if two names differ only in spaces, in how accents are stored, or by a `.0`."""
-    if "".join(names).encode().isalnum():
+def look_alikes(names: Sequence[str], kind: str = "nodes") -> list[str]:
+    """A remark if two names differ only in case, spaces, how accents are stored, or a `.0`."""
+    text = "\n".join([*names, ""])
+    plain = normalize("NFKC", text).casefold().replace(" ", "")
+    plain = plain.replace(".0\n", "\n").replace(".\n", "\n")
+    if plain == text or len(set(keys := plain.split("\n")[:-1])) == len(names):
         return []
-    spelling = {
-        usual: name
-        for name in names
-        if not (name.isascii() and name.isalnum())
-        and (usual := " ".join(normalize("NFKC", name).split()).removesuffix(".0")) != name
-    }
-    for name in names if spelling else ():
-        if other := spelling.get(name):
-            return [f"Kept {name!a} and {other!a} as two nodes, though they look alike."]
+    first: dict[str, str] = {}
+    for key, name in zip(keys, names, strict=False):
+        if (other := first.setdefault(key, name)) != name:
+            return [f"Kept {other!a} and {name!a} as two {kind}, though they look alike."]
     return []
 
 
@@ -240,7 +242,7 @@ def check_names(names: Sequence[str]) -> None:
     check_size(len(names))
     if not all(names):
         raise InputError("a node has an empty name")
-    if _UNWRITABLE.search("".join(names)):
+    if not (text := "".join(names)).isprintable() and _UNWRITABLE.search(text):
         name = next(filter(_UNWRITABLE.search, names))
         raise InputError(
             f"the node name {name[:60]!r} holds a tab, a line break or another control character"

@@ -12,6 +12,8 @@ from typing import Any
 from ldp_common.errors import InputError
 from simulator.files.storage import Document, check_unpacked, parsing
 
+MAX_SHEET_ROWS = 1 << 20
+
 
 def is_parquet(document: Document) -> bool:
     return document.data.startswith(b"PAR1\x15")
@@ -47,7 +49,7 @@ def parquet_text(document: Document) -> str:
 
 
 def sheet_text(document: Document, titles: str) -> str:
-    """The only sheet with cells in it, or else the only one whose title matches `titles`."""
+    """The only sheet whose title matches `titles`, or else the only one with a table in it."""
     try:
         from openpyxl import load_workbook
     except ImportError:
@@ -61,16 +63,24 @@ def sheet_text(document: Document, titles: str) -> str:
         named = [sheet for sheet in book.worksheets if re.search(titles, sheet.title.lower())]
         texts = {s.title: _csv_of(s, len(document.data)) for s in named or book.worksheets}
     filled = [title for title, text in texts.items() if text.strip('," \n')]
+    filled = [title for title in filled if _has_columns(texts[title])] or filled
     if len(filled) > 1:
         raise InputError(f"it has several sheets ({', '.join(filled)}); save one of them alone")
     return texts[filled[0]] if filled else ""
+
+
+def _has_columns(text: str) -> bool:
+    """A sheet of notes has one."""
+    return any(sum(map(bool, row)) > 1 for row in csv.reader(io.StringIO(text[:100_000])))
 
 
 def _csv_of(sheet: Any, packed: int) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     sheet.reset_dimensions()  # Some programs state a wrong size.
-    for row in sheet.iter_rows(values_only=True):
+    for number, row in enumerate(sheet.iter_rows(values_only=True)):
+        if number == MAX_SHEET_ROWS:
+            raise InputError(f"a sheet has more than Excel's {MAX_SHEET_ROWS:,} rows")
         writer.writerow(int(x) if isinstance(x, float) and x.is_integer() else x for x in row)
         check_unpacked(text.tell(), packed)
     return text.getvalue()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+(\s|$)")
 _ARROW = re.compile(r"<?-{1,2}>|→|(?<= )--(?= )")
+_WEIGHTED_ARROW = re.compile(r"^\S+ +[<>-]+ +\S+ +[-.\d]+$")
 # What may follow the names on a line of spaces: networkx's attributes, or a comment.
 _TAIL = re.compile(r" (\{['\"].*|\{\} *|#( .*)?)$", re.MULTILINE)
 
@@ -148,7 +149,7 @@ def _dictionary(cells: Any) -> tuple[list[str], Ints]:
     sizes = pc.binary_length(cells)
     if pc.max(sizes).as_py() < 10 and pc.all(pc.ascii_is_decimal(cells)).as_py():
         # Small whole numbers index an array, which is three times as fast as hashing them.
-        numbers = np.from_dlpack(cells.cast("int32").combine_chunks())
+        numbers = _as_numpy(cells.cast("int32").combine_chunks())
         if numbers.max() < 4 * len(numbers):
             counts = np.bincount(numbers)
             texts = list(map(str, np.flatnonzero(counts).tolist()))
@@ -158,8 +159,13 @@ def _dictionary(cells: Any) -> tuple[list[str], Ints]:
     encoded = cells.dictionary_encode().combine_chunks()
     order = pc.sort_indices(encoded.dictionary)
     order = order.take(pc.sort_indices(pc.utf8_length(encoded.dictionary).take(order)))
-    ranks = np.argsort(np.from_dlpack(order)).astype(np.int32)
-    return encoded.dictionary.take(order).to_pylist(), ranks[np.from_dlpack(encoded.indices)]
+    ranks = np.argsort(_as_numpy(order)).astype(np.int32)
+    return encoded.dictionary.take(order).to_pylist(), ranks[_as_numpy(encoded.indices)]
+
+
+def _as_numpy(array: Any) -> Ints:
+    """`to_numpy` would import pandas, if it is installed."""
+    return cast(Ints, np.from_dlpack(array))
 
 
 def _delimiter(text: str) -> str:
@@ -177,6 +183,6 @@ def _delimiter(text: str) -> str:
     for delimiter in "\t;,|":
         if most(delimiter in line.strip(" ") for line in lines):
             return delimiter
-    if most(map(_ARROW.search, lines)):
+    if most(map(_ARROW.search, lines)) and not most(map(_WEIGHTED_ARROW.search, lines)):
         return "->"
     return next((mark for mark in "\t;,|" if lines and mark in lines[0]), " ")

@@ -17,14 +17,19 @@ from ldp_common.errors import InputError
 from simulator.files.columns import Column, Pair, column_number, columns_of, is_unix_time
 from simulator.files.layout import Layout
 from simulator.files.lists import EDGE_SHEETS, check_ends, edge_layout, read_columns
-from simulator.files.reading import Hints
+from simulator.files.reading import Hints, look_alikes
 from simulator.files.storage import Document, Readable, blaming
 from simulator.files.table import Table
 
 # Unix seconds from 1989 to 2065. A number in this range, or 1,000 times it and so on, is a date.
 _UNIX_RANGE = 6e8, 3e9
 _DIGIT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")  # 20240210, 202402100930
-_WORDED_DATES = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"
+# Not 01/02/2024, whose day and month change places from country to country.
+_OTHER_DATES = [
+    day + time
+    for day in ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+    for time in ("", " %H:%M:%S", " %H:%M")
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +89,7 @@ def _date(text: str) -> float:
     with suppress(ValueError, OverflowError):
         date = datetime.fromisoformat(iso.removesuffix(" UTC"))
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    for form in _WORDED_DATES:
+    for form in _OTHER_DATES:
         with suppress(ValueError):
             return (
                 datetime.strptime(re.sub("[-, ]+", " ", text), form).replace(tzinfo=UTC).timestamp()
@@ -122,7 +127,7 @@ def read_events(
         repr(layout.headings[c]) if layout.headings else c + 1 for c in (*ends, column)
     )
     note = f"Read the contacts from columns {tail} and {head}, and their times from {time}."
-    return Events(names, pairs, times, [note])
+    return Events(names, pairs, times, [note, *look_alikes(names)])
 
 
 def _time_column(table: Table, layout: Layout, ends: Pair, chosen: str | int | None) -> int:

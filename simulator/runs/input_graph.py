@@ -13,6 +13,7 @@ import numpy as np
 
 from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import InputError
+from ldp_common.files import spelling
 from ldp_server.engine.roster import roster_order
 from ldp_server.graphs.edges import simple_edges
 from simulator.files import read_graph
@@ -54,11 +55,12 @@ class InputGraph:
         ):
             names, aliases = aliases, names
         members = names if roster is None else roster
-        members = [members[member] for member in roster_order(members).tolist()]
-        places = places_in(members, names)
+        order = roster_order(members)
+        members = [members[member] for member in order.tolist()]
+        places = np.argsort(order) if roster is None else places_in(members, names)
         if aliases:
-            alias_of = dict(zip(names, aliases, strict=True))
-            aliases = [alias_of.get(member, "") for member in members]
+            alias_at = dict(zip(places.tolist(), aliases, strict=True))
+            aliases = [alias_at.get(place, "") for place in range(len(members))]
         graph = Graph(members, simple_edges(*places[reading.graph.edges].T))
         declared = reading.declared or roster is not None
         return cls(name, graph, None, reading.notes(), declared, aliases=aliases)
@@ -145,6 +147,9 @@ def places_in(members: Sequence[str], names: Sequence[str]) -> Ints:
     check_names(members)
     index = {name: number for number, name in enumerate(members)}
     places = np.fromiter((index.get(name, -1) for name in names), np.int64, len(names))
+    if len(lost := np.flatnonzero(places < 0)):  # Their accents may be stored another way.
+        index = {spelling(name): number for number, name in enumerate(members)}
+        places[lost] = [index.get(spelling(names[node]), -1) for node in lost.tolist()]
     if strangers := [names[node] for node in np.flatnonzero(places < 0).tolist()]:
         why = near_misses(strangers, members)
         raise InputError(f"the roster lacks {len(strangers):,} of the graph's nodes{why}")

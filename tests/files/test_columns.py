@@ -55,6 +55,9 @@ def truth(read, row):
         ("u,v,start,end", "{u},{v},{unix},{unix}9"),
         ("p,q,from,to", "{u},{v},{date},{date}"),
         ("src_host,dst_host", "{U},{V}"),
+        ("source,user,friend", "web,{U},{V}"),
+        ("user_name,user_id,friend_id", "{stars}x,{u},{v}"),
+        ("", "{U} -> {V} {stars}"),
         ("protein1 protein2", "{U} {V}"),
         ("user_id,friend_id", "{u},{v}"),
         ("paper_id,cited_paper_id", "{u},{v}"),
@@ -76,6 +79,8 @@ def test_the_ends_are_found(read, header, row):
         ("", "{kind},{U},{V}", "--columns", {"columns": ["2", "3"]}),
         ("aa,bb,cc", "{kind},{U},{V}", "--columns", {"columns": ["BB", "cc"]}),
         ("mentor,mentee", "{U},{V}", "--header", {"header": True}),
+        ("user,follows", "{u},{v}", "--no-two-mode", {"two_mode": False}),
+        ("name,friend1,friend2,friend3", "{U},{V},{V},{V}", "--columns", {"columns": [1, 2]}),
         ("lender_id,borrower_id", "{u},{v}", "--no-two-mode", {"two_mode": False}),
     ],
 )
@@ -100,6 +105,8 @@ def test_a_weight_is_not_taken_for_an_end_when_the_ends_share_no_name(read):
         ("name,age\nAnn,30\nBo,41\nCy,30\n", "table of nodes"),
         ("id,target\n" + "".join(f"{n},{n % 2}\n" for n in range(20)), "table of nodes"),
         ("Ann Lee Bo Day {}\nBo Day Cy Eke {}\n", "spaces both in the names"),
+        ("node,community\n0,0\n1,0\n2,1\n3,1\n", "table of nodes"),
+        ("a\tb,c\nb\ta,c\nc\ta,b\n", "more than one name"),
         ("(0, 1)\n(1, 2)\n", "part of a tuple"),
         ("0,1,0,2,3\n1,2,2,3,4\n", "two long rows"),
         ("1 2 0.5\n2 3\n", "line 2 has 2 columns"),
@@ -109,6 +116,13 @@ def test_what_is_no_edge_list_is_refused_and_no_option_is_offered(read, text, ca
     with pytest.raises(InputError, match=cause) as refusal:
         read(text)
     assert " --" not in str(refusal.value)
+
+
+def test_columns_that_are_numbered_apart_are_not_merged_unasked(read):
+    text = "".join(f"{n} {7 * n % 12}\n" for n in range(30))
+    with pytest.raises(InputError, match="--two-mode"):
+        read(text)
+    assert [read(text, two_mode=wanted).graph.nodes for wanted in (True, False)] == [42, 30]
 
 
 @pytest.mark.parametrize("columns", [[1], [1, 1], [0, 1], ["from", "nowhere"]])

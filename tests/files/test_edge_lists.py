@@ -35,6 +35,7 @@ PEOPLE = {frozenset(["Ann Lee", "Bo"]), frozenset(["Bo", "Cy, Jr."])}
         "1 2 0,5\n2 3 1,5\n",
         "1;2;0,5\n2;3;1,5\n",
         "1 2\t0.5\n2 3\t1e-3\n",
+        "Our club\n\n1\t2\n2\t3\n",
         "1 -> 2\n2->3\n",
         "# time source target\n9 1 2\n9 2 3\n",
         "1 2\n2 3\n".encode("utf-16"),
@@ -107,6 +108,7 @@ def test_names_are_text(read, name):
     ("text", "note"),
     [
         ("1,2\n2.0,3\n", "'2' and '2.0' as two nodes"),
+        ("Ann,Bo\nBo,ANN\n", "'ANN' and 'Ann' as two nodes"),
         ("Zo\xeb,a\nZoe\u0308,a\n", "look alike"),
         ("1,2\n2,3\nTotal,2\n", "1 worded name among numbers, such as 'Total'"),
     ],

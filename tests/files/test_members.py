@@ -95,6 +95,11 @@ def test_a_roster_declares_the_members(load):
         load(roster="A\nb\nc\n")
 
 
+def test_accents_match_however_they_are_stored(load):
+    found = load("Zoe\u0308 b\n", roster="Zo\xeb\nb\n", labels="Zoe\u0308,x\nb,x\n")
+    assert (len(found.graph.edges), labels_of(found)) == (1, {"Zo\xeb": "x", "b": "x"})
+
+
 def test_a_node_may_go_by_its_id_or_its_label(load):
     assert labels_of(load(FILES["b.graphml"], labels="n1,x\nn2,y\n")) == {"1": "x", "2": "y"}
     assert "n5" in load(FILES["b.graphml"], roster="n1\nn2\nn3\nn4\nn5").objects

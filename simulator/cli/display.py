@@ -35,9 +35,8 @@ def show(table: Table, columns: int | None = None) -> None:
     if len(grids[0].columns) > 3 and not fits(grids[0]):
         grids = [_grid(table, columns, "\n{}")]
         if any(cell.numbers for cell in table.cells[0][:columns]) and not fits(grids[0]):
-            grids = [
-                _grid(piece, None, "\n{}") for piece in table.pieces(table.keys + NARROW_COLUMNS)
-            ]
+            pieces = table.pieces(table.keys + NARROW_COLUMNS)
+            grids = [_grid(piece, None, "\n{}") for piece in pieces]
         for grid in grids:
             grid.collapse_padding, grid.columns[0].no_wrap = True, True
     say("", table.title, style="bold")

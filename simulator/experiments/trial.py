@@ -66,14 +66,14 @@ def run_job(scorer: Scorer, job: Job, *, warm_up: bool = False) -> Finished:
     return Finished(result, Graph(names, release.edges) if job.return_graph else None)
 
 
-def edges_hash(edges: Ints) -> str:
-    return hashlib.sha256(np.ascontiguousarray(edges, "<i8").tobytes()).hexdigest()
+def array_hash(numbers: Ints) -> str:
+    return hashlib.sha256(np.ascontiguousarray(numbers, "<i8").tobytes()).hexdigest()
 
 
 def _identity(synthesis: Synthesis) -> Result:
     """The graph's hash, and whether its edges alone are enough to score it again."""
     suffice = synthesis.joined is None and synthesis.release.labels is None
-    return {"synthetic_hash": edges_hash(synthesis.release.edges), "edges_suffice": suffice}
+    return {"synthetic_hash": array_hash(synthesis.release.edges), "edges_suffice": suffice}
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.experiments.config import MANIFEST
 from simulator.experiments.grid import CONDITIONS, Experiment, Trial, TrialKey, as_list, in_order
-from simulator.experiments.trial import Finished, edges_hash
+from simulator.experiments.trial import Finished, array_hash
 from simulator.files import read_graph, write_edges
 from simulator.graph import Graph
 from simulator.metrics.selection import LEVELS, select_metrics
@@ -44,13 +44,15 @@ class TrialStore:
         self.folder, self.remade = folder, 0
         plugins = select_metrics(experiment.shared.selection).plugins
         self._plugins = {plugin.name: plugin.digest for plugin in plugins}
+        public = input_graph.public_labels
+        public_hash = None if public is None else array_hash(public)
         self.manifest: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "notice": NOTICE,
             "settings": experiment.as_json(),
             "method_digests": {m.name: m.digest for m in experiment.methods if m.digest},
             "metric_digests": self._plugins,
-            "original": input_graph.description,
+            "original": input_graph.description | {"public_labels_hash": public_hash},
             "versions": versions(),
         }
         self._stems: dict[TrialKey, str] = {}
@@ -102,7 +104,7 @@ class TrialStore:
             with suppress(InputError):  # the graph is made again
                 kept = read_graph(self._graph_file(trial), header=False, format="edges").graph
                 edges = simple_edges(*places_in(graph.names, kept.names)[kept.edges].T)
-                return edges if edges_hash(edges) == result.get("synthetic_hash") else None
+                return edges if array_hash(edges) == result.get("synthetic_hash") else None
         return None
 
     def keep(self, trial: Trial, finished: Finished) -> None:
@@ -143,7 +145,7 @@ class TrialStore:
         if changed:
             raise InputError(
                 f"{self.folder.path} already holds an experiment that differs in its "
-                f"{', '.join(changed)}; choose another --out, or pass --force to replace it"
+                f"{', '.join(changed).replace('_', ' ')}; choose another --out, or pass --force to replace it"
             )
         for name in (*_LISTS, *axes):
             values = in_order([*as_list(before.get(name)), *as_list(now[name])])

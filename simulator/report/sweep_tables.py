@@ -54,14 +54,15 @@ _SPENDING = {
 
 
 def mildest(rows: Sequence[Row], varying: str | None = None) -> list[Row]:
-    """The rows under the mildest conditions tried, but with any value of `varying`."""
-    kept = list(rows)
-    for name in CONDITIONS:
-        if name != varying and (name, varying) != ("attack", "liars"):
-            values = [row[name] for row in with_trust(kept, "local")]
-            least = min(values, default=None) if all(values) else None
-            kept = [row for row in kept if not row[name] or row[name] == least]
-    return kept
+    """Each method's rows under the mildest conditions that it met, with any value of `varying`."""
+    fixed = [n for n in CONDITIONS if n != varying and (n, varying) != ("attack", "liars")]
+    found = []
+    for kept in grouped(rows, "method").values():
+        for name in fixed:
+            least = min((row[name] for row in kept), key=lambda value: (value is not None, value))
+            kept = [row for row in kept if row[name] in (None, least)]
+        found += kept
+    return found
 
 
 def at_largest(rows: Sequence[Row]) -> list[Row]:

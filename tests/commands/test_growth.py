@@ -114,6 +114,16 @@ def test_a_metric_cannot_take_the_name_of_a_column(cli):
     assert "edges.py must be renamed" in cli(f"{FIRST} --metrics edges.py").err
 
 
+def test_other_public_labels_are_another_experiment(cli):
+    line = "compare --methods rr --epsilon 2 --trials 1 --out out --public-labels teams.csv"
+    for teams, status in [("xxxyyy", 0), ("xyxyxy", 2)]:
+        rows = (f"{node},{team}\n" for node, team in zip("abcdef", teams, strict=True))
+        Path("teams.csv").write_text("".join(rows))
+        done = cli(line, RELEASED / "bowtie")
+        assert done.status == status
+    assert "differs in its public labels" in done.err
+
+
 def test_a_released_comparison_opens_whole_and_grows(cli, studies):
     shutil.copytree(RELEASED / "comparison", "out")
     stored = files_in("out/trials")

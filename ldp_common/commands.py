@@ -60,6 +60,13 @@ def seconds(text: str | float, what: str, bare_unit: str = "h") -> float:
     return float(match[1]) * _SECONDS[match[2] or bare_unit]
 
 
+def duration(time: float) -> str:
+    """Seconds, in the largest unit that gives at least 2."""
+    units = [("days", 86_400), ("hours", 3600), ("minutes", 60)]
+    name, size = next((unit for unit in units if time >= 2 * unit[1]), ("s", 1))
+    return f"{time / size:.3g} {name}"
+
+
 def add_checkpoint_option(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--checkpoint",

@@ -12,7 +12,8 @@ from ldp_common.errors import BudgetError
 
 class Standing(StrEnum):
     JOINED = "joined"
-    LEFT = "left"
+    LEFT = "left"  # stopped early, and may join again
+    WITHDRAWN = "left for good"  # by its owner's choice
     DONE = "done"
 
 

@@ -1,36 +1,40 @@
 """What an application embeds.
 
 with Device.enroll("state", "ana.invite", budget=3) as device:
-    await device.take_part("friends", contacts=["ben", "cho"])
+    await device.visit(contacts=["ben", "cho"], study="friends")
 """
 
 from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from ldp_client.core.budget import Standing
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT, delta_units, millionths
-from ldp_client.device.ledger import Ledger, Standing
-from ldp_client.device.participation import Participation
+from ldp_client.device.ledger import Ledger
+from ldp_client.device.participation import Outcome, Participation
 from ldp_client.transport.history import witness
 from ldp_client.transport.invites import Card, Invite
 from ldp_client.transport.link import Link, LinkError, T, backoff
-from ldp_client.transport.session import StudyTerms, fetch_offer
+from ldp_client.transport.session import StudyFailedError
+from ldp_client.transport.terms import StudyTerms, fetch_open_studies, fetch_terms
 from ldp_client.wire.exchange_pb2 import Checkpoint
-from ldp_common.errors import InputError
-from ldp_common.files import write_atomically
+from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_common.files import Match, write_atomically
 
 logger = logging.getLogger(__name__)
 
 # A device and its study may be started together, but a mistyped name should not wait for ever.
 UNKNOWN_STUDY_SECONDS = 10.0
+VISIT_SECONDS = 10.0  # how long a visitor tries to reach an aggregator that is away
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 30.0
 _INVITE, _LEDGER, _ROSTER = "invite.json", "ledger.sqlite", "roster"
 
@@ -115,33 +119,70 @@ class Device:
     async def preview(self, study: str) -> StudyTerms:
         """The study's terms. Nothing is reserved or spent."""
         async with self.route.connect(self.invite.card) as link:
-            return await self._offer(link, study)
+            return await self._terms_of(link, study)
 
-    async def take_part(self, study: str, contacts: Iterable[str]) -> None:
-        """Return when this device's part is done, reconnecting for as long as that takes."""
-        if isinstance(contacts, str):
-            raise InputError("contacts must be a collection of names, not one string")
-        listed = set(contacts)
-        if not all(isinstance(name, str) for name in listed):
-            raise InputError("contacts must be names, as strings")
-        account = self.ledger.balance().accounts.get(study)
-        if account and account.standing == Standing.DONE:
-            return
+    async def open_studies(self) -> list[StudyTerms]:
+        """The terms of every study that has not ended. Nothing is reserved or spent."""
+        async with self.route.connect(self.invite.card) as link:
+            return await self._open_studies(link)
 
-        async def attempt(link: Link) -> None:
-            offer = await self._offer(link, study)
-            if study not in self.ledger.balance().accounts:
-                logger.info("%s", offer.describe())
-            roster_cache = self.state / _ROSTER
-            await Participation(link, offer, self.invite, self.ledger, roster_cache).run(listed)
+    async def match(self, study: str, contacts: Iterable[str]) -> Match:
+        """Which contacts are in the study's roster. They are looked up here, and never sent."""
+        listed = _listed(contacts)
+        async with self.route.connect(self.invite.card) as link:
+            terms = await self._terms_of(link, study)
+            return (await self._part_in(terms, link).locate(listed))[1]
 
-        await self._persistently(attempt)
+    async def take_part(self, study: str, contacts: Iterable[str]) -> Outcome:
+        """Join a study and stay until this device's part is done, reconnecting as needed."""
+        return await self._run(study, _listed(contacts), stay=True)
+
+    async def visit(
+        self, contacts: Iterable[str], study: str | None = None, join_up_to: float | None = None
+    ) -> list[Outcome]:
+        """Answer what is open, and return. It raises `LinkError` if the aggregator stays away.
+
+        Naming a `study` joins it. Otherwise it gives an outcome for each open study, answers
+        those already joined, and joins only those that cost at most `join_up_to`.
+        """
+        listed = _listed(contacts)
+        if study is not None:
+            return [await self._run(study, listed, stay=False)]
+        limit = 0 if join_up_to is None else millionths(join_up_to, "the cost to join up to")
+
+        async def attempt(link: Link) -> list[Outcome]:
+            studies = await self._open_studies(link)
+            return [await self._run_if_allowed(link, terms, listed, limit) for terms in studies]
+
+        return await self._persistently(attempt, VISIT_SECONDS)
 
     def leave(self, study: str) -> None:
-        """Free what an unfinished study has reserved. What it has spent stays spent."""
+        """Answer no more, and free what the study has reserved. What it has spent stays spent.
+
+        The aggregator hears of it from `withdraw`, or at the next visit.
+        """
         if study not in self.ledger.balance().accounts:
             raise InputError(f"this device has not joined a study called {study!r}")
-        self.ledger.close_account(study, Standing.LEFT)
+        self.ledger.close_account(study, Standing.WITHDRAWN)
+
+    async def withdraw(self, study: str) -> Outcome:
+        """`leave`, and tell the aggregator, which keeps this member out of the release."""
+        self.leave(study)
+        terms = self.joined_terms()[study]
+        return await self._persistently(lambda link: self._part_in(terms, link).withdraw(), 0)
+
+    def move(self, card: str | PathLike[str]) -> None:
+        """Take a new address and broker from a public card. Whom it trusts does not change."""
+        old, new = self.invite.card, Card.read(Path(card))
+        if new.public_key != old.public_key:
+            raise InputError(f"{card} is the card of another aggregator")
+        self.invite = replace(self.invite, card=replace(new, authority=old.authority))
+        write_atomically(self.state / _INVITE, self.invite.encode())
+
+    def joined_terms(self) -> dict[str, StudyTerms]:
+        """The terms of each study in the ledger, as this device agreed to them."""
+        accounts, key = self.ledger.balance().accounts, self.invite.card.public_key
+        return {name: StudyTerms(account.signed_terms, key) for name, account in accounts.items()}
 
     async def verify(self, seen: Iterable[Checkpoint] = ()) -> Checkpoint:
         """Check that the aggregator's log still holds every checkpoint in a receipt."""
@@ -149,26 +190,71 @@ class Device:
         async with self.route.connect(card) as link:
             return await witness(link, card.public_key, checkpoints)
 
-    async def _offer(self, link: Link, study: str) -> StudyTerms:
-        public_key = self.invite.card.public_key
-        if account := self.ledger.balance().accounts.get(study):
+    def _part_in(self, terms: StudyTerms, link: Link) -> Participation:
+        return Participation(link, terms, self.invite, self.ledger, self.state / _ROSTER)
+
+    async def _run(self, study: str, contacts: list[str], stay: bool) -> Outcome:
+        async def attempt(link: Link) -> Outcome:
+            terms = await self._terms_of(link, study)
+            if study not in self.ledger.balance().accounts:
+                logger.info("%s", terms.describe())
+            return await self._part_in(terms, link).run(contacts, stay)
+
+        account = self.ledger.balance().accounts.get(study)
+        if not (account and account.standing == Standing.DONE):
+            return await self._persistently(attempt, math.inf if stay else VISIT_SECONDS)
+        try:  # The aggregator may have been restored from a backup since.
+            return await self._persistently(attempt, 0)
+        except LinkError as error:
+            return Outcome(self.joined_terms()[study], f"its reports were not checked: {error}")
+
+    async def _run_if_allowed(
+        self, link: Link, terms: StudyTerms, contacts: list[str], limit: int
+    ) -> Outcome:
+        account = self.ledger.balance().accounts.get(terms.name)
+        if account and account.signed_terms != terms.signed:
+            return Outcome(terms, "this device has joined another study of that name")
+        is_joined = account and account.standing != Standing.LEFT
+        if not is_joined and terms.message.epsilon_device > limit:
+            return Outcome(terms, "open, and not joined")
+        try:
+            return await self._part_in(terms, link).run(contacts, stay=False)
+        except (BudgetError, InputError, MalformedError, StudyFailedError) as error:
+            return Outcome(terms, str(error))  # one study must not hold up the others
+
+    async def _open_studies(self, link: Link) -> list[StudyTerms]:
+        """It also frees the reservation of each study that has ended."""
+        studies = await fetch_open_studies(link, self.invite.card.public_key)
+        for name, account in self.ledger.balance().accounts.items():
+            terms = StudyTerms(account.signed_terms, self.invite.card.public_key)
+            if account.standing == Standing.JOINED and studies.has_ended(terms):
+                self.ledger.close_account(name, Standing.DONE)
+        return studies.terms
+
+    async def _terms_of(self, link: Link, study: str) -> StudyTerms:
+        public_key, accounts = self.invite.card.public_key, self.ledger.balance().accounts
+        if any(a.standing == Standing.JOINED and a.study != study for a in accounts.values()):
+            await self._open_studies(link)
+        if account := accounts.get(study):
             return StudyTerms(account.signed_terms, public_key)
         give_up = time.monotonic() + UNKNOWN_STUDY_SECONDS
-        if not (offer := await fetch_offer(link, public_key, study)):
+        if not (terms := await fetch_terms(link, public_key, study)):
             logger.info("the aggregator has no study called %r yet; waiting", study)
-        while not offer:
+        while not terms:
             if time.monotonic() > give_up:
                 raise InputError(f"the aggregator has no study called {study!r}")
             await asyncio.sleep(0.5)
-            offer = await fetch_offer(link, public_key, study)
-        return offer
+            terms = await fetch_terms(link, public_key, study)
+        return terms
 
-    async def _persistently(self, attempt: Callable[[Link], Awaitable[T]]) -> T:
+    async def _persistently(self, attempt: Callable[[Link], Awaitable[T]], seconds: float) -> T:
+        """Try again for up to `seconds` after the first failure."""
+
         async def connected() -> T:
             async with self.route.connect(self.invite.card) as link:
                 return await attempt(link)
 
-        pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)
+        pauses, give_up = backoff(FIRST_PAUSE, LONGEST_PAUSE), math.inf
         while True:
             began = time.monotonic()
             try:
@@ -177,6 +263,17 @@ class Device:
             except LinkError as error:
                 if time.monotonic() - began > 2 * LONGEST_PAUSE:  # the link had been working
                     pauses = backoff(FIRST_PAUSE, LONGEST_PAUSE)
-                pause = next(pauses)
+                give_up, pause = min(give_up, time.monotonic() + seconds), next(pauses)
+                if time.monotonic() + pause > give_up:
+                    raise
                 logger.warning("%s; trying again in %.1f s", error, pause)
                 await asyncio.sleep(pause)
+
+
+def _listed(contacts: Iterable[str]) -> list[str]:
+    if isinstance(contacts, str):
+        raise InputError("contacts must be a collection of names, not one string")
+    listed = list(contacts)
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError("contacts must be names, as strings")
+    return listed

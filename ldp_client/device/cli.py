@@ -12,19 +12,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ldp_client.core.epsilon import UNIT
-from ldp_common.commands import Commands, add_checkpoint_option
+from ldp_common.commands import Commands, add_checkpoint_option, duration
 from ldp_common.errors import LdpError
 from ldp_common.files import read_names
 
 if TYPE_CHECKING:
     from ldp_client.device.api import Device, Route
+    from ldp_client.device.participation import Outcome
+    from ldp_common.files import Match
 
 T = TypeVar("T")
 
 EXAMPLES = """examples:
   ldp-client enroll state --invite ana.invite --budget 3
-  ldp-client run state --neighbours contacts.txt --study friends
+  ldp-client run state --neighbours contacts.txt --study friends --once
   ldp-client status state"""
+_NAMES_SHOWN = 5
 MEANING = (
     "The budget bounds what this device's reports ever reveal about any one contact. Against a\n"
     "dishonest aggregator, an edge can lose the sum of its two ends' budgets, and no more."
@@ -44,17 +47,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--budget", required=True, metavar="E", help="lifetime epsilon")
     command.add_argument("--delta", metavar="D", help="lifetime delta (default: allow none)")
 
-    command = _add_route(commands.add(preview, *state), timeout=60)
-    command.add_argument("--study", required=True, metavar="NAME")
+    command = _add_neighbours(_add_route(commands.add(preview, *state), timeout=60), required=False)
+    command.add_argument("--study", metavar="NAME", help="default: every open study")
 
-    command = _add_route(commands.add(run, *state), timeout=math.inf)
-    command.add_argument(
-        "--neighbours", type=Path, required=True, metavar="FILE", help="one name a line"
+    command = _add_neighbours(_add_route(commands.add(run, *state), math.inf), required=True)
+    command.add_argument("--once", action="store_true", help="answer what is open, and exit")
+    choice = command.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--study", metavar="NAME", help="join this (default: go on with any joined)"
     )
-    command.add_argument("--study", required=True, metavar="NAME")
+    choice.add_argument("--join-up-to", metavar="E", help="join any study that costs at most this")
 
     commands.add(status, *state).add_argument("--json", action="store_true")
-    commands.add(leave, *state).add_argument("--study", required=True, metavar="NAME")
+    command = _add_route(commands.add(leave, *state), timeout=60)
+    command.add_argument("--study", required=True, metavar="NAME")
+    commands.add(move, *state).add_argument("--card", type=Path, required=True, metavar="FILE")
     add_checkpoint_option(_add_route(commands.add(verify, *state), timeout=600))
     command = commands.add(witness, "CARD", "the aggregator's card.json")
     add_checkpoint_option(_add_route(command, timeout=600))
@@ -70,19 +77,47 @@ def enroll(options: Namespace) -> None:
 
 
 def preview(options: Namespace) -> None:
-    """Show what a study would cost, without joining it."""
-
+    """Show what a study would cost, and how many contacts are in it, without joining it."""
+    contacts = options.neighbours and read_names(options.neighbours, options.encoding)
     with _device(options) as device:
-        print(_wait(device.preview(options.study), options).describe())
-        print(f"  budget:  {device.ledger.balance().left_for(options.study) / UNIT:g} available")
+        if options.study is not None:
+            studies = [_wait(device.preview(options.study), options)]
+        elif not (studies := _wait(device.open_studies(), options)):
+            print("No study is open.")
+        for terms in studies:
+            print(terms.describe())
+            print(f"  budget:  {device.ledger.balance().left_for(terms.name) / UNIT:g} available")
+            if options.neighbours:
+                match = _wait(device.match(terms.name, contacts), options)
+                _print_match(match)
+                if unmatched := match.unmatched[:_NAMES_SHOWN]:
+                    print(f"  not matched, for example: {', '.join(map(repr, unmatched))}")
 
 
 def run(options: Namespace) -> None:
-    """Answer a study's questions, and exit when this device's part is done."""
-    contacts = read_names(options.neighbours)
+    """Answer a study's questions until this device's part is done, or only those now open."""
+    import asyncio
+
+    contacts = read_names(options.neighbours, options.encoding)
+
+    async def take_part(device: Device) -> None:
+        if options.study is not None and not options.once:
+            return _print_outcome(device, await device.take_part(options.study, contacts))
+        outcomes = await device.visit(contacts, options.study, options.join_up_to)
+        staying = [] if options.once else [o for o in outcomes if o.come_back is not None]
+        for outcome in outcomes:
+            if outcome not in staying:
+                _print_outcome(device, outcome)
+        for outcome in await asyncio.gather(
+            *(device.take_part(o.terms.name, contacts) for o in staying)
+        ):
+            _print_outcome(device, outcome)
+        if not outcomes:
+            print("No study is open.")
+        return None
+
     with _device(options) as device:
-        _wait(device.take_part(options.study, contacts), options)
-        print(_summary(device, options.study))
+        _wait(take_part(device), options)
 
 
 def status(options: Namespace) -> None:
@@ -95,10 +130,24 @@ def status(options: Namespace) -> None:
 
 
 def leave(options: Namespace) -> None:
-    """Free the budget that an unfinished study has reserved."""
+    """Leave a study for good: stay out of its release, and free what it has reserved."""
     with _device(options) as device:
         device.leave(options.study)
-        print(_summary(device, options.study))
+        try:
+            _print_outcome(device, _wait(device.withdraw(options.study), options))
+        except LdpError as error:
+            print(_summary(device, options.study))
+            print(
+                f"The aggregator has not been told ({error}), and until it is, the release may "
+                "name this member. The next `ldp-client run` or `leave` tells it."
+            )
+
+
+def move(options: Namespace) -> None:
+    """Take the aggregator's new address from its public card.json."""
+    with _device(options) as device:
+        device.move(options.card)
+        _print_status(device)
 
 
 def verify(options: Namespace) -> None:
@@ -133,6 +182,14 @@ def _add_route(command: ArgumentParser, timeout: float) -> ArgumentParser:
     return command
 
 
+def _add_neighbours(command: ArgumentParser, required: bool) -> ArgumentParser:
+    command.add_argument(
+        "--neighbours", type=Path, required=required, metavar="FILE", help="the contacts' names"
+    )
+    command.add_argument("--encoding", metavar="NAME", help="of that file (default: UTF-8)")
+    return command
+
+
 def _route(options: Namespace) -> Route:
     from ldp_client.device.api import Route
 
@@ -148,20 +205,38 @@ def _device(options: Namespace) -> Device:
 def _wait(work: Awaitable[T], options: Namespace) -> T:
     import asyncio
 
+    from ldp_client.transport.link import run_with_links
+
     try:
-        return asyncio.run(asyncio.wait_for(work, options.timeout))
+        return run_with_links(asyncio.wait_for(work, options.timeout))
     except TimeoutError:
         raise LdpError(f"gave up after {options.timeout:g} s; run again to continue") from None
 
 
-def _summary(device: Device, study: str) -> str:
-    from ldp_client.core.responder import Verdict
+def _print_outcome(device: Device, outcome: Outcome) -> None:
+    if outcome.terms.name in device.ledger.balance().accounts:
+        print(f"{_summary(device, outcome.terms.name)}\n  {outcome.note}")
+    else:
+        print(f"{outcome.terms.describe()}\n  {outcome.note}")
+    if outcome.match:
+        _print_match(outcome.match)
+    if outcome.come_back is not None:
+        print(f"  come back in {duration(outcome.come_back)}, or at the next wake")
 
+
+def _print_match(match: Match) -> None:
+    print(f"  contacts: {match.summary()}")
+    if match.unmatched and not match.places:
+        print("  WARNING: with this list the device answers as a member who has no contacts.")
+
+
+def _summary(device: Device, study: str) -> str:
     account, entries = device.ledger.balance().accounts[study], device.ledger.entries(study)
-    counted = sum(entry.verdict in (Verdict.COUNTED, Verdict.REPEATED) for entry in entries)
+    counted, (unit, _) = sum(e.is_counted for e in entries), device.joined_terms()[study].unit
     return (
         f"study {study!r}: {account.standing}, {counted} of {len(entries)} reports counted, "
         f"spent {account.spent / UNIT:g}, reserved {(account.held - account.spent) / UNIT:g}"
+        f" (for one {unit})"
     )
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -16,10 +16,9 @@ from pathlib import Path
 from ldp_client.core.budget import Account, Balance, Standing
 from ldp_client.core.codec.plans import decode_plan
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT
-from ldp_client.core.responder import Responder
-from ldp_client.transport.history import HistoryError
-from ldp_client.transport.session import OpenRound, StudyTerms
-from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
+from ldp_client.core.questions import Study
+from ldp_client.core.responder import Responder, Verdict
+from ldp_client.wire.exchange_pb2 import Checkpoint
 from ldp_common.database import Database, Schema, StoreError
 from ldp_common.errors import BudgetError, MalformedError
 
@@ -53,6 +52,10 @@ class Entry:
     plan: bytes
     report: bytes
     verdict: int | None
+
+    @property
+    def is_counted(self) -> bool:
+        return self.verdict in (Verdict.COUNTED, Verdict.REPEATED)
 
 
 class Ledger:
@@ -96,57 +99,59 @@ class Ledger:
                 )
             tables.execute("UPDATE budget SET millionths = ?, delta = ?", [budget, delta])
 
-    def join(self, offer: StudyTerms) -> None:
-        study = offer.terms.study
+    def join(self, study: Study, signed_terms: bytes) -> None:
+        """Reserve all that the study declares, and keep its terms, with their unit of privacy."""
         with self._checked(write=True) as (tables, balance):
-            known = balance.accounts.get(study)
-            if known and known.signed_terms != offer.signed:
-                raise MalformedError(f"the terms of study {study!r} have changed")
-            if not known or known.standing == Standing.LEFT:
-                balance.require(offer.study)
-                amounts = offer.terms.epsilon_device, known.spent if known else 0
-                row = study, offer.signed, *amounts, Standing.JOINED, offer.terms.delta
+            known = balance.accounts.get(study.name)
+            if known and known.signed_terms != signed_terms:
+                raise MalformedError(f"the terms of study {study.name!r} have changed")
+            if not known or known.standing in (Standing.LEFT, Standing.DONE):
+                balance.require(study)
+                amounts = study.epsilon_device, known.spent if known else 0
+                row = study.name, signed_terms, *amounts, Standing.JOINED, study.delta
                 tables.execute("REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def close_account(self, study: str, standing: Standing) -> None:
-        """Free what the study reserved and did not spend."""
+        """Free what the study reserved and did not spend. Nothing undoes a withdrawal."""
         with self._checked(write=True) as (tables, _):
             change = "UPDATE accounts SET standing = ? WHERE study = ? AND standing != ?"
-            tables.execute(change, [standing, study, Standing.DONE])
+            tables.execute(change, [standing, study, Standing.WITHDRAWN])
 
-    def answer(self, call: OpenRound, device: Responder) -> Entry:
-        """The stored report for this round, made and charged now if there is none.
+    def answer(self, encoded_plan: bytes, device: Responder) -> Entry:
+        """The stored report for this plan, made and charged now if there is none.
 
         `device` is fresh. It is taken through the stored plans, to cost this one on top of them.
         """
-        study, number = device.study.name, call.plan.round
+        study, nodes = device.study.name, device.study.nodes
         with self._checked(write=True) as (tables, balance):
-            for entry in _entries(tables, study):
-                if entry.round == number and entry.plan == call.encoded:
-                    return entry
-                device.charge(decode_plan(entry.plan, device.study.nodes))
             if balance.accounts[study].standing != Standing.JOINED:
                 raise BudgetError(f"this device is no longer in study {study!r}")
-            report = device.answer(call.plan).data.values.tobytes()
+            for entry in _entries(tables, study):
+                if entry.plan == encoded_plan:
+                    return entry
+                device.charge(decode_plan(entry.plan, nodes))
+            plan = decode_plan(encoded_plan, nodes)
+            report = device.answer(plan).data.values.tobytes()
             spent = device.accountant.device_loss(device.members)
             if device.study.delta:  # Its bound holds for the declared total, not for a running one.
                 spent = device.study.epsilon_device
             tables.execute("UPDATE accounts SET spent = ? WHERE study = ?", [spent, study])
-            row = study, number, _digest(call.encoded, report), call.encoded, report
+            row = study, plan.round, _digest(encoded_plan, report), encoded_plan, report
             tables.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)", row)
-        return Entry(number, call.encoded, report, None)
+        return Entry(plan.round, encoded_plan, report, None)
 
-    def keep_receipt(self, study: str, number: int, receipt: Receipt) -> None:
-        place = {"study": study, "round": number, "verdict": receipt.verdicts[0]}
-        place |= {"records": receipt.checkpoint.records, "head": receipt.checkpoint.head}
+    def keep_receipt(self, study: str, number: int, verdict: int, checkpoint: Checkpoint) -> None:
+        """A round's first checkpoint is kept, since it is what would show a rewritten log."""
+        change = """UPDATE entries SET verdict = ?, records = coalesce(records, ?),
+            head = coalesce(head, ?) WHERE study = ? AND round = ?"""
         with self._checked(write=True) as (tables, _):
-            contradiction = """SELECT 1 FROM entries WHERE (records = :records AND head != :head)
-                OR (study = :study AND round < :round AND records > :records)"""
-            if tables.execute(contradiction, place).fetchone():
-                raise HistoryError("a receipt contradicts an earlier one: the log was rewritten")
-            change = """UPDATE entries SET verdict = :verdict, records = :records, head = :head
-                WHERE study = :study AND round = :round AND verdict IS NULL"""
-            tables.execute(change, place)
+            tables.execute(change, [verdict, checkpoint.records, checkpoint.head, study, number])
+
+    def forget_verdicts(self, study: str, rounds: Collection[int]) -> None:
+        """The aggregator has lost these reports, so they are to be sent again."""
+        with self._checked(write=True) as (tables, _):
+            change = "UPDATE entries SET verdict = NULL WHERE study = ? AND round = ?"
+            tables.executemany(change, [(study, number) for number in rounds])
 
     @contextmanager
     def _checked(self, write: bool = False) -> Iterator[tuple[sqlite3.Connection, Balance]]:

@@ -6,6 +6,7 @@ request until the aggregator itself answers. No topic holds text that a user cho
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 import socket
 import ssl
@@ -22,6 +23,8 @@ from ldp_client.transport.link import LinkError
 from ldp_common.errors import InputError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+# A device that stays repeats its request about this often, at the least.
+FOLLOW_AGAIN_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,6 @@ class Topics:
 
     def _under(self, *levels: object) -> str:
         return "/".join(map(str, ["ldpgraph", "v1", self.public_key[:8].hex(), *levels]))
-
-    def notice(self, study: int) -> str:
-        return self._under("studies", study, "notice")
 
     def request(self, method: str, link: str, label: str) -> str:
         return self._under("requests", method, link, label)
@@ -62,6 +62,10 @@ def broker_options(url: str) -> dict[str, Any]:
 @asynccontextmanager
 async def broker_client(url: str, timeout: float, queued: int) -> AsyncIterator[aiomqtt.Client]:
     """Sessions are clean: whoever connects subscribes afresh. Any failure is a `LinkError`."""
+    if isinstance(asyncio.get_running_loop(), getattr(asyncio, "ProactorEventLoop", ())):
+        raise InputError(
+            "MQTT cannot use Windows' default event loop; run this on an asyncio.SelectorEventLoop"
+        )
     client = aiomqtt.Client(
         **broker_options(url),
         identifier=secrets.token_hex(10),

@@ -25,7 +25,7 @@ from ldp_client.transport.link import (
     T,
     split_address,
 )
-from ldp_client.wire.exchange_pb2 import Chunk, Subscription
+from ldp_client.wire.exchange_pb2 import Chunk
 from ldp_common.errors import InputError, MalformedError
 
 # A device may wait a long time for a plan, on a path that has silently died.
@@ -85,9 +85,9 @@ class ChunkedLink(ABC):
         return documents[0]
 
     def follow(
-        self, subscription: Subscription, read: Callable[[bytes], T]
+        self, visit: Callable[[], bytes], read: Callable[[bytes], T]
     ) -> AsyncGenerator[T, None]:
-        return self._download("Follow", subscription.SerializeToString(), read)
+        return self._download("Follow", visit(), read)
 
     async def _download(
         self, method: str, request: bytes, read: Callable[[bytes], T]

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
 import random
-from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Protocol, TypeVar
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from typing import Any, Protocol, TypeVar
 
-from ldp_client.wire.exchange_pb2 import DESCRIPTOR, Subscription
+from ldp_client.wire.exchange_pb2 import DESCRIPTOR
 from ldp_common.errors import InputError, LdpError
 
 T = TypeVar("T")
 
 SERVICE = DESCRIPTOR.services_by_name["Aggregator"].full_name
 KEEPALIVE_SECONDS = 120
-MAX_DOWNLOAD_BYTES = 250 << 20  # just under what one MQTT message holds
+MAX_DOWNLOAD_BYTES = 250 << 20
 
 
 class LinkError(LdpError):
@@ -29,9 +30,9 @@ class Link(Protocol):
     async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T: ...
 
     def follow(
-        self, subscription: Subscription, read: Callable[[bytes], T]
+        self, visit: Callable[[], bytes], read: Callable[[bytes], T]
     ) -> AsyncGenerator[T, None]:
-        """The caller keeps `subscription.after` up to date, for a link that must ask again."""
+        """`visit` encodes the request afresh, for a link that must ask again."""
 
     async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T: ...
 
@@ -41,6 +42,12 @@ def split_address(address: str) -> tuple[str, int]:
     if not (host and host.isascii() and port.isdecimal() and 0 < int(port) < 1 << 16):
         raise InputError(f"an address must be HOST:PORT, like localhost:7443, not {address!r}")
     return host.strip("[]"), int(port)
+
+
+def run_with_links(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, but on the kind of loop that MQTT needs, which is not Windows' default."""
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        return runner.run(work)
 
 
 def backoff(first: float, longest: float) -> Iterator[float]:

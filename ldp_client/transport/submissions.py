@@ -34,10 +34,12 @@ class MemberKeys:
         start = (first - self.first) * KEY_BYTES
         return MemberKeys(self.joined[start : start + count * KEY_BYTES], first)
 
-    def tag(self, context: bytes, member: int, report: bytes) -> bytes:
+    def key_of(self, member: int) -> bytes:
         start = (member - self.first) * KEY_BYTES
-        key = self.joined[start : start + KEY_BYTES]
-        return blake2s(context + report, key=key, digest_size=TAG_BYTES).digest()
+        return self.joined[start : start + KEY_BYTES]
+
+    def tag(self, context: bytes, member: int, report: bytes) -> bytes:
+        return blake2s(context + report, key=self.key_of(member), digest_size=TAG_BYTES).digest()
 
     def tagged(self, context: bytes, reports: dict[int, bytes]) -> dict[int, bytes]:
         return {member: row + self.tag(context, member, row) for member, row in reports.items()}

@@ -6,6 +6,11 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Unit(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    UNIT_EDGE: _ClassVar[Unit]
+UNIT_EDGE: Unit
+
 class Chunk(_message.Message):
     __slots__ = ("data", "more")
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -23,19 +28,27 @@ class Signed(_message.Message):
     def __init__(self, body: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Wanted(_message.Message):
-    __slots__ = ("terms", "roster", "log", "notice")
+    __slots__ = ("terms", "log", "visit", "studies")
     TERMS_FIELD_NUMBER: _ClassVar[int]
-    ROSTER_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
-    NOTICE_FIELD_NUMBER: _ClassVar[int]
+    VISIT_FIELD_NUMBER: _ClassVar[int]
+    STUDIES_FIELD_NUMBER: _ClassVar[int]
     terms: str
-    roster: bytes
     log: int
-    notice: Subscription
-    def __init__(self, terms: _Optional[str] = ..., roster: _Optional[bytes] = ..., log: _Optional[int] = ..., notice: _Optional[_Union[Subscription, _Mapping]] = ...) -> None: ...
+    visit: Visit
+    studies: bool
+    def __init__(self, terms: _Optional[str] = ..., log: _Optional[int] = ..., visit: _Optional[_Union[Visit, _Mapping]] = ..., studies: bool = ...) -> None: ...
+
+class Studies(_message.Message):
+    __slots__ = ("open", "begun")
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    BEGUN_FIELD_NUMBER: _ClassVar[int]
+    open: _containers.RepeatedScalarFieldContainer[bytes]
+    begun: int
+    def __init__(self, open: _Optional[_Iterable[bytes]] = ..., begun: _Optional[int] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta", "max_download")
+    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta", "max_download", "unit", "keyed_roster")
     STUDY_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +60,8 @@ class Terms(_message.Message):
     ROSTER_BYTES_FIELD_NUMBER: _ClassVar[int]
     DELTA_FIELD_NUMBER: _ClassVar[int]
     MAX_DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    KEYED_ROSTER_FIELD_NUMBER: _ClassVar[int]
     study: str
     number: int
     method: str
@@ -58,25 +73,94 @@ class Terms(_message.Message):
     roster_bytes: int
     delta: int
     max_download: int
-    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ...) -> None: ...
+    unit: Unit
+    keyed_roster: bool
+    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ..., unit: _Optional[_Union[Unit, str]] = ..., keyed_roster: bool = ...) -> None: ...
 
-class Subscription(_message.Message):
-    __slots__ = ("study", "member_steps", "after")
+class Visit(_message.Message):
+    __slots__ = ("study", "member", "handle", "request", "tag")
     STUDY_FIELD_NUMBER: _ClassVar[int]
-    MEMBER_STEPS_FIELD_NUMBER: _ClassVar[int]
-    AFTER_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    TAG_FIELD_NUMBER: _ClassVar[int]
     study: int
+    member: int
+    handle: bytes
+    request: bytes
+    tag: bytes
+    def __init__(self, study: _Optional[int] = ..., member: _Optional[int] = ..., handle: _Optional[bytes] = ..., request: _Optional[bytes] = ..., tag: _Optional[bytes] = ...) -> None: ...
+
+class Request(_message.Message):
+    __slots__ = ("purpose", "skip", "member_steps")
+    class Purpose(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        PURPOSE_PLAN: _ClassVar[Request.Purpose]
+        PURPOSE_NEXT_PLAN: _ClassVar[Request.Purpose]
+        PURPOSE_ROSTER: _ClassVar[Request.Purpose]
+        PURPOSE_DECLINE: _ClassVar[Request.Purpose]
+        PURPOSE_LEAVE: _ClassVar[Request.Purpose]
+    PURPOSE_PLAN: Request.Purpose
+    PURPOSE_NEXT_PLAN: Request.Purpose
+    PURPOSE_ROSTER: Request.Purpose
+    PURPOSE_DECLINE: Request.Purpose
+    PURPOSE_LEAVE: Request.Purpose
+    PURPOSE_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STEPS_FIELD_NUMBER: _ClassVar[int]
+    purpose: Request.Purpose
+    skip: _containers.RepeatedScalarFieldContainer[int]
     member_steps: _containers.RepeatedScalarFieldContainer[int]
-    after: int
-    def __init__(self, study: _Optional[int] = ..., member_steps: _Optional[_Iterable[int]] = ..., after: _Optional[int] = ...) -> None: ...
+    def __init__(self, purpose: _Optional[_Union[Request.Purpose, str]] = ..., skip: _Optional[_Iterable[int]] = ..., member_steps: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Envelope(_message.Message):
+    __slots__ = ("box", "refusal")
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    box: bytes
+    refusal: bytes
+    def __init__(self, box: _Optional[bytes] = ..., refusal: _Optional[bytes] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("status", "notice", "last", "counted", "come_back")
+    class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        STATUS_OPEN: _ClassVar[Reply.Status]
+        STATUS_BUSY: _ClassVar[Reply.Status]
+        STATUS_PAUSED: _ClassVar[Reply.Status]
+        STATUS_DONE: _ClassVar[Reply.Status]
+        STATUS_FAILED: _ClassVar[Reply.Status]
+        STATUS_NOT_JOINED: _ClassVar[Reply.Status]
+        STATUS_LEFT: _ClassVar[Reply.Status]
+    STATUS_OPEN: Reply.Status
+    STATUS_BUSY: Reply.Status
+    STATUS_PAUSED: Reply.Status
+    STATUS_DONE: Reply.Status
+    STATUS_FAILED: Reply.Status
+    STATUS_NOT_JOINED: Reply.Status
+    STATUS_LEFT: Reply.Status
+    class Rounds(_message.Message):
+        __slots__ = ("rounds",)
+        ROUNDS_FIELD_NUMBER: _ClassVar[int]
+        rounds: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, rounds: _Optional[_Iterable[int]] = ...) -> None: ...
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    COUNTED_FIELD_NUMBER: _ClassVar[int]
+    COME_BACK_FIELD_NUMBER: _ClassVar[int]
+    status: Reply.Status
+    notice: bytes
+    last: bool
+    counted: Reply.Rounds
+    come_back: int
+    def __init__(self, status: _Optional[_Union[Reply.Status, str]] = ..., notice: _Optional[bytes] = ..., last: bool = ..., counted: _Optional[_Union[Reply.Rounds, _Mapping]] = ..., come_back: _Optional[int] = ...) -> None: ...
 
 class Notice(_message.Message):
-    __slots__ = ("plan", "failed")
+    __slots__ = ("plan",)
     PLAN_FIELD_NUMBER: _ClassVar[int]
-    FAILED_FIELD_NUMBER: _ClassVar[int]
     plan: bytes
-    failed: bool
-    def __init__(self, plan: _Optional[bytes] = ..., failed: bool = ...) -> None: ...
+    def __init__(self, plan: _Optional[bytes] = ...) -> None: ...
 
 class Submission(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")
@@ -113,7 +197,7 @@ class Checkpoint(_message.Message):
     def __init__(self, records: _Optional[int] = ..., head: _Optional[bytes] = ...) -> None: ...
 
 class Record(_message.Message):
-    __slots__ = ("previous", "kind", "time", "study", "round", "count", "charged", "digest", "state_digest")
+    __slots__ = ("previous", "kind", "time", "study", "round", "count", "charged", "digest", "state_digest", "quota", "min_turnout")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Record.Kind]
@@ -124,6 +208,14 @@ class Record(_message.Message):
         KIND_RELEASE: _ClassVar[Record.Kind]
         KIND_FAILURE: _ClassVar[Record.Kind]
         KIND_EXPORT: _ClassVar[Record.Kind]
+        KIND_HANDOVER: _ClassVar[Record.Kind]
+        KIND_LEAVE: _ClassVar[Record.Kind]
+        KIND_REVOKE: _ClassVar[Record.Kind]
+        KIND_PAUSE: _ClassVar[Record.Kind]
+        KIND_RESUME: _ClassVar[Record.Kind]
+        KIND_EXTEND: _ClassVar[Record.Kind]
+        KIND_CLOSE: _ClassVar[Record.Kind]
+        KIND_CANCEL: _ClassVar[Record.Kind]
     KIND_UNSPECIFIED: Record.Kind
     KIND_TERMS: Record.Kind
     KIND_PLAN: Record.Kind
@@ -132,6 +224,14 @@ class Record(_message.Message):
     KIND_RELEASE: Record.Kind
     KIND_FAILURE: Record.Kind
     KIND_EXPORT: Record.Kind
+    KIND_HANDOVER: Record.Kind
+    KIND_LEAVE: Record.Kind
+    KIND_REVOKE: Record.Kind
+    KIND_PAUSE: Record.Kind
+    KIND_RESUME: Record.Kind
+    KIND_EXTEND: Record.Kind
+    KIND_CLOSE: Record.Kind
+    KIND_CANCEL: Record.Kind
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -141,6 +241,8 @@ class Record(_message.Message):
     CHARGED_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     STATE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    QUOTA_FIELD_NUMBER: _ClassVar[int]
+    MIN_TURNOUT_FIELD_NUMBER: _ClassVar[int]
     previous: bytes
     kind: Record.Kind
     time: int
@@ -150,7 +252,9 @@ class Record(_message.Message):
     charged: int
     digest: bytes
     state_digest: bytes
-    def __init__(self, previous: _Optional[bytes] = ..., kind: _Optional[_Union[Record.Kind, str]] = ..., time: _Optional[int] = ..., study: _Optional[int] = ..., round: _Optional[int] = ..., count: _Optional[int] = ..., charged: _Optional[int] = ..., digest: _Optional[bytes] = ..., state_digest: _Optional[bytes] = ...) -> None: ...
+    quota: int
+    min_turnout: int
+    def __init__(self, previous: _Optional[bytes] = ..., kind: _Optional[_Union[Record.Kind, str]] = ..., time: _Optional[int] = ..., study: _Optional[int] = ..., round: _Optional[int] = ..., count: _Optional[int] = ..., charged: _Optional[int] = ..., digest: _Optional[bytes] = ..., state_digest: _Optional[bytes] = ..., quota: _Optional[int] = ..., min_turnout: _Optional[int] = ...) -> None: ...
 
 class LogPage(_message.Message):
     __slots__ = ("records",)

@@ -7,8 +7,6 @@ import re
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ldp_common.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +36,8 @@ class Downloads:
     """The bytes that each member has been sent so far. Without a cap it counts nothing."""
 
     def __init__(self, study: Study) -> None:
+        import numpy as np  # late, since the commands import this module for their help
+
         self._cap = study.max_download
         terms = _STUDY_BYTES + len(study.name.encode()) + len(study.method.encode())
         self._bytes = np.full(study.nodes if self._cap else 0, terms)

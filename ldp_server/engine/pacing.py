@@ -121,6 +121,13 @@ class Pace:
             return math.inf  # the whole fleet may be asleep
         return quiet_since + max(self.rules.deadline, self._usual_silence(current, reported))
 
+    def expected_lap(self) -> float:
+        """`lap`, but while round 1 is open, scaled up to all whom it asked."""
+        first = self.engine.rounds[0] if self.engine.rounds else None
+        if first is None or first.sealed:
+            return self.lap
+        return self.lap * first.charged / max(first.reported, 1)
+
     def _has_gone_round(self, missing: int) -> bool:
         if not self._returned or self._visitors + self.connected < self.rules.needed(self.joined):
             return False

@@ -104,6 +104,10 @@ class Round:
         """How many of those who reported have left since."""
         return len(self._withdrawn)
 
+    @property
+    def owing(self) -> Ints:
+        return self._asked[self._status == _OWING]
+
     def is_owed_by(self, members: Ints) -> bool:
         """Whether any of these members has been charged and has not reported."""
         asked = members[self.plan.asked[members]]
@@ -134,6 +138,12 @@ class Round:
         self._status[owing], self._status[eligible] = _EXCUSED, _NOT_ASKED
         self.waiting -= len(owing)
         self.eligible -= len(eligible)
+
+    def expect(self, member: int) -> None:
+        """Wait for a member again, if it was excused."""
+        if self.plan.asked[member] and self._status_of(member) == _EXCUSED:
+            self._status[self._asked.searchsorted(member)] = _OWING
+            self.waiting += 1
 
     def withdraw(self, members: Ints) -> None:
         """Excuse these members, and keep their reports out of `answers`."""

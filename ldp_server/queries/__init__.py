@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Lazy, Protocol
-from ldp_server.query_options import add_query_options as add_query_options
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +53,7 @@ async def serve(home: Home, settings: ServerOptions) -> None:
 async def serving(home: Home, settings: ServerOptions) -> AsyncIterator[StoredAggregator]:
     address, broker = settings.listen or home.card.address, settings.broker or home.card.broker
     split_address(address)
+    home.check_keys()
     aggregator, checks = StoredAggregator(home.store), health.aio.HealthServicer()
 
     def add_standard_services(server: grpc.aio.Server) -> None:
@@ -60,18 +61,22 @@ async def serving(home: Home, settings: ServerOptions) -> AsyncIterator[StoredAg
         names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, server)
 
+    def note_broker(is_up: bool) -> None:
+        aggregator.broker_is_down = not is_up
+        home.mark_broker(is_up)
+
     open_files = raise_open_file_limit()
     async with AsyncExitStack() as stack:
         stack.enter_context(home.serving())
         stack.enter_context(rare_collections())
         await stack.enter_async_context(aggregator.running())
         if settings.metrics:
-            stack.enter_context(serve_metrics(aggregator, settings.metrics))
+            stack.enter_context(serve_metrics(aggregator, settings.metrics, home.expiry))
+        await stack.enter_async_context(_in_a_task(_warn_of_expiry(home)))
+        note_broker(is_up=not broker)
         if broker:
             broker_options(broker)
-            relay = asyncio.create_task(serve_mqtt(aggregator, broker))
-            stack.push_async_callback(asyncio.wait, [relay])
-            stack.callback(relay.cancel)
+            await stack.enter_async_context(_in_a_task(serve_mqtt(aggregator, broker, note_broker)))
         rate = settings.requests_per_second
         await stack.enter_async_context(
             serve_grpc(aggregator, address, _credentials(home), rate, add_standard_services)
@@ -80,6 +85,24 @@ async def serving(home: Home, settings: ServerOptions) -> AsyncIterator[StoredAg
         stack.push_async_callback(checks.enter_graceful_shutdown)
         logger.info("serving", extra={"fields": {"address": address, "open_files": open_files}})
         yield aggregator
+
+
+@asynccontextmanager
+async def _in_a_task(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        # On Python 3.11, aiomqtt loses a cancellation that comes just as the broker answers.
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.2)
+
+
+async def _warn_of_expiry(home: Home) -> None:
+    while True:
+        if warning := home.certificate_warning():
+            logger.warning("certificate expiring", extra={"fields": {"reason": warning}})
+        await asyncio.sleep(86_400)
 
 
 def _credentials(home: Home) -> grpc.ServerCredentials:

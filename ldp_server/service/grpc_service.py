@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -99,8 +99,9 @@ class _Service:
 
     async def _follow(self, request: bytes, context: Context) -> None:
         await self._limit_of(context.peer()).admit(len(request))
-        async for notice in self._aggregator.follow(request):
-            await self._send(notice, context)
+        async with aclosing(self._aggregator.follow(request)) as envelopes:
+            async for envelope in envelopes:
+                await self._send(envelope, context)
 
     async def _report(self, submissions: AsyncIterator[bytes], context: Context) -> None:
         limit = self._limit_of(context.peer())

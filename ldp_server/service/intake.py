@@ -14,6 +14,7 @@ from ldp_client.core.responder import Verdict
 from ldp_client.transport.submissions import untagged
 from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt
 from ldp_common.arrays import Ints, Rows
+from ldp_common.database import StoreError
 from ldp_common.errors import MalformedError
 from ldp_server.engine.rounds import Engine
 from ldp_server.service.journal import Journal
@@ -47,14 +48,30 @@ class _Judged:
 
 
 class Intake:
-    """Holding `lock` keeps reports from being between their verdict and their count."""
+    """Holding `lock` keeps reports from being between their verdict and their count.
 
-    def __init__(self, engine: Engine, journal: Journal, on_count: Callable[[], None]) -> None:
+    `on_commit` is told whether the open round had new reports.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        journal: Journal,
+        on_commit: Callable[[bool], None],
+        on_store_error: Callable[[], None],
+    ) -> None:
         self.lock = asyncio.Lock()
         self.verdicts: Counter[int] = Counter()
-        self._engine, self._journal, self._on_count = engine, journal, on_count
+        self.handed: list[int] = []  # given the open rolling plan, and not yet in the journal
+        self._engine, self._journal = engine, journal
+        self._on_commit, self._on_store_error = on_commit, on_store_error
         self._queue: list[_Arrival] = []
         self._writer: asyncio.Task[None] | None = None
+
+    async def flush(self) -> None:
+        """Return once all of `handed` are in the journal."""
+        if self.handed:
+            await asyncio.shield(self._flush())  # a caller that hangs up must not cut a write short
 
     async def receive(self, round_number: int, tagged: dict[int, bytes]) -> Receipt:
         """Take authentic reports, and return once the new ones are in the journal."""
@@ -63,6 +80,21 @@ class Intake:
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._drain())
         return await arrival.receipt
+
+    async def _flush(self) -> None:
+        async with self.lock:
+            if self.handed:
+                await self._write([])
+
+    async def _write(self, tagged: list[Reports]) -> Checkpoint:
+        handed, number = self.handed.copy(), len(self._engine.rounds)
+        try:
+            checkpoint = await asyncio.to_thread(self._journal.add_arrivals, number, handed, tagged)
+        except StoreError:
+            self._on_store_error()
+            raise
+        del self.handed[: len(handed)]
+        return checkpoint
 
     async def _drain(self) -> None:
         while self._queue:
@@ -95,13 +127,12 @@ class Intake:
             by_round[arrival.round].append(arrival)
         parts = [part for arrivals in by_round.values() for part in self._judge(arrivals)]
         fresh = [part for part in parts if len(part.fresh.members)]
-        tagged = [part.fresh_tagged for part in fresh]
-        checkpoint = await asyncio.to_thread(self._journal.add_reports, tagged)
+        checkpoint = await self._write([part.fresh_tagged for part in fresh])
         for part in fresh:
             self._engine.count(part.fresh)
         for part in parts:
             self._answer(part, checkpoint)
-        self._on_count()
+        self._on_commit(any(part.fresh.round == len(self._engine.rounds) for part in fresh))
 
     def _judge(self, arrivals: list[_Arrival]) -> Iterator[_Judged]:
         """Judging many at once costs little more than judging one. Halving finds the malformed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from ldp_client.core.responder import Verdict
 from ldp_client.transport.link import split_address
 from ldp_common.errors import InputError
-from ldp_server.service.aggregator import Aggregator
+from ldp_server.service.storage.aggregator import StoredAggregator
 
 
 class JsonLines(logging.Formatter):
@@ -39,9 +39,11 @@ def log_as_json() -> None:
 
 
 @contextmanager
-def serve_metrics(aggregator: Aggregator, address: str) -> Iterator[None]:
+def serve_metrics(
+    aggregator: StoredAggregator, address: str, expiry: Callable[[], datetime]
+) -> Iterator[None]:
     registry = CollectorRegistry()
-    registry.register(_Metrics(aggregator))
+    registry.register(_Metrics(aggregator, expiry))
     ProcessCollector(registry=registry)
     host, port = split_address(address)
     try:
@@ -57,7 +59,8 @@ def serve_metrics(aggregator: Aggregator, address: str) -> Iterator[None]:
 
 @dataclass(eq=False)
 class _Metrics(Collector):
-    aggregator: Aggregator
+    aggregator: StoredAggregator
+    expiry: Callable[[], datetime]
 
     def collect(self) -> list[Metric]:
         reports = CounterMetricFamily(
@@ -66,14 +69,24 @@ class _Metrics(Collector):
         rounds = GaugeMetricFamily("ldp_round", "The latest round.", labels=["study"])
         waiting = GaugeMetricFamily("ldp_waiting", "Reports still expected.", labels=["study"])
         failed = GaugeMetricFamily("ldp_failed", "1 if the study failed.", labels=["study"])
+        turnout = GaugeMetricFamily("ldp_turnout", "The share who joined.", labels=["study"])
         for study in list(self.aggregator.studies.values()):
-            name, current = study.engine.study.name, study.open_round()
+            name, current = study.engine.study.name, study.engine.open_round
             for verdict in Verdict:
                 reports.add_metric([name, verdict.name.lower()], study.intake.verdicts[verdict])
             rounds.add_metric([name], len(study.engine.rounds))
-            waiting.add_metric([name], current.waiting if current else 0)
-            failed.add_metric([name], study.failure is not None)
+            waiting.add_metric([name], current.missing if current else 0)
+            failed.add_metric([name], study.engine.failure is not None)
+            turnout.add_metric([name], study.engine.turnout)
         refusals = CounterMetricFamily(
-            "ldp_refusals", "Submissions that were refused whole.", self.aggregator.refusals
+            "ldp_refusals", "Requests that were refused whole.", self.aggregator.refusals
         )
-        return [reports, rounds, waiting, failed, refusals]
+        expires = GaugeMetricFamily(
+            "ldp_certificate_expiry_timestamp_seconds",
+            "When the TLS certificate expires.",
+            self.expiry().timestamp(),
+        )
+        broker = GaugeMetricFamily(
+            "ldp_broker_down", "1 while the broker is away.", self.aggregator.broker_is_down
+        )
+        return [reports, rounds, waiting, failed, turnout, refusals, expires, broker]

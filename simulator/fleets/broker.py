@@ -1,4 +1,4 @@
-"""An embedded MQTT 3.1.1 broker, with only what a fleet uses: QoS 0, clean sessions, retention.
+"""An embedded MQTT 3.1.1 broker, with only what a fleet uses: QoS 0 and clean sessions.
 
 It listens on loopback and trusts its clients. A deployment uses a real broker. (amqtt can be
 embedded too, but scans every subscription for each message, which a large fleet cannot afford.)
@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from enum import IntEnum
 
-from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.matcher import MQTTMatcher
 
 
@@ -21,7 +20,6 @@ class _Packet(IntEnum):
     CONNECT = 0x10
     CONNACK = 0x20
     PUBLISH = 0x30
-    PUBLISH_RETAINED = 0x31
     SUBSCRIBE = 0x82
     SUBACK = 0x90
     PINGREQ = 0xC0
@@ -42,7 +40,6 @@ async def embedded_broker() -> AsyncIterator[str]:
 class _Broker:
     def __init__(self) -> None:
         self._subscribers = MQTTMatcher()
-        self._retained: dict[str, bytes] = {}
         self._clients: dict[asyncio.StreamWriter, asyncio.Task[None] | None] = {}
 
     async def close(self) -> None:
@@ -67,8 +64,8 @@ class _Broker:
                 client.write(_packet(_Packet.PINGRESP, b""))
             case _Packet.SUBSCRIBE:
                 self._subscribe(_string(body[2:]), client, packet_id=body[:2])
-            case _Packet.PUBLISH | _Packet.PUBLISH_RETAINED:
-                self._publish(_string(body), body, retain=kind == _Packet.PUBLISH_RETAINED)
+            case _Packet.PUBLISH:
+                self._publish(_string(body), body)
             case _:
                 return False
         return True
@@ -79,13 +76,8 @@ class _Broker:
         except KeyError:
             self._subscribers[pattern] = {client}
         client.write(_packet(_Packet.SUBACK, packet_id + bytes(1)))
-        for topic, body in self._retained.items():
-            if topic_matches_sub(pattern, topic):
-                client.write(_packet(_Packet.PUBLISH_RETAINED, body))
 
-    def _publish(self, topic: str, body: bytes, retain: bool) -> None:
-        if retain:
-            self._retained[topic] = body
+    def _publish(self, topic: str, body: bytes) -> None:
         packet = _packet(_Packet.PUBLISH, body)
         for clients in self._subscribers.iter_match(topic):
             for client in clients:

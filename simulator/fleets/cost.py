@@ -10,9 +10,17 @@ import numpy as np
 from ldp_client.core.codec import varints
 from ldp_client.transport.signing import sign
 from ldp_client.transport.submissions import TAG_BYTES
-from ldp_client.wire.exchange_pb2 import Checkpoint, Receipt, Submission, Subscription, Wanted
+from ldp_client.wire.exchange_pb2 import (
+    Checkpoint,
+    Envelope,
+    Receipt,
+    Reply,
+    Submission,
+    Visit,
+    Wanted,
+)
 from ldp_common.arrays import Ints
-from ldp_server.engine.rounds import Round
+from ldp_server.service.signed_terms import StudyKeys
 from simulator.fleets.fleet import Fleet
 
 _FIELD_TAG = 1
@@ -31,6 +39,8 @@ class RoundCost:
 
 @dataclass(frozen=True, eq=False)
 class Visits:
+    """How often each member woke while the study ran, and how long that was."""
+
     counts: Ints
     hours: float
 
@@ -39,8 +49,9 @@ class Visits:
 class Cost:
     """Encoded messages for the whole study, as a lone device that has the roster would pay them.
 
-    Besides its rounds, a device pays to read the terms, to subscribe and to hear of the end.
+    Besides its rounds, a device pays to read the terms, to ask for plans and to hear of the end.
     Wire bytes are the TCP payload of all the clients' connections, as the kernel counted it.
+    A device that is always on counts one visit for each report.
     """
 
     upload_bytes_mean: float
@@ -64,52 +75,65 @@ def cost_of(
     fleet: Fleet,
     cpu_seconds: float,
     wire_bytes: tuple[int, int] | None = None,
-    broadcast: bool = False,
     visits: Visits | None = None,
 ) -> Cost:
-    """Meter a finished study. With `broadcast`, a device gets the plans that do not ask it too."""
-    engine, population, charter = fleet.engine, fleet.population, fleet.charter
-    terms, leaves_at = charter.terms, population.leaves_at
-    up = np.full(terms.nodes, Wanted(terms=terms.study).ByteSize())
-    if not broadcast:
-        up += Subscription(study=terms.number).ByteSize() + _member_field(np.arange(terms.nodes))
-    up *= leaves_at > 1
-    down = (leaves_at > 1) * len(charter.signed_terms)
+    """Meter a finished study."""
+    engine, keys, leaves_at = fleet.engine, fleet.keys, fleet.population.leaves_at
+    terms, comes = keys.terms.message, leaves_at > 1
+    member_bytes = varints.sizes(np.arange(terms.nodes))
+    asking = Visit(study=terms.number, tag=bytes(TAG_BYTES)).ByteSize() + _FIELD_TAG + member_bytes
+    up = comes * (Wanted(terms=terms.study).ByteSize() + asking)
+    down = comes * len(keys.terms.signed)
     checkpoint = Checkpoint(records=1, head=bytes(32))
-    receipt = len(sign(charter.signer, Receipt(verdicts=bytes(1), checkpoint=checkpoint)))
-    per_round = []
-    for past in engine.rounds:
-        number, asked = past.plan.round, past.plan.asked
-        sent = _submission_sizes(past, terms.number)
-        hears = (leaves_at > number) & (asked | broadcast)
-        got = hears * len(charter.notice(past.encoded)) + (sent > 0) * receipt
-        up, down = up + sent, down + got
-        counts = int(asked.sum()), int((sent > 0).sum())
-        per_round.append(RoundCost(number, *counts, float(sent.mean()), float(got.mean())))
+    receipt = len(sign(keys.signer, Receipt(verdicts=bytes(1), checkpoint=checkpoint)))
+    per_round, reports = [], np.zeros(terms.nodes, np.int64)
+    for number, past in enumerate(engine.rounds, 1):
+        reply = Reply(notice=keys.notice(past.encoded), last=number == terms.max_rounds)
+        if number == 1:
+            reply.counted.SetInParent()
+        asked, plan_bytes = np.flatnonzero(past.plan.asked), _sealed_size(reply, keys)
+        hearing = asked[leaves_at[asked] > number]
+        down[hearing] += plan_bytes
+        header, sent = Submission(study=terms.number, round=number).ByteSize(), 0
+        for batch in past.batches:
+            sizes = (
+                header + _field(member_bytes[batch.members]) + _field(batch.data.sizes + TAG_BYTES)
+            )
+            up[batch.members] += sizes
+            reports[batch.members] += 1
+            sent += int(sizes.sum())
+        got = len(hearing) * plan_bytes + past.reported * receipt
+        means = sent / terms.nodes, got / terms.nodes
+        per_round.append(RoundCost(number, len(asked), past.reported, *means))
     awaits_end = leaves_at > len(engine.rounds)
     if len(engine.rounds) >= terms.max_rounds:
         awaits_end &= ~engine.rounds[-1].plan.asked
-    down += awaits_end * len(charter.notice())
-    means, peaks = (float(up.mean()), float(down.mean())), (int(up.max()), int(down.max()))
+    no_plan = _sealed_size(Reply(status=Reply.STATUS_DONE), keys)
+    down += reports * receipt + awaits_end * no_plan
+    if visits:  # each visit asks for plans until it is told that there is none
+        up += (visits.counts + reports) * asking
+        down += visits.counts * no_plan
+    turns = (visits.counts if visits else reports)[engine.joined]
     wire_up, wire_down = wire_bytes or (None, None)
-    turns = visits.counts[engine.joined].sum() if visits else sum(r.reported for r in per_round)
-    pace = engine.turnout, float(turns / max(engine.joined.sum(), 1)), visits and visits.hours
     return Cost(
-        *means, *peaks, terms.roster_bytes, per_round, wire_up, wire_down, cpu_seconds, *pace
+        upload_bytes_mean=float(up.mean()),
+        download_bytes_mean=float(down.mean()),
+        upload_bytes_max=int(up.max()),
+        download_bytes_max=int(down.max()),
+        roster_bytes=terms.roster_bytes,
+        per_round=per_round,
+        wire_bytes_up=wire_up,
+        wire_bytes_down=wire_down,
+        cpu_seconds=cpu_seconds,
+        turnout=engine.turnout,
+        visits_mean=float(turns.sum() / max(len(turns), 1)),
+        study_hours=visits.hours if visits else None,
     )
+
+
+def _sealed_size(reply: Reply, keys: StudyKeys) -> int:
+    return Envelope(box=keys.credential(0).seal(reply.SerializeToString())).ByteSize()
 
 
 def _field(sizes: Ints) -> Ints:
     return _FIELD_TAG + varints.sizes(sizes) + sizes
-
-
-def _member_field(members: Ints) -> Ints:
-    return _field(varints.sizes(members))
-
-
-def _submission_sizes(past: Round, study: int) -> Ints:
-    header = Submission(study=study, round=past.plan.round).ByteSize()
-    sizes = np.zeros(len(past.plan.asked), np.int64)
-    for batch in past.batches:
-        sizes[batch.members] = batch.data.sizes + TAG_BYTES
-    return (sizes > 0) * (header + _member_field(np.arange(len(sizes))) + _field(sizes))

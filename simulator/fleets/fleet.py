@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.transport.rosters import encode_roster
+from ldp_client.transport.rosters import roster_size
 from ldp_client.transport.submissions import KEY_BYTES, MemberKeys
 from ldp_server.engine.rounds import Engine
-from ldp_server.service.signed_terms import SignedTerms, terms_of
+from ldp_server.service.signed_terms import StudyKeys, sign_terms
 from simulator.fleets.population import Population
 
 
@@ -19,7 +19,7 @@ from simulator.fleets.population import Population
 class Fleet:
     engine: Engine
     population: Population
-    charter: SignedTerms
+    keys: StudyKeys
     clients_per_connection: int | None
     on_progress: Callable[[Engine], None]
 
@@ -32,7 +32,12 @@ class Fleet:
         clients_per_connection: int | None,
         on_progress: Callable[[Engine], None],
     ) -> Fleet:
-        terms = terms_of(engine.study, 0, engine.protocol.max_rounds, encode_roster(names))
-        keys = MemberKeys(os.urandom(KEY_BYTES * terms.nodes))
-        charter = SignedTerms(terms, Ed25519PrivateKey.generate(), keys)
-        return cls(engine, population, charter, clients_per_connection, on_progress)
+        study, signer, max_rounds = (
+            engine.study,
+            Ed25519PrivateKey.generate(),
+            engine.protocol.max_rounds,
+        )
+        # Simulated clients know their places, so the roster is only metered.
+        terms = sign_terms(signer, study, 0, max_rounds, bytes(32), roster_size(names))
+        keys = StudyKeys(terms, signer, MemberKeys(os.urandom(KEY_BYTES * study.nodes)))
+        return cls(engine, population, keys, clients_per_connection, on_progress)

@@ -8,22 +8,19 @@ from __future__ import annotations
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ldp_client.transport.grpc_link import connect
-from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
+from ldp_client.transport.session import Session
 from ldp_client.transport.submissions import MemberKeys
+from ldp_client.transport.terms import StudyTerms
 from ldp_common.errors import LdpError
-from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
-from ldp_server.service.journal import Journal
 from ldp_server.service.limits import rare_collections
-from ldp_server.service.study import LiveStudy
 from simulator.fleets.cost import Cost, cost_of
 from simulator.fleets.fleet import Fleet
-from simulator.fleets.network import answer_calls
+from simulator.fleets.network import SimulatedStudy, answer_plans
 from simulator.fleets.parties import Party, parties_of
 from simulator.fleets.population import Population
 from simulator.parallel.cluster import Cluster, outcome_of
@@ -46,18 +43,14 @@ def run(cluster: Cluster, fleet: Fleet) -> Cost:
 
 
 async def _run(cluster: Cluster, fleet: Fleet) -> Cost:
-    engine, population, charter = fleet.engine, fleet.population, fleet.charter
-    study = LiveStudy(charter, engine, Journal(), None, population.absent_from, fleet.on_progress)
-    aggregator = Aggregator(charter.signer)
-    aggregator.studies[charter.terms.number] = study
-    key, host = charter.signer.public_key().public_bytes_raw(), cluster.own_host
-    async with serve_grpc(aggregator, f"{host}:0") as port:
+    study, terms, host = SimulatedStudy(fleet), fleet.keys.terms, cluster.own_host
+    async with serve_grpc(study.aggregator, f"{host}:0") as port:
         started = time.process_time()
-        briefing = _Briefing(f"{host}:{port}", charter.signed_terms, key)
+        briefing = _Briefing(f"{host}:{port}", terms.signed, terms.public_key)
         _, shard_seconds = await asyncio.gather(study.run(), _run_shards(cluster, briefing, fleet))
         cpu_seconds = time.process_time() - started + shard_seconds
-    if study.failure:
-        raise study.failure
+    if fleet.engine.failure:
+        raise fleet.engine.failure
     return cost_of(fleet, cpu_seconds)
 
 
@@ -65,7 +58,7 @@ async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> fl
     """One shard for each of the workers' threads. Gives their processor time."""
     places = cluster.places()
     shards = [
-        (shard, fleet.charter.member_keys.part(shard.first, len(shard.contacts)))
+        (shard, fleet.keys.members.part(shard.first, len(shard.contacts)))
         for shard in fleet.population.shards(len(places))
     ]
     running, seconds = cluster.start_together(partial(_run_shard, briefing), shards, places), 0.0
@@ -81,12 +74,11 @@ async def _run_shards(cluster: Cluster, briefing: _Briefing, fleet: Fleet) -> fl
 
 def _run_shard(briefing: _Briefing, shard: tuple[Population, MemberKeys]) -> float:
     population, keys = shard
-    offer, started = StudyTerms(briefing.signed_terms, briefing.public_key), time.process_time()
+    terms, started = StudyTerms(briefing.signed_terms, briefing.public_key), time.process_time()
 
     async def attend(party: Party) -> None:
         async with connect(briefing.address, authority=None) as link:
-            with suppress(StudyFailedError):
-                await answer_calls(Session(link, offer, keys), party)
+            await answer_plans(Session(link, terms, keys), party)
 
     async def attend_all() -> None:
         await asyncio.gather(*map(attend, parties_of(population, BATCH_SIZE)))

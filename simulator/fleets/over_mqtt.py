@@ -30,7 +30,9 @@ async def transport(aggregator: Aggregator, broker: str | None) -> AsyncIterator
     async with AsyncExitStack() as stack:
         url = broker or await stack.enter_async_context(embedded_broker())
         port, connected = broker_options(url)["port"], asyncio.Event()
-        service = asyncio.create_task(serve_mqtt(aggregator, url, connected.set))
+        service = asyncio.create_task(
+            serve_mqtt(aggregator, url, lambda up: connected.set() if up else None)
+        )
         stack.push_async_callback(asyncio.wait, [service])
         stack.callback(service.cancel)
         try:
@@ -38,4 +40,4 @@ async def transport(aggregator: Aggregator, broker: str | None) -> AsyncIterator
         except TimeoutError:
             raise LinkError("cannot reach the broker") from None
         key = aggregator.signer.public_key().public_bytes_raw()
-        yield Endpoint(port, partial(connect, url, key, _PATIENCE_SECONDS), broadcast=True)
+        yield Endpoint(port, partial(connect, url, key, _PATIENCE_SECONDS))

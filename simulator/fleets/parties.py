@@ -43,16 +43,15 @@ def parties_of(population: Population, size: int) -> list[Party]:
 class _Cohort:
     def __init__(self, batch: Batch, party_size: int) -> None:
         self._batch, self._party_size = batch, party_size
-        self._lots: dict[tuple[int, int], list[dict[int, bytes]]] = {}
+        self._lots: dict[tuple[int, int], list[dict[int, bytes]]] = defaultdict(list)
 
     def lots(self, plan: Plan, place: int) -> list[dict[int, bytes]]:
-        # A round closes only once all who are present have reported, so an older one has no lots.
         if plan.round not in self._batch.devices.charged_rounds:
             self._answer(plan)
         return self._lots.pop((plan.round, place), [])
 
     def _answer(self, plan: Plan) -> None:
-        reports, self._lots = self._batch.answer(plan), defaultdict(list)
+        reports = self._batch.answer(plan)
         places = (reports.members - self._batch.devices.members[0]) // self._party_size
         full = chunks(reports.data.sizes + TAG_BYTES, MAX_SUBMISSION_BYTES // 4)
         cuts = {*np.flatnonzero(np.diff(places, prepend=-1)).tolist(), *(lot.stop for lot in full)}

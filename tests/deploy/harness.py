@@ -14,18 +14,48 @@ from ldp_client.core.codec.reports import decode_reports
 from ldp_client.core.epsilon import millionths
 from ldp_client.core.responder import Responder
 from ldp_client.device.api import Device, Route
-from ldp_client.transport.rosters import decode_roster
-from ldp_client.transport.session import Session
+from ldp_client.transport.session import OpenRound, Session
 from ldp_client.transport.submissions import MemberKeys
 from ldp_client.wire.exchange_pb2 import Record
 from ldp_common.arrays import Rows
+from ldp_server import cli as server
+from ldp_server.engine.contract import Protocol, RollingRound
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.service import daemon
 from ldp_server.service.storage.home import Home
 from ldp_server.service.storage.members import invites, write_invite
+from ldp_server.service.storage.outputs import Outputs
 from ldp_server.service.storage.progress import progress_of
+from tests.core.helpers import counts
 
 NAMES = ["ana", "ben", "cho", "dev"]
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+
+
+def _in_waves(setting, state, history):
+    """Degrees; then waves of two, who count all earlier waves; then each wave within itself.
+
+    Every pair gets the whole budget, so any mistake in who was handed a plan overspends.
+    """
+    nodes, rest = setting.nodes, setting.epsilon * 8 // 10
+    if not history:
+        return state, [counts([0] * nodes, setting.epsilon // 10)]
+    if state:
+        pairs = np.column_stack(np.triu_indices(nodes, 1))
+        return state, Release(Guarantee(setting.loss), pairs, suspects=np.arange(1))
+    waves = [past[0].question.asked for past in history[1:]]
+    handed = np.any([np.zeros(nodes, bool), *waves], axis=0)
+    if (others := setting.joined & ~handed).any() and all(wave.sum() == 2 for wave in waves):
+        # The first wave has nobody to count, and takes a millionth of the rest to say so.
+        groups, epsilon = (
+            (handed - 1, rest - 2) if (handed & setting.joined).any() else (others - 1, 1)
+        )
+        return state, RollingRound([counts(groups, epsilon, np.flatnonzero(others))], 2)
+    within = [counts(w - 1, rest - 2, np.flatnonzero(w), oriented=True) for w in waves if w.any()]
+    return {"closed": np.ones(1)}, within or [counts([0] * nodes, 1)]
+
+
+WAVES = Protocol("waves", "", 10, function=_in_waves)
 
 
 def free_port():
@@ -57,8 +87,8 @@ class Deployment(ExitStack):
     def serving(self, **settings):
         return daemon.serving(self.home, daemon.ServerOptions(**settings))
 
-    def start(self, study="s", method="ldpgen", epsilon=2, seconds=600):
-        return self.store.start(study, method, millionths(epsilon), seconds)
+    def start(self, study="s", method="ldpgen", epsilon=2, seconds=600, **rules):
+        return self.store.start(study, method, millionths(epsilon), seconds, **rules)
 
     def invite(self, name):
         [invite] = invites(self.store.database, self.home.card, [name])
@@ -83,24 +113,36 @@ class Deployment(ExitStack):
         return devices
 
     def progress(self, study="s"):
-        return progress_of(self.store, self.store.offer(study))
+        return progress_of(self.store, self.store.terms(study))
 
     async def ended(self, study="s"):
-        await until(lambda: self.progress(study).state in ("done", "failed"))
+        await until(lambda: self.progress(study).state in ("done", "failed", "cancelled"))
         return self.progress(study)
 
     def roster(self, study="s"):
-        terms = self.store.offer(study).terms
-        return decode_roster(self.store.roster(terms.roster_digest), terms.nodes)
+        return self.store.names(self.store.terms(study))
+
+    def export(self, path, study="s", **options):
+        Outputs.of(self.store, self.store.terms(study)).write_part(path, **options)
+        return path.read_text()
+
+    async def command(self, line, program=server):
+        """Run a command in a thread. `DIR` stands for the aggregator's folder."""
+        words = [str(self.home.folder) if word == "DIR" else word for word in line.split()]
+        return await asyncio.to_thread(program.main, words)
+
+    async def visit(self, devices, study="s"):
+        """One turn each, in order."""
+        return [(await device.visit(self.names, study))[0] for device in devices]
 
     def counted(self):
         return counted_in(self.store)
 
     def submission(self, live, name, key_of=None, report=None):
         """What `name` would send for the open round, with fresh noise unless `report` is given."""
-        offer, member = self.store.offer("s"), self.roster().index(name)
+        offer, member = self.store.terms("s"), self.roster().index(name)
         [invite] = invites(self.store.database, self.home.card, [key_of or name])
-        call = offer.call(live.engine.rounds[-1].encoded)
+        call = OpenRound.of(offer, live.engine.rounds[-1].encoded)
         nobody = Rows(np.zeros(0, int), np.zeros(2, int))
         [drawn] = (
             Responder(offer.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()

@@ -56,9 +56,7 @@ def test_names_read_the_same_however_they_were_saved(tmp_path, saved):
     assert read_names(tmp_path / "names") == ["ana", "b c"]
 
 
-@pytest.mark.parametrize(
-    "saved", ["secret".encode("utf-16"), "secret".encode("utf-16-le"), b"secret\tx", b"secr\xe9t"]
-)
+@pytest.mark.parametrize("saved", ["secret".encode("utf-16-le"), b"secr\xe9t"])
 def test_an_unreadable_list_is_refused_without_quoting_it(tmp_path, saved):
     (tmp_path / "names").write_bytes(saved)
     with pytest.raises(InputError, match="UTF-8") as refusal:
@@ -94,6 +92,11 @@ def test_any_name_gets_its_own_invite_inside_the_folder(tmp_path, monkeypatch):
         (server, "start home --study t --epsilon 1 --max-download lots", "a size"),
         (server, "export home --study t --out new", "no study called"),
         (server, "export home --study s --out new", "serve` is not running"),
+        (server, "export home --study s", "--release FOLDER"),
+        (server, "start home --study t --epsilon 1 --min-turnout 0", "a turnout is"),
+        (server, "close home --study s", "no round is open"),
+        (server, "pause home --study t", "no study called"),
+        (server, "backup home --out home", "not empty"),
         (server, "add home --member ana", "2 times"),
         (server, "revoke home --member ana --member zed", "nobody was revoked"),
         (server, "verify home --checkpoint 1:" + "0" * 64, "rewritten"),
@@ -116,7 +119,7 @@ def test_bad_input_gets_its_cause_and_changes_nothing(
     assert program.main(line.split()) == 1
     assert cause in capsys.readouterr().err
     assert not Path("new").exists()
-    assert deployment.start("next", "dgg").terms.nodes == len(NAMES)
+    assert deployment.start("next", "dgg").study.nodes == len(NAMES)
 
 
 async def test_export_does_not_wait_for_reports_unless_asked(deployment, capsys):
@@ -132,10 +135,10 @@ def test_the_client_imports_only_what_its_wheel_declares():
     project = tomllib.loads((ROOT / "packaging/client/pyproject.toml").read_text())["project"]
     imported = {
         (node.module if isinstance(node, ast.ImportFrom) else node.names[0].name).split(".")[0]
-        for path in (ROOT / "ldp_client").rglob("*.py")
+        for path in [*(ROOT / "ldp_client").rglob("*.py"), *(ROOT / "ldp_common").rglob("*.py")]
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom)
     }
     needs = sum(project["optional-dependencies"].values(), project["dependencies"])
     declared = {need.partition(">")[0].replace("protobuf", "google") for need in needs}
-    assert imported - sys.stdlib_module_names - {"ldp_client", "ldp_common", "h2"} == declared
+    assert imported - sys.stdlib_module_names - {"ldp_client", "ldp_common"} == declared

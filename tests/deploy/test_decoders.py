@@ -7,22 +7,26 @@ from contextlib import aclosing, suppress
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from ldp_client.transport.envelopes import Credential
 from ldp_client.transport.history import Chain
 from ldp_client.transport.invites import Invite
-from ldp_client.transport.rosters import decode_roster, encode_roster
-from ldp_client.transport.session import StudyTerms, _read_notice
+from ldp_client.transport.rosters import decode_names, encode_names, encode_roster, keyed_finder
+from ldp_client.transport.session import read_notice
 from ldp_client.transport.signing import ForgedError, _statement, digest, read_signed, sign
 from ldp_client.transport.submissions import MemberKeys, decode_submission, encode_submission
+from ldp_client.transport.terms import StudyTerms
 from ldp_client.wire.exchange_pb2 import (
     Notice,
     Receipt,
     Record,
+    Request,
     Signed,
-    Subscription,
     Terms,
+    Visit,
     Wanted,
 )
 from ldp_common.errors import LdpError, MalformedError
+from ldp_server.service.storage.replay import resume
 from tests.deploy.harness import NAMES, opened
 
 SIGNER = Ed25519PrivateKey.from_private_bytes(bytes(32))
@@ -68,19 +72,19 @@ def test_golden_submission():
 
 
 def test_golden_signature_holds_only_for_its_type_and_context():
-    signed = sign(SIGNER, Notice(failed=True), b"context")
-    golden = "84c6d5425aafdd1c522ab6eff7eea29500932c956c3463afc6c2a0380ea4d0e5"
+    signed = sign(SIGNER, Notice(plan=b"plan"), b"context")
+    golden = "93cb095d9f177016df304f974021acc41d695640778913477017601cf5af952b"
     assert digest(signed).hex() == golden
-    assert read_signed(Notice, signed, PUBLIC_KEY, b"context").failed
+    assert read_signed(Notice, signed, PUBLIC_KEY, b"context").plan
     for kind, context in [(Notice, b"other"), (Receipt, b"context")]:
         with pytest.raises(ForgedError):
             read_signed(kind, signed, PUBLIC_KEY, context)
 
 
 def test_fuzz_what_a_device_reads(deployment):
-    terms = deployment.start().terms
+    terms = deployment.start().message
     offer = StudyTerms(sign(SIGNER, terms), PUBLIC_KEY)
-    plan = deployment.store.resume(0)[1].next_step().outcome
+    plan = resume(deployment.store, 0).engine.next_step().outcome
     context, path = digest(offer.signed), deployment.invite("ana")
 
     def read_invite(text):
@@ -94,7 +98,7 @@ def test_fuzz_what_a_device_reads(deployment):
             terms.SerializeToString(),
         ),
         (
-            lambda body: _read_notice(offer, signed_as(Notice, body, context)),
+            lambda body: read_notice(offer, signed_as(Notice, body, context)),
             Notice(plan=plan).SerializeToString(),
         ),
         (
@@ -102,59 +106,56 @@ def test_fuzz_what_a_device_reads(deployment):
             Receipt(verdicts=b"\0", checkpoint={"records": 3}, refusal="no").SerializeToString(),
         ),
         (lambda signed: Chain(PUBLIC_KEY, []).add(signed), sign(SIGNER, Record(kind=1))),
-        (lambda roster: decode_roster(roster, 4), encode_roster(NAMES)),
+        (lambda roster: decode_names(roster, 4), encode_names(NAMES)),
+        (lambda roster: keyed_finder(roster, 4)("ana"), encode_roster(NAMES, b"key")[0]),
         (read_invite, path.read_bytes()),
     ]:
         assert refusals(decode, valid) > 100
 
 
-def test_a_roster_of_many_blocks_is_read_whole_or_refused():
-    names = [f"Zo\xeb {number**3}" for number in range(20_000)]
-    encoded = encode_roster(names)
-    assert decode_roster(encoded, len(names)) == names
-    repeating = encode_roster([*names[:-1], names[0]])
-    for roster, nodes in [
-        (encoded, 19_999),
-        (encoded, 20_001),
-        (encoded[:-1], 20_000),
-        (repeating, 20_000),
-    ]:
+def test_a_device_refuses_a_unit_of_privacy_that_it_does_not_know(deployment):
+    terms = deployment.start().message
+    assert "one edge: whether" in StudyTerms(sign(SIGNER, terms), PUBLIC_KEY).describe()
+    terms.unit = 99
+    with pytest.raises(MalformedError, match="unit of privacy"):
+        StudyTerms(sign(SIGNER, terms), PUBLIC_KEY).study  # noqa: B018
+
+
+def test_a_roster_of_names_that_inflates_without_end_or_repeats_one_is_refused():
+    for names in (["a" * 10_000_000, "b"], ["a", "a"], ["a"]):
         with pytest.raises(MalformedError):
-            decode_roster(roster, nodes)
-
-
-def test_names_that_share_a_hash_are_still_different(monkeypatch):
-    monkeypatch.setattr("ldp_client.transport.rosters.hash", len, raising=False)
-    assert decode_roster(encode_roster(["ana", "bob"]), 2) == ["ana", "bob"]
-    with pytest.raises(MalformedError, match="different names"):
-        decode_roster(encode_roster(["ana", "bob", "ana"]), 3)
-
-
-def test_a_roster_that_inflates_without_end_or_repeats_a_name_is_refused():
-    for names in (["a" * 10_000_000, "b"], ["a", "a"]):
-        with pytest.raises(MalformedError):
-            decode_roster(encode_roster(names), 2)
+            decode_names(encode_names(names), 2)
 
 
 async def test_fuzz_what_an_aggregator_reads(deployment):
-    offer = deployment.start()
-    subscription = Subscription(member_steps=[1, 2])
+    terms, key = deployment.start(), deployment.device("ana").invite.member_key
+    credential = Credential(key, terms.digest)
+
+    def visit_with(request):
+        return Visit(handle=credential.handle, request=request, tag=credential.tag(request))
+
+    request = Request(purpose=1, skip=[2], member_steps=[1, 2]).SerializeToString()
+    visits = [*map(visit_with, mutants(request, 200))]
     wanted = [
         Wanted(terms="s"),
-        Wanted(roster=offer.terms.roster_digest),
+        Wanted(studies=True),
         Wanted(log=1),
-        Wanted(notice=subscription),
+        Wanted(visit=visit_with(request)),
     ]
+    requests = [mutant for each in wanted for mutant in mutants(each.SerializeToString(), 200)]
     async with deployment.serving() as aggregator:
         live = await opened(aggregator)
-        for request in wanted:
-            for mutant in mutants(request.SerializeToString(), 200):
-                with suppress(MalformedError):
-                    await aggregator.fetch(mutant)
-        for mutant in mutants(subscription.SerializeToString(), 200):
+        for mutant in requests:
+            with suppress(MalformedError):
+                await aggregator.fetch(mutant)
+        for visit in visits:
             with suppress(MalformedError, TimeoutError):
-                async with aclosing(aggregator.follow(mutant)) as notices, asyncio.timeout(0.002):
-                    await anext(notices)
+                async with (
+                    aclosing(aggregator.follow(visit.SerializeToString())) as replies,
+                    asyncio.timeout(0.002),
+                ):
+                    await anext(replies)
+        aggregator.refusals = 0
         genuine = deployment.submission(live, "ana")
         for mutant in mutants(genuine):
             await aggregator.submit(mutant)
@@ -163,4 +164,4 @@ async def test_fuzz_what_an_aggregator_reads(deployment):
         for report in mutants(b"\1\2", 200):
             await aggregator.submit(deployment.submission(live, "ben", report=report))
         assert aggregator.refusals > 400
-        assert not live.is_over
+        assert not live.engine.is_over

@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from ldp_client.core.budget import Standing
 from ldp_client.core.codec.plans import encode_plan
 from ldp_client.core.questions import Counts, Plan
 from ldp_client.core.responder import Responder
 from ldp_client.device.api import Device
-from ldp_client.device.ledger import Ledger, Standing
-from ldp_client.transport.history import HistoryError
-from ldp_client.wire.exchange_pb2 import Receipt
+from ldp_client.device.ledger import Ledger
+from ldp_client.wire.exchange_pb2 import Checkpoint
 from ldp_common.arrays import Rows
 from ldp_common.database import StoreError
 from ldp_common.errors import BudgetError, InputError, MalformedError
@@ -20,16 +20,16 @@ from tests.deploy.harness import execute
 
 def ask(ledger, offer, number, epsilon, contacts=(1,)):
     question = Counts(epsilon=epsilon, asked=np.ones(4, bool), groups=np.arange(4))
-    call = offer.call(encode_plan(Plan(offer.terms.study, number, (question,))))
+    plan = encode_plan(Plan(offer.name, number, (question,)))
     listed = Rows(np.array(contacts, int), np.array([0, len(contacts)]))
-    return ledger.answer(call, Responder(offer.study, np.array([0]), listed))
+    return ledger.answer(plan, Responder(offer.study, np.array([0]), listed))
 
 
 @pytest.fixture
 def joined(deployment):
     """A device with a budget of 3, in a study that may cost it 1."""
     device, offer = deployment.device("ana"), deployment.start()
-    device.ledger.join(offer)
+    device.ledger.join(offer.study, offer.signed)
     return device, offer
 
 
@@ -49,12 +49,11 @@ def test_a_greedy_or_replayed_question_costs_nothing_and_a_split_fits_exactly(jo
     for number, epsilon, error in [
         (3, 900_001, BudgetError),
         (2, 100_001, MalformedError),
-        (1, 100_000, MalformedError),
     ]:
         with pytest.raises(error):
             ask(device.ledger, offer, number, epsilon)
     assert device.status()["spent"] == 0.1
-    ask(device.ledger, offer, 3, 900_000)
+    ask(device.ledger, offer, 1, 900_000)  # late, and so out of order
     assert device.status()["spent"] == 1
 
 
@@ -62,14 +61,14 @@ def test_leaving_frees_only_what_was_not_spent(joined, deployment):
     device, offer = joined
     ask(device.ledger, offer, 1, 400_000)
     costly = deployment.start("costly", epsilon=5.2)
-    with pytest.raises(BudgetError):
-        device.ledger.join(costly)
-    device.leave("s")
-    device.ledger.join(costly)
+    with pytest.raises(BudgetError, match=r"unfinished study 's' reserves 0\.6"):
+        device.ledger.join(costly.study, costly.signed)
+    device.ledger.close_account("s", Standing.LEFT)
+    device.ledger.join(costly.study, costly.signed)
     with pytest.raises(BudgetError, match="no longer"):
         ask(device.ledger, offer, 2, 1000)
     with pytest.raises(BudgetError, match="costs up to"):
-        device.ledger.join(offer)
+        device.ledger.join(offer.study, offer.signed)
     device.ledger.close_account("costly", Standing.DONE)
     assert device.ledger.balance().held == 400_000
 
@@ -124,29 +123,34 @@ def test_a_bad_budget_leaves_no_state(deployment, budget):
     assert not (deployment.folder / "ana").exists()
 
 
-@pytest.mark.parametrize(("records", "head"), [(5, b"other"), (4, b"earlier")])
-def test_a_receipt_that_contradicts_an_earlier_one_is_refused(joined, records, head):
+def test_a_second_receipt_does_not_hide_the_first_checkpoint(joined):
     device, offer = joined
-    for number in (1, 2):
-        ask(device.ledger, offer, number, 1000)
-    first = Receipt(verdicts=b"\0", checkpoint={"records": 5, "head": b"head"})
-    device.ledger.keep_receipt("s", 1, first)
-    second = Receipt(verdicts=b"\0", checkpoint={"records": records, "head": head})
-    with pytest.raises(HistoryError):
-        device.ledger.keep_receipt("s", 2, second)
+    ask(device.ledger, offer, 1, 1000)
+    for head in (b"first", b"second"):
+        device.ledger.keep_receipt("s", 1, 0, Checkpoint(records=5, head=head))
+    assert [checkpoint.head for checkpoint in device.ledger.checkpoints()] == [b"first"]
+
+
+def test_a_device_enrols_where_there_are_no_hard_links(deployment, monkeypatch):
+    def unsupported(*paths):
+        raise PermissionError
+
+    monkeypatch.setattr("os.link", unsupported)
+    assert deployment.device("ana").status() == {"budget": 3, "spent": 0}
 
 
 RACER = """
 import sys
 from ldp_client.device.api import Device
 from ldp_common.errors import BudgetError
-from ldp_client.transport.session import StudyTerms
+from ldp_client.transport.terms import StudyTerms
 
 device = Device(sys.argv[1])
 print(flush=True)
 for line in sys.stdin:
     try:
-        device.ledger.join(StudyTerms(bytes.fromhex(line), device.invite.card.public_key))
+        terms = StudyTerms(bytes.fromhex(line), device.invite.card.public_key)
+        device.ledger.join(terms.study, terms.signed)
         print("joined")
     except BudgetError:
         pass

@@ -2,34 +2,78 @@
 
 import asyncio
 import getpass
-from collections import Counter
+from functools import partial
 
 import aiomqtt
 import pytest
 
+from ldp_client.device.api import Device
 from ldp_client.transport.broker import Topics, broker_client
 from ldp_client.transport.link import LinkError
 from ldp_client.transport.signing import sign
-from ldp_client.wire.exchange_pb2 import Notice, Receipt
+from ldp_client.wire.exchange_pb2 import Envelope, Receipt
+from ldp_common.errors import InputError
+from ldp_server.service import mqtt_service
 from ldp_server.service.storage import certificates
 from tests.deploy.harness import MOSQUITTO, NAMES, Deployment, Mosquitto, opened, until
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto")
 
 
-async def test_a_plan_is_published_once_and_no_topic_holds_a_name(tmp_path):
-    study = "a/#/+ study"
-    with Mosquitto(tmp_path) as broker, Deployment(tmp_path, broker=broker.url) as deployment:
-        async with broker_client(broker.url, 30, 1000) as spy, deployment.serving():
+async def test_the_broker_sees_no_name_and_no_plan(tmp_path):
+    study, names = "a/#/+ study", [f"{name}@example.org" for name in NAMES]
+    with Mosquitto(tmp_path) as broker, Deployment(tmp_path, names, broker.url) as deployment:
+        async with broker_client(broker.url, 30, 1000) as spy, deployment.serving() as aggregator:
             await spy.subscribe("#")
             devices = await deployment.complete(study)
             assert (await devices[0].verify()).records >= 7
-            topics = Counter(
-                [(await anext(spy.messages)).topic.value for _ in range(len(spy.messages))]
-            )
-        assert len(deployment.counted()) == 8
-    assert topics[Topics(deployment.store.public_key).notice(0)] == 3  # two plans and the end
-    assert not any(name in topic for topic in topics for name in [*NAMES, " "])
+            heard = [await anext(spy.messages) for _ in range(len(spy.messages))]
+        assert len(deployment.counted()) == 8 < len(heard)
+        roster = (devices[0].state / "roster").read_bytes()
+    secrets = [roster, *(past.encoded for past in aggregator.studies[0].engine.rounds)]
+    assert not any(secret in message.payload for message in heard for secret in secrets)
+    assert not any(word in message.topic.value for message in heard for word in ["example", " "])
+
+
+@pytest.mark.parametrize(("piece", "is_cut_off"), [(1000, False), (64 << 10, True)])
+async def test_a_roster_above_the_brokers_limit_arrives_in_pieces(
+    tmp_path, monkeypatch, caplog, piece, is_cut_off
+):
+    monkeypatch.setattr(mqtt_service, "_Pieces", partial(mqtt_service._Pieces, piece))
+    names = [f"member{number}" for number in range(2000)]
+    with (
+        Mosquitto(tmp_path, "max_packet_size 2000") as broker,
+        Deployment(tmp_path, names, broker.url) as deployment,
+    ):
+        assert deployment.start(method="dgg").message.roster_bytes > 4000
+        async with deployment.serving() as aggregator:
+            await until(lambda: not aggregator.broker_is_down)
+            match = await deployment.device("member0").match("s", names[-5:])
+    assert len(match.places) == 5
+    assert ("broker may limit packet size" in caplog.text) == is_cut_off
+
+
+async def test_no_deadline_passes_while_the_broker_is_down(tmp_path):
+    broker = Mosquitto(tmp_path)
+    with Deployment(tmp_path, broker=broker.url) as deployment:
+        deployment.start(method="dgg", seconds=0.05)
+        async with deployment.serving():
+            for name in NAMES[:3]:  # over gRPC
+                with Device(deployment.device(name).state) as device:
+                    await deployment.visit([device])
+            await asyncio.sleep(1)
+            assert deployment.progress().state == "collecting"
+            assert "broker" in deployment.home.hindrance()
+            with broker:
+                await until(lambda: not deployment.home.hindrance())
+                await deployment.visit([deployment.device(NAMES[3])])
+            assert (await deployment.ended()).joined == 4
+
+
+async def test_windows_default_loop_is_refused_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(asyncio, "ProactorEventLoop", asyncio.BaseEventLoop, raising=False)
+    with pytest.raises(InputError, match="SelectorEventLoop"):
+        await broker_client("mqtt://127.0.0.1:1", 1, 1).__aenter__()
 
 
 async def test_mqtts_works_once_the_system_trusts_the_broker(tmp_path, monkeypatch):
@@ -74,11 +118,18 @@ async def test_a_broker_with_a_tiny_queue_loses_no_report(tmp_path):
 
 
 async def test_messages_that_the_broker_drops_are_asked_for_again(tmp_path, monkeypatch):
-    publish, dropped = aiomqtt.Client.publish, set()
+    publish, dropped, followed = aiomqtt.Client.publish, set(), set()
 
-    async def lossy(client, topic, payload, retain=False):
-        kind = "notice" if retain else "report" if "/report/" in topic else None
-        if kind == "notice" or (kind and payload not in dropped):
+    async def lossy(client, topic, payload):
+        is_first_plan = (
+            "/replies/" in topic and len(payload) > 130 and topic.split("/")[-2] in followed
+        )
+        if "/follow/" in topic and topic.split("/")[-2] not in dropped:
+            followed.add(topic.split("/")[-2])
+        if is_first_plan:
+            followed.remove(link := topic.split("/")[-2])
+            dropped.add(link)
+        elif "/report/" in topic and payload not in dropped:
             dropped.add(payload)
         else:
             await publish(client, topic, payload)
@@ -88,16 +139,18 @@ async def test_messages_that_the_broker_drops_are_asked_for_again(tmp_path, monk
         async with deployment.serving():
             await deployment.complete(method="dgg")
         assert len(deployment.counted()) == 4
-    assert len(dropped) >= 5
+    assert len(dropped) == 8
 
 
 async def test_forged_notices_receipts_and_reports_change_nothing(tmp_path, caplog):
     async def forge(client, topics, signer):
-        await client.subscribe(topics.request("report", "+", "+"))
-        await client.publish(topics.notice(0), sign(signer, Notice(failed=True)), retain=True)
+        for method in ("report", "follow"):
+            await client.subscribe(topics.request(method, "+", "+"))
+        refusal = sign(signer, Receipt(refusal="go away"))
         async for message in client.messages:
-            reply = topics.reply(*message.topic.value.split("/")[-2:])
-            await client.publish(reply, sign(signer, Receipt(refusal="go away")))
+            method, *address = message.topic.value.split("/")[-3:]
+            forged = refusal if method == "report" else Envelope(box=bytes(40)).SerializeToString()
+            await client.publish(topics.reply(*address), forged)
 
     with (
         Mosquitto(tmp_path) as broker,
@@ -116,5 +169,5 @@ async def test_forged_notices_receipts_and_reports_change_nothing(tmp_path, capl
             forger.cancel()
         assert len(deployment.counted()) == 8
         assert {entry.verdict for d in devices for entry in d.ledger.entries("s")} <= {0, 1}
-    assert "a Notice message lacks" in caplog.text
+    assert "not sealed for this member" in caplog.text
     assert "a Receipt message lacks" in caplog.text

@@ -1,16 +1,26 @@
 import asyncio
+import fcntl
 import shutil
+import sqlite3
+from contextlib import suppress
+from dataclasses import fields
 
 import numpy as np
 import pytest
+from cryptography import x509
 
 from ldp_client.transport.history import HistoryError
 from ldp_client.wire.exchange_pb2 import Record
 from ldp_common.database import StoreError
 from ldp_common.errors import InputError
+from ldp_server import cli as server
+from ldp_server.engine.release import Guarantee, Release
 from ldp_server.service import study
+from ldp_server.service.storage import certificates
+from ldp_server.service.storage.arrays import decode_release, encode_release
 from ldp_server.service.storage.home import Home
-from ldp_server.service.storage.progress import export
+from ldp_server.service.storage.outputs import Outputs
+from ldp_server.service.storage.replay import resume
 from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import NAMES, Deployment, counted_in, execute, opened, until
 
@@ -24,7 +34,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     with Deployment(folder) as deployment:
         asyncio.run(run(deployment))
-        export(deployment.store, deployment.store.offer("s"), folder / "out")
+        deployment.export(folder / "out")
         deployment.first_reporter = deployment.roster()[deployment.counted()[0][0]]
     return deployment
 
@@ -75,7 +85,7 @@ def test_verify_names_the_member_whose_report_is_altered(home, finished):
     with pytest.raises(HistoryError, match=expected):
         verify(home.store)
     with pytest.raises(StoreError, match="record 3 is altered"):
-        home.store.resume(0)
+        resume(home.store, 0)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +96,7 @@ def test_verify_names_the_member_whose_report_is_altered(home, finished):
         ("DELETE FROM data WHERE position = 2", "record 2 is altered: the plan"),
         ("UPDATE log SET count = 9 WHERE position = 3", "record 3 is altered"),
         ("UPDATE rosters SET roster = 'x'", "the roster of 's'"),
+        ("UPDATE names SET names = 'x'", "the roster of 's'"),
         ("UPDATE studies SET name = 't'", "list of studies"),
         ("UPDATE states SET state = 'x'", "protocol's state"),
     ],
@@ -106,26 +117,26 @@ def test_a_log_cut_cleanly_needs_a_checkpoint_to_show_it(home):
 
 
 def test_the_stored_reports_give_the_same_release_again(home):
-    stored = home.store.resume(0)[1].release
+    stored = resume(home.store, 0)[1].release
     change(home, "DELETE FROM log WHERE kind >= ?", Record.KIND_RELEASE)
-    _, engine, _ = home.store.resume(0)
+    engine = resume(home.store, 0).engine
     assert engine.release is None
     assert np.array_equal(engine.next_step().outcome.edges, stored.edges)
 
 
 def test_an_export_replaces_nothing_unasked(home, tmp_path):
-    offer, path = home.store.offer("s"), tmp_path / "precious"
+    outputs, path = Outputs.of(home.store, home.store.terms("s")), tmp_path / "precious"
     path.write_text("mine")
     with pytest.raises(InputError, match="exists"):
-        export(home.store, offer, path)
+        outputs.write_part(path)
     assert path.read_text() == "mine"
-    export(home.store, offer, path, overwrite=True)
-    export(home.store, offer, path)
+    outputs.write_part(path, overwrite=True)
+    outputs.write_part(path)
     assert set(path.read_text().split()) <= set(NAMES)
 
 
 def test_a_store_from_a_later_release_is_refused(home):
-    change(home, "PRAGMA user_version = 2")
+    change(home, "PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="later release"):
         Home(home.folder)
 
@@ -160,14 +171,71 @@ async def test_a_full_disk_refuses_reports_and_the_study_goes_on_later(deploymen
 
 
 def test_estimates_are_exported_with_a_line_for_each_member(home, tmp_path):
-    export(home.store, home.store.offer("s"), tmp_path / "degrees", part="degrees")
+    Outputs.of(home.store, home.store.terms("s")).write_part(tmp_path / "degrees", part="degrees")
     rows = [line.split("\t") for line in (tmp_path / "degrees").read_text().splitlines()]
     assert sorted(name for name, _ in rows) == sorted(NAMES)
     assert all(0 <= float(degree) < len(NAMES) for _, degree in rows)
 
 
-def test_a_study_that_would_outgrow_the_store_is_refused_before_it_begins(deployment, monkeypatch):
-    monkeypatch.setattr("ldp_server.service.storage.store.MAX_GRAPH_MEMBERS", len(NAMES) - 1)
-    with pytest.raises(InputError, match="several aggregators"):
-        deployment.start(method="cascade")
-    assert deployment.start(method="edges query").terms.number == 0
+async def test_a_release_and_a_state_longer_than_one_value_are_stored_whole(
+    deployment, monkeypatch
+):
+    monkeypatch.setattr("ldp_server.service.storage.log.PIECE_BYTES", 100)
+    deployment.start()
+    deployment.store.database._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 500)
+    async with deployment.serving() as aggregator:
+        await deployment.take_part(map(deployment.device, NAMES))
+        assert (await deployment.ended()).state == "done"
+    stored, live = resume(deployment.store, 0).engine.release, aggregator.studies[0].engine.release
+    assert np.array_equal(stored.degrees, live.degrees) and len(encode_release(live)) > 500
+    verify(deployment.store)
+
+
+def test_every_field_of_a_release_is_stored():
+    arrays = {field.name: np.arange(6).reshape(3, 2) for field in fields(Release)}
+    release = Release(**arrays | {"guarantee": Guarantee(2.0, 1e-6)})
+    stored = vars(decode_release(encode_release(release)))
+    assert all(np.array_equal(stored[name], value) for name, value in vars(release).items())
+
+
+def test_no_writer_starts_until_the_last_one_has_checkpointed(home):
+    """SQLite's own lock is let go before the checkpoint, so ours must be held past the commit."""
+
+    def is_locked():
+        with (home.folder / "write.lock").open() as lock, suppress(BlockingIOError):
+            return bool(fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        return True
+
+    seen = {}
+    home.store.database._connection.set_trace_callback(lambda sql: seen.update({sql: is_locked()}))
+    with home.store.log(write=True):
+        pass
+    assert seen == {"BEGIN IMMEDIATE": True, "COMMIT": True} and not is_locked()
+
+
+@pytest.mark.parametrize("name", ["authority-secret.pem", "server-secret.pem", "authority.pem"])
+@pytest.mark.parametrize(
+    "damage", [lambda pem: pem[:100], lambda pem: certificates.new_authority()]
+)
+def test_a_damaged_key_file_is_named(home, capsys, name, damage):
+    (path := home.folder / name).write_bytes(damage(path.read_bytes()))
+    for command in ("verify", "serve"):
+        assert server.main([command, str(home.folder)]) == 1
+        assert f"{name} is damaged" in capsys.readouterr().err
+    is_lost = name == "authority-secret.pem"
+    assert (
+        server.main(["renew", str(home.folder)])
+        == server.main(["verify", str(home.folder)])
+        == is_lost
+    )
+
+
+def test_a_certificate_suits_a_slow_clock_and_its_expiry_is_announced(home, capsys, monkeypatch):
+    assert (
+        x509.load_pem_x509_certificate(home.server_certificate()).not_valid_before_utc.year < 2000
+    )
+    assert home.certificate_warning() is None
+    monkeypatch.setattr(certificates, "SERVER_DAYS", 10)
+    home.renew()
+    server.main(["status", str(home.folder)])
+    assert "warning: the TLS certificate expires in 9 days" in capsys.readouterr().out

@@ -19,11 +19,11 @@ from ldp_client.device import api
 from ldp_client.transport import grpc_link
 from ldp_client.transport.history import HistoryError
 from ldp_client.transport.link import SERVICE, LinkError, split_address
-from ldp_client.transport.session import Session, StudyFailedError, StudyTerms
+from ldp_client.transport.session import RefusedError, Session
 from ldp_client.transport.signing import digest, read_signed
 from ldp_client.transport.submissions import MAX_SUBMISSION_BYTES
 from ldp_client.wire.exchange_pb2 import Receipt, Wanted
-from ldp_common.errors import BudgetError, InputError, MalformedError
+from ldp_common.errors import BudgetError, InputError
 from ldp_server.engine.rounds import Engine, Step, design_study
 from ldp_server.protocols import PROTOCOLS
 from ldp_server.service import daemon, intake
@@ -31,8 +31,7 @@ from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.grpc_service import serve_grpc
 from ldp_server.service.journal import Journal
 from ldp_server.service.storage.home import Home
-from ldp_server.service.storage.members import add_members, revoke_members
-from ldp_server.service.storage.progress import export
+from ldp_server.service.storage.members import add_members
 from ldp_server.service.study import LiveStudy
 from simulator.files import read_graph
 from simulator.fleets.fleet import Fleet
@@ -61,7 +60,7 @@ async def test_every_method_completes_and_every_report_counts(deployment, method
 async def test_with_little_noise_the_export_is_the_true_graph(tmp_path):
     lists = {"ana": ["ben", "stranger", "ana"], "ben": ["ana", "Zoe\u0308"], "Zo\xeb": ["ben"]}
     with Deployment(tmp_path, [*lists, "alone"]) as deployment:
-        offer = deployment.start(method="rr", epsilon=50)
+        deployment.start(method="rr", epsilon=50)
         async with deployment.serving():
             parts = [
                 deployment.device(name, 50).take_part("s", lists.get(name, []))
@@ -69,18 +68,18 @@ async def test_with_little_noise_the_export_is_the_true_graph(tmp_path):
             ]
             await asyncio.gather(*parts)
             await deployment.ended()
-        export(deployment.store, offer, tmp_path / "out")
+        deployment.export(tmp_path / "out")
     edges = {frozenset(line.split("\t")) for line in (tmp_path / "out").read_text().splitlines()}
     assert edges == {frozenset(["ana", "ben"]), frozenset(["ben", "Zo\xeb"])}
 
 
 async def test_an_export_reads_back_when_a_name_looks_like_a_comment(tmp_path):
     with Deployment(tmp_path, ["#ana", "ben", "NA"]) as deployment:
-        offer = deployment.start(method="rr", epsilon=50)
+        deployment.start(method="rr", epsilon=50)
         async with deployment.serving():
             await deployment.take_part([deployment.device(name, 50) for name in deployment.names])
             await deployment.ended()
-        export(deployment.store, offer, tmp_path / "out")
+        deployment.export(tmp_path / "out")
     graph = read_graph(tmp_path / "out").graph
     assert (sorted(graph.names), len(graph.edges)) == (["#ana", "NA", "ben"], 3)
 
@@ -96,7 +95,9 @@ async def test_devices_wait_out_an_aggregator_that_is_away(deployment):
     assert len(deployment.counted()) == 8
 
 
-async def test_a_round_closes_at_its_deadline_and_a_late_report_is_not_counted(deployment):
+async def test_a_round_closes_at_its_deadline_and_a_report_after_the_release_is_not_counted(
+    deployment,
+):
     deployment.start(method="dgg")
     async with deployment.serving() as aggregator:
         live = await opened(aggregator)
@@ -108,15 +109,6 @@ async def test_a_round_closes_at_its_deadline_and_a_late_report_is_not_counted(d
         assert (await deployment.ended()).state == "done"
         assert list((await receipt_for(deployment, aggregator, late)).verdicts) == [Verdict.LATE]
     assert len(deployment.counted()) == 3
-
-
-async def test_a_study_that_nobody_answers_fails_and_costs_nothing(deployment):
-    deployment.start(seconds=0.05)
-    async with deployment.serving():
-        assert "no member reported" in (await deployment.ended()).failure
-        with pytest.raises(StudyFailedError):
-            await deployment.take_part([device := deployment.device("ana")])
-    assert device.ledger.balance().held == 0
 
 
 async def test_a_step_that_runs_out_of_memory_is_taken_again_after_a_restart(
@@ -197,14 +189,13 @@ async def test_a_mistyped_study_is_named(deployment, monkeypatch):
 
 async def test_members_change_between_studies(deployment):
     old_ana, old_ben = (deployment.device(name, state=f"old-{name}") for name in NAMES[:2])
-    revoke_members(deployment.store.database, ["ana", "ben"])
+    deployment.store.revoke(["ana", "ben"])
     add_members(deployment.store.database, ["ben", "eve"])
     deployment.start(method="dgg")
     async with deployment.serving():
-        with pytest.raises(InputError, match="not in the roster"):
-            await deployment.take_part([old_ana])
-        with pytest.raises(MalformedError, match="credential"):
-            await deployment.take_part([old_ben])
+        for revoked in (old_ana, old_ben):
+            with pytest.raises(RefusedError, match="not in the roster, or its invite"):
+                await deployment.take_part([revoked])
         renewed = deployment.device("ben", state="old-ben")
         await deployment.take_part([renewed, *map(deployment.device, ["cho", "dev", "eve"])])
         assert (await deployment.ended()).state == "done"
@@ -214,7 +205,7 @@ async def test_members_change_between_studies(deployment):
 async def test_a_renewed_certificate_is_served_at_once_and_old_invites_trust_it(deployment):
     def certificate():
         context = ssl.create_default_context(cadata=deployment.home.card.authority)
-        context.verify_flags = ssl.VERIFY_DEFAULT
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
         context.set_alpn_protocols(["h2"])
         connection = socket.create_connection(split_address(deployment.home.card.address))
         with context.wrap_socket(connection, server_hostname="127.0.0.1") as secured:
@@ -264,6 +255,7 @@ async def test_health_reflection_and_metrics(deployment):
             text = page.read().decode()
     assert health.status == health_pb2.HealthCheckResponse.SERVING
     assert b"Submission" in described.file_descriptor_proto[0]
+    assert "ldp_certificate_expiry_timestamp_seconds " in text
     assert 'ldp_reports_total{study="s",verdict="counted"} 4.0' in text
 
 
@@ -287,7 +279,7 @@ async def test_both_sides_of_the_message_limit(deployment):
             await link.submit(bytes(MAX_SUBMISSION_BYTES + 1), bytes)
 
 
-async def test_a_million_member_roster_and_a_plan_above_the_limit_arrive_in_chunks():
+async def test_documents_above_the_message_limit_arrive_in_chunks():
     nodes, protocol, rng = 2_500_000, PROTOCOLS["dgg"], np.random.default_rng(0)
     engine = Engine(design_study("s", protocol, nodes, 2_000_000), protocol, 0)
     questions = tuple(
@@ -295,34 +287,23 @@ async def test_a_million_member_roster_and_a_plan_above_the_limit_arrive_in_chun
         for _ in range(2)
     )
     engine.publish(Step({}, plan := encode_plan(Plan("s", 1, questions))))
-    charter = Fleet.of(engine, None, [], None, print).charter
-    roster = rng.bytes(12 * 1_000_000)  # about what a million e-mail addresses compress to
+    keys, log = Fleet.of(engine, None, [], None, print).keys, rng.bytes(12_000_000)
 
-    class WithRoster(Aggregator):
+    class WithLog(Aggregator):
         async def document(self, wanted):
-            return roster
+            return log
 
-    aggregator = WithRoster(charter.signer)
-    aggregator.studies[0] = LiveStudy(charter, engine, Journal())
-    offer = StudyTerms(charter.signed_terms, charter.signer.public_key().public_bytes_raw())
+    aggregator = WithLog(keys.signer)
+    aggregator.studies[0] = LiveStudy(keys, engine, Journal())
     async with (
         serve_grpc(aggregator, "127.0.0.1:0") as port,
         grpc_link.connect(f"127.0.0.1:{port}", None) as link,
     ):
-        assert await link.fetch(Wanted(roster=b"r").SerializeToString(), bytes) == roster
-        [call] = [call async for call in Session(link, offer, None).calls(np.array([7]))]
+        assert await link.fetch(Wanted(log=0).SerializeToString(), bytes) == log
+        session = Session(link, keys.terms, keys.members)
+        [reply] = [reply async for reply in session.follow([7])]
     assert len(plan) > 4 << 20
-    assert call.encoded == plan
-
-
-async def test_a_device_downloads_only_plans_that_ask_it(deployment):
-    deployment.start()
-    async with deployment.serving() as aggregator:
-        live = await opened(aggregator)
-        asked = np.arange(4) == 2
-        plan = Plan("s", 2, (Counts(epsilon=1, asked=asked, groups=np.zeros(4, int)),))
-        live.engine.publish(Step({}, encode_plan(plan)))
-        assert [bool(live.notice(np.array([member]), 1)) for member in range(4)] == list(asked)
+    assert session.round_in(reply).encoded == plan
 
 
 async def test_a_device_notices_a_history_that_was_rolled_back(deployment, tmp_path):

@@ -13,7 +13,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ldp_client.transport.submissions import TAG_BYTES
-from ldp_server.service.storage.progress import export
+from ldp_common.database import Database
+from ldp_server.service.storage.schema import SCHEMA
 from ldp_server.service.storage.verification import verify
 from tests.deploy.harness import Deployment
 
@@ -33,6 +34,7 @@ def restore(deployment):
         closing(sqlite3.connect(deployment.store_path)) as store,
     ):
         stored.backup(store)
+    Database(deployment.store_path, SCHEMA).close()  # as `serve` would upgrade it
 
 
 def in_ledgers(devices, roster):
@@ -64,5 +66,5 @@ async def test_a_study_stopped_by_the_first_release_is_finished(tmp_path, monkey
         assert drawn < in_store(deployment) == in_ledgers(devices, roster)
         assert all(0 < device.status()["spent"] <= 1 for device in devices)
         verify(deployment.store, devices[0].ledger.checkpoints())
-        export(deployment.store, deployment.store.offer("s"), tmp_path / "out")
+        deployment.export(tmp_path / "out")
     assert len((tmp_path / "out").read_text().splitlines()) == progress.edges > 0

@@ -93,7 +93,7 @@ async def test_a_fleet_runs_inside_a_running_event_loop():
     waiting = []
     run_fleet("grpc", engine, population, names, 5, lambda e: waiting.append(e.rounds[0].waiting))
     assert engine.release is not None
-    assert waiting[-1] == 0
+    assert waiting[-1] == 0 < waiting[0]
 
 
 def test_a_batch_beyond_the_message_limit_is_split():
@@ -132,8 +132,8 @@ class Metered:
         assert Wanted.FromString(wanted).HasField("terms")
         return self.link.fetch(wanted, self._count(wanted, read))
 
-    def follow(self, subscription, read):
-        return self.link.follow(subscription, self._count(subscription.SerializeToString(), read))
+    def follow(self, visit, read):
+        return self.link.follow(visit, self._count(visit(), read))
 
     def submit(self, submission, read):
         return self.link.submit(submission, self._count(submission, read))

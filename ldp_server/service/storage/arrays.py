@@ -27,7 +27,7 @@ def decode_state(encoded: bytes) -> State:
 
 def encode_release(release: Release) -> bytes:
     arrays = {name: value for name, value in vars(release).items() if value is not None}
-    arrays["edges"] = release.edges.astype(np.int32)  # SQLite holds at most 1 GB in one value
+    arrays["edges"] = release.edges.astype(np.int32)
     return encode_state(arrays | {"guarantee": np.array(json.dumps(asdict(release.guarantee)))})
 
 
@@ -35,4 +35,7 @@ def decode_release(encoded: bytes) -> Release:
     arrays = decode_state(encoded)
     arrays["edges"] = arrays["edges"].astype(np.int64)
     stated = json.loads(str(arrays.pop("guarantee")))
-    return Release(Guarantee(**stated | {"neighbours": Neighbours(stated["neighbours"])}), **arrays)
+    fields: dict[str, Any] = {
+        n: value if value.ndim else value.item() for n, value in arrays.items()
+    }
+    return Release(Guarantee(**stated | {"neighbours": Neighbours(stated["neighbours"])}), **fields)

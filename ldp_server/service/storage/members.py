@@ -49,14 +49,6 @@ def insert_members(tables: sqlite3.Connection, names: Sequence[str]) -> None:
     tables.executemany("INSERT INTO members VALUES (?, ?)", rows)
 
 
-def revoke_members(database: Database, names: Sequence[str]) -> None:
-    """A member that is added again gets a new key, so its old invite stays useless."""
-    with database.transaction(write=True) as tables:
-        for name in names:
-            if not tables.execute("DELETE FROM members WHERE name = ?", [name]).rowcount:
-                raise InputError(f"{name!r} is not a member; nobody was revoked")
-
-
 def invites(database: Database, card: Card, names: Sequence[str] = ()) -> list[Invite]:
     """For these members, or for all."""
     with database.transaction() as tables:

@@ -1,35 +1,41 @@
-"""Where each study stands, and its output, read from the log without resuming it."""
+"""Where each study stands, read from the log without resuming it."""
 
 from __future__ import annotations
 
+import time
+from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
-from pathlib import Path
 
+import numpy as np
+
+from ldp_client.core.codec.reports import decode_reports
 from ldp_client.core.epsilon import UNIT
-from ldp_client.transport.rosters import decode_roster
-from ldp_client.transport.session import StudyTerms
-from ldp_client.transport.signing import digest
+from ldp_client.transport.terms import StudyTerms
 from ldp_client.wire.exchange_pb2 import Record
-from ldp_common.errors import InputError
-from ldp_common.files import write_atomically
-from ldp_server.engine.release import Release, member_table
-from ldp_server.export.edge_lists import edge_list
+from ldp_common.arrays import Flags
+from ldp_common.commands import duration
+from ldp_server.engine.downloads import USUAL_TURNS
 from ldp_server.queries import BY_METHOD
-from ldp_server.queries.answer import Answer
-from ldp_server.service.storage.arrays import decode_release
-from ldp_server.service.storage.store import Store
+from ldp_server.service.journal import CANCELLED, DEPARTURES, Orders, decode_members
+from ldp_server.service.storage.log import Log
+from ldp_server.service.storage.store import Store, orders_in
 
 
 class Stage(StrEnum):
     COLLECTING = "collecting"
     COMPUTING = "computing"  # the next plan, or the release
+    PAUSED = "paused"
     DONE = "done"
     FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True)
 class RoundProgress:
+    """A rolling round counts as asking its quota, or once sealed, those who were handed it."""
+
     round: int
     asked: int
     reported: int
@@ -37,6 +43,8 @@ class RoundProgress:
 
 @dataclass(frozen=True)
 class Progress:
+    """`shortfall` is how far the open round is below the minimum turnout, in members."""
+
     name: str
     method: str
     nodes: int
@@ -46,83 +54,142 @@ class Progress:
     rounds: list[RoundProgress]
     edges: int | None
     failure: str | None
+    joined: int
+    turnout: float
+    min_turnout: float
+    has_open_round: bool
+    shortfall: int
+    waiting_for: str | None
+    expected_end: str | None
 
     def describe(self) -> str:
         text = f"study {self.name!r} ({self.method}, epsilon {self.epsilon_edge:g}): {self.state}"
         if self.state == Stage.COLLECTING:
             now = self.rounds[-1]
-            return f"{text}, {now.reported:,} of {now.asked:,} reports in round {now.round}"
-        if self.state == Stage.DONE:
+            text += f", {now.reported:,} of {now.asked:,} reports in round {now.round}"
+        elif self.state == Stage.DONE:
             reported = sum(past.reported for past in self.rounds)
             asked = sum(past.asked for past in self.rounds)
             made = "answered" if self.method in BY_METHOD else f"{self.edges:,} edges"
-            return f"{text}, {made} from {reported:,} of {asked:,} reports"
-        return f"{text}, {self.failure}" if self.failure else text
+            text += f", {made} from {reported:,} of {asked:,} reports"
+        elif self.state == Stage.FAILED:
+            text += f", {self.failure}"
+        lines = [text, f"turnout {self.turnout:.0%}: {self.joined:,} joined"]
+        if self.waiting_for:
+            lines.append(f"waiting for {self.waiting_for}")
+            lines.append(f"should end: {self.expected_end or 'not known until reports flow'}")
+        return "\n  ".join(lines)
 
 
-def offers(store: Store) -> list[StudyTerms]:
-    with store.log() as log:
-        numbers = log.tables.execute("SELECT number FROM studies ORDER BY number").fetchall()
-        return [store.offer_in(log, number) for (number,) in numbers]
-
-
-def progress_of(store: Store, offer: StudyTerms) -> Progress:
-    terms = offer.terms
+def progress_of(
+    store: Store, terms: StudyTerms, hindrance: str | None = None, pending: Record | None = None
+) -> Progress:
+    """`hindrance` is a cause of waiting that the log does not show. The minimum turnout of a
+    `pending` order is taken as set."""
+    message, number = terms.message, terms.number
     query = "SELECT kind, round, sum(count) FROM log WHERE study = ? GROUP BY round, kind"
     with store.log() as log:
-        counts = {(kind, r): n for kind, r, n in log.tables.execute(query, [terms.number])}
-        failures = [data.decode() for _, data in log.events(terms.number, Record.KIND_FAILURE)]
-    rounds = [
-        RoundProgress(number, asked, counts.get((Record.KIND_REPORTS, number), 0))
-        for (kind, number), asked in sorted(counts.items())
-        if kind == Record.KIND_PLAN
-    ]
+        counts = Counter({(kind, r): n for kind, r, n in log.tables.execute(query, [number])})
+        plans = log.records(number, Record.KIND_PLAN)
+        failure = next((data.decode() for _, data in log.events(number, Record.KIND_FAILURE)), None)
+        orders, joined = orders_in(log, number), counts[Record.KIND_REPORTS, 1]
+        if not message.keyed_roster or any(kind in DEPARTURES for kind, _ in counts):
+            joined = int(joined_in(log, terms).sum())
+        first_report, last_report = log.times(number, Record.KIND_REPORTS, 1)
+    if pending is not None and pending.HasField("min_turnout"):
+        orders.add(Record(min_turnout=pending.min_turnout))
+    rounds = [_round_progress(plan, counts) for plan in plans]
+    invited = rounds[0].asked if rounds else message.nodes
     edges = counts.get((Record.KIND_RELEASE, len(rounds)))
     is_open = bool(rounds) and (Record.KIND_SEAL, len(rounds)) not in counts
-    if failures or edges is not None:
-        state = Stage.FAILED if failures else Stage.DONE
-    elif is_open and rounds[-1].reported < rounds[-1].asked:
-        state = Stage.COLLECTING
+    shortfall, waiting_for, expected_end = 0, None, None
+    if is_open:
+        now = rounds[-1]
+        asked = 0 if plans[-1].quota or now.round == 1 else min(now.asked, joined)
+        shortfall = orders.rules.shortfall(invited, joined, asked, now.reported)
+
+    if orders.cancelled:
+        state, failure = Stage.CANCELLED, CANCELLED
+    elif failure or edges is not None:
+        state = Stage.FAILED if failure else Stage.DONE
+    elif orders.paused:
+        state, waiting_for = Stage.PAUSED, "`ldp-server resume`"
+    elif is_open and (shortfall or rounds[-1].reported < _expected(rounds[-1], joined, counts)):
+        state, waiting_for = Stage.COLLECTING, hindrance or _awaited(rounds[-1], orders, shortfall)
     else:
-        state = Stage.COMPUTING
-    losses = terms.epsilon_edge / UNIT, terms.epsilon_device / UNIT
-    failure = failures[0] if failures else None
-    return Progress(terms.study, terms.method, terms.nodes, *losses, state, rounds, edges, failure)
+        state, waiting_for = Stage.COMPUTING, hindrance or "the next step to be computed"
+    if waiting_for and not (hindrance or orders.paused) and rounds and rounds[0].reported > 1:
+        lap: float = last_report - first_report
+        if len(rounds) == 1:  # at the pace so far
+            lap = (time.time() - first_report) * invited / rounds[0].reported
+        expected_end = _expected_end(lap, rounds, invited if len(rounds) == 1 else joined, terms)
+    return Progress(
+        name=terms.name,
+        method=message.method,
+        nodes=message.nodes,
+        epsilon_edge=message.epsilon_edge / UNIT,
+        epsilon_device=message.epsilon_device / UNIT,
+        state=state,
+        rounds=rounds,
+        edges=edges,
+        failure=failure,
+        joined=joined,
+        turnout=joined / max(invited, 1),
+        min_turnout=orders.rules.min_turnout,
+        has_open_round=is_open,
+        shortfall=shortfall,
+        waiting_for=waiting_for,
+        expected_end=expected_end,
+    )
 
 
-def answer_of(store: Store, offer: StudyTerms) -> Answer:
-    """What a finished query found."""
-    [only] = (progress := progress_of(store, offer)).rounds
-    return Answer.of(_release(store, offer)[1], progress.epsilon_device, only.asked, only.reported)
+def joined_in(log: Log, terms: StudyTerms) -> Flags:
+    """Who answered, and neither left nor was revoked before the end."""
+    joined = np.zeros(terms.message.nodes, bool)
+    # A format-1 study could ask a member that had missed round 1.
+    only_round = 1 if terms.message.keyed_roster else None
+    for _, data in log.events(terms.number, Record.KIND_REPORTS, only_round=only_round):
+        joined[decode_reports(data).members] = True
+    for _, data in log.events(terms.number, *DEPARTURES):
+        joined[decode_members(data)] = False
+    return joined
 
 
-def _release(store: Store, offer: StudyTerms) -> tuple[Record, Release]:
-    with store.log() as log:
-        [(record, data)] = log.events(offer.terms.number, Record.KIND_RELEASE)
-    return record, decode_release(data)
+def _round_progress(plan: Record, counts: Counter[tuple[int, int]]) -> RoundProgress:
+    asked = min(plan.count, plan.quota or plan.count)
+    if plan.quota and (Record.KIND_SEAL, plan.round) in counts:
+        asked = counts[Record.KIND_HANDOVER, plan.round]
+    return RoundProgress(plan.round, asked, counts[Record.KIND_REPORTS, plan.round])
 
 
-def export(
-    store: Store, offer: StudyTerms, path: Path, overwrite: bool = False, part: str = "graph"
-) -> None:
-    """Write a finished study's graph, communities or degrees, and log that it was done."""
-    terms, (record, release) = offer.terms, _release(store, offer)
-    names = decode_roster(store.roster(terms.roster_digest), terms.nodes)
-    if part == "graph":
-        text = b"".join(edge_list(names, release.edges))
-    elif (estimates := getattr(release, part)) is not None:
-        text = member_table(names, estimates)
-    else:
-        raise InputError(f"{terms.method} estimates no {part}")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file")
-    if path.is_file() and not overwrite and path.read_bytes() != text:
-        raise InputError(f"{path} exists; choose another name, or pass --force")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with store.log(write=True) as log:
-        event = Record(kind=Record.KIND_EXPORT, study=terms.number, round=record.round)
-        log.append(event, digest(text))
-    if path.exists() and not path.is_file():  # a pipe or a terminal
-        path.write_bytes(text)
-    else:
-        write_atomically(path.resolve(), text)
+def _expected(now: RoundProgress, joined: int, counts: Counter[tuple[int, int]]) -> int:
+    if now.round > 1:
+        return min(now.asked, joined)
+    return now.asked - max(sum(counts[kind, 0] for kind in DEPARTURES) + joined - now.reported, 0)
+
+
+def _awaited(now: RoundProgress, orders: Orders, shortfall: int) -> str:
+    if shortfall:
+        return (
+            f"{shortfall:,} more member{'s' * (shortfall > 1)}, to reach the minimum turnout of "
+            f"{orders.rules.min_turnout:.0%}; devices may be offline, or their budgets do not "
+            "cover the study"
+        )
+    reports = f"{now.asked - now.reported:,} more reports"
+    if (held := orders.held_until.get(now.round, 0)) > time.time():
+        return f"{reports}, with the round held open until {_date(held)}"
+    return (
+        f"{reports}, or for devices to come round again, or for "
+        f"{duration(orders.rules.deadline)} with no report"
+    )
+
+
+def _expected_end(lap: float, rounds: list[RoundProgress], members: int, terms: StudyTerms) -> str:
+    """Each member's remaining turns take one lap of the fleet each."""
+    taken = sum(past.reported for past in rounds) / max(members, 1)
+    turns = max(min(terms.message.max_rounds, USUAL_TURNS) - taken, 0)
+    return _date(time.time() + turns * lap)
+
+
+def _date(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="minutes")

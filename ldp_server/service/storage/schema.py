@@ -4,7 +4,7 @@ from ldp_common.database import Schema
 
 SCHEMA = Schema(
     "store",
-    version=1,
+    version=2,
     journal_mode="WAL",
     tables="""
     CREATE TABLE members (name TEXT PRIMARY KEY, key BLOB NOT NULL) WITHOUT ROWID;
@@ -24,4 +24,14 @@ SCHEMA = Schema(
     CREATE INDEX log_by_study ON log (study, kind);
     CREATE TABLE data (position INTEGER PRIMARY KEY, data BLOB NOT NULL);
     """,
+    upgrades={
+        2: """
+        -- A study's names, in its order. A format-1 study has them as its roster.
+        CREATE TABLE names (study INTEGER PRIMARY KEY, names BLOB NOT NULL);
+        -- What follows the first piece of a long value in `data` or `states`.
+        CREATE TABLE pieces (
+            owner TEXT, key INTEGER, start INTEGER, piece BLOB NOT NULL,
+            PRIMARY KEY (owner, key, start)
+        )"""
+    },
 )

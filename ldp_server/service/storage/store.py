@@ -2,57 +2,56 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ldp_client.core.codec.plans import decode_plan
-from ldp_client.core.codec.reports import Reports, decode_reports, encode_reports
-from ldp_client.transport.rosters import encode_roster
-from ldp_client.transport.session import StudyTerms
+from ldp_client.core.epsilon import UNIT
+from ldp_client.transport.rosters import decode_names, encode_names, encode_roster
 from ldp_client.transport.signing import digest, sign
-from ldp_client.transport.submissions import MemberKeys, untagged
-from ldp_client.wire.exchange_pb2 import Checkpoint, Record
+from ldp_client.transport.terms import StudyTerms
+from ldp_client.wire.exchange_pb2 import Record, Studies
 from ldp_common.database import Database, StoreError
-from ldp_common.errors import InputError, LdpError
+from ldp_common.errors import InputError, MalformedError
 from ldp_server.engine.contract import Protocol, State
-from ldp_server.engine.release import Release
+from ldp_server.engine.pacing import MIN_TURNOUT, Rules
 from ldp_server.engine.roster import roster_order
-from ldp_server.engine.rounds import Engine, Step, design_study
+from ldp_server.engine.rounds import design_study
 from ldp_server.protocols import find_protocol
 from ldp_server.queries import BY_METHOD
-from ldp_server.service.journal import Journal
+from ldp_server.service.journal import ORDERS, Orders, encode_members
 from ldp_server.service.limits import installed_memory
-from ldp_server.service.signed_terms import SignedTerms, terms_of
-from ldp_server.service.storage.arrays import (
-    decode_release,
-    decode_state,
-    encode_release,
-    encode_state,
-)
+from ldp_server.service.signed_terms import sign_terms
+from ldp_server.service.storage.arrays import encode_state
 from ldp_server.service.storage.log import Log
 from ldp_server.service.storage.schema import SCHEMA
 
 MAX_STUDY_NAME = 100
-# SQLite holds 1 GB in one value, and cascade's state takes about 70 bytes a member.
-MAX_GRAPH_MEMBERS = 13_000_000
-ROSTER = "SELECT CAST(roster AS BLOB) FROM rosters WHERE digest = ?"
-STATE = "SELECT CAST(state AS BLOB) FROM states WHERE study = ?"
 MEMBER_KEYS = "SELECT CAST(member_keys AS BLOB) FROM studies WHERE number = ?"
+_NAMES = "SELECT CAST(names AS BLOB) FROM names WHERE study = ?"
 
 
 class Store:
     def __init__(self, path: Path, signer: Ed25519PrivateKey) -> None:
-        self.database, self.signer = Database(path, SCHEMA), signer
+        self._open = partial(Database, path, SCHEMA, partial(_one_writer, path))
+        self.database, self.signer = self._open(), signer
         self.public_key = signer.public_key().public_bytes_raw()
+        self._listed: tuple[object, bytes] = None, b""
 
     @contextmanager
     def log(self, write: bool = False) -> Iterator[Log]:
         with self.database.transaction(write) as tables:
+            yield Log(tables, self.signer)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Log]:
+        """For a long read, on a connection of its own, so that other studies can go on writing."""
+        with closing(self._open()) as database, database.transaction() as tables:
             yield Log(tables, self.signer)
 
     def start(
@@ -60,10 +59,11 @@ class Store:
         name: str,
         method: str,
         epsilon_edge: int,
-        round_seconds: float,
+        deadline: float,
         delta: int = 0,
         opening: Callable[[list[str]], State] = lambda roster: {},
         max_download: int = 0,
+        min_turnout: float = MIN_TURNOUT,
     ) -> StudyTerms:
         """Begin a study of the present members. A running server takes it up by itself.
 
@@ -73,75 +73,116 @@ class Store:
             raise InputError(f"a study's name needs 1 to {MAX_STUDY_NAME} printable characters")
         with self.database.transaction() as tables:
             members = tables.execute("SELECT name, key FROM members").fetchall()
-        protocol = _protocol(method)
-        if method not in BY_METHOD and len(members) > MAX_GRAPH_MEMBERS:
-            raise InputError(
-                f"the store can hold a graph's study of at most {MAX_GRAPH_MEMBERS:,} members, "
-                f"not {len(members):,}; divide them among several aggregators"
-            )
+        protocol, memory = protocol_named(method), installed_memory()
         study = design_study(
-            name, protocol, len(members), epsilon_edge, delta, max_download, installed_memory()
+            name, protocol, len(members), epsilon_edge, delta, max_download, memory
         )
         members = [members[place] for place in roster_order([name for name, _ in members])]
-        names = [name for name, _ in members]
-        roster, state = encode_roster(names), encode_state(opening(names))
-        keys = b"".join([key for _, key in members])
+        roster, order = encode_roster(
+            [name for name, _ in members], self.signer.private_bytes_raw()
+        )
+        names = [members[place][0] for place in order]
+        keys, state = b"".join([members[place][1] for place in order]), encode_state(opening(names))
         with self.log(write=True) as log:
             if _number_of(log, name) is not None:
                 raise InputError(f"there is already a study called {name!r}")
             (number,) = log.tables.execute("SELECT count(*) FROM studies").fetchone()
-            row = number, name, os.urandom(32), round_seconds, keys
+            row = number, name, os.urandom(32), deadline, keys
             log.tables.execute("INSERT INTO studies VALUES (?, ?, ?, ?, ?)", row)
+            log.tables.execute("INSERT INTO names VALUES (?, ?)", [number, encode_names(names)])
             log.tables.execute("REPLACE INTO rosters VALUES (?, ?)", [digest(roster), roster])
-            signed = sign(self.signer, terms_of(study, number, protocol.max_rounds, roster))
+            log.keep_state(number, state)
+            terms = sign_terms(
+                self.signer, study, number, protocol.max_rounds, digest(roster), len(roster)
+            )
             record = Record(kind=Record.KIND_TERMS, study=number, count=study.nodes)
-            record.state_digest = digest(state)
-            log.tables.execute("INSERT INTO states VALUES (?, ?)", [number, state])
-            log.append(record, signed)
-        return StudyTerms(signed, self.public_key)
+            record.state_digest, record.min_turnout = digest(state), round(min_turnout * UNIT)
+            log.append(record, terms.signed)
+        return terms
 
-    def offer(self, name: str) -> StudyTerms | None:
+    def order(self, terms: StudyTerms, record: Record) -> None:
+        """Put one of the operator's orders in the log, where a running server will see it."""
+        with self.log(write=True) as log:
+            if log.has_ended(terms.number):
+                raise InputError(f"study {terms.name!r} has ended")
+            record.study = terms.number
+            log.append(record)
+
+    def revoke(self, names: Sequence[str]) -> list[str]:
+        """Returns the unfinished studies that they were taken out of.
+
+        A member that is added again gets a new key, so its old invite stays useless.
+        """
+        revoked, studies = set(names), []
+        with self.log(write=True) as log:
+            for name in names:
+                if not log.tables.execute("DELETE FROM members WHERE name = ?", [name]).rowcount:
+                    raise InputError(f"{name!r} is not a member; nobody was revoked")
+            for number in log.unfinished():
+                terms = self.terms_in(log, number)
+                if places := [p for p, name in enumerate(names_in(log, terms)) if name in revoked]:
+                    record = Record(kind=Record.KIND_REVOKE, study=number, count=len(places))
+                    log.append(record, encode_members(places))
+                    studies.append(terms.name)
+        return studies
+
+    def terms(self, name: str) -> StudyTerms | None:
         with self.log() as log:
             number = _number_of(log, name)
-            return None if number is None else self.offer_in(log, number)
+            return None if number is None else self.terms_in(log, number)
 
-    def offer_in(self, log: Log, number: int) -> StudyTerms:
+    def all_terms(self) -> list[StudyTerms]:
+        with self.log() as log:
+            numbers = log.tables.execute("SELECT number FROM studies ORDER BY number").fetchall()
+            return [self.terms_in(log, number) for (number,) in numbers]
+
+    def terms_in(self, log: Log, number: int) -> StudyTerms:
         for _, signed in log.events(number, Record.KIND_TERMS):
             return StudyTerms(signed, self.public_key)
         raise StoreError(f"study number {number} has lost its terms; run `ldp-server verify`")
 
-    def roster(self, wanted: bytes) -> bytes:
+    def names(self, terms: StudyTerms) -> list[str]:
         with self.log() as log:
-            roster = log.blob(ROSTER, wanted)
-        if roster and digest(roster) != wanted:
-            raise StoreError("a roster is altered; run `ldp-server verify`")
-        return roster
+            return names_in(log, terms)
 
     def log_page(self, after: int) -> bytes:
         with self.log() as log:
             return log.page(after)
 
     def unfinished(self) -> list[int]:
-        query = """SELECT number FROM studies WHERE NOT EXISTS
-            (SELECT 1 FROM log WHERE study = number AND kind IN (?, ?))"""
-        with self.database.transaction() as tables:
-            rows = tables.execute(query, [Record.KIND_RELEASE, Record.KIND_FAILURE])
-            return [number for (number,) in rows]
-
-    def resume(self, number: int) -> tuple[SignedTerms, Engine, Exception | None] | None:
-        """The study as it stood at its last record, and its failure if it had one."""
-        query = "SELECT seed, round_seconds FROM studies WHERE number = ?"
         with self.log() as log:
-            if not (row := log.tables.execute(query, [number]).fetchone()):
-                return None
-            offer, keys = self.offer_in(log, number), MemberKeys(log.blob(MEMBER_KEYS, number))
-            engine = Engine(offer.study, _protocol(offer.terms.method), int.from_bytes(row[0]))
-            failure = _replay(log, number, engine)
-        return SignedTerms(offer.terms, self.signer, keys, row[1]), engine, failure
+            return log.unfinished()
+
+    def signed_studies(self) -> bytes:
+        with self.log() as log:
+            (begun,) = log.tables.execute("SELECT count(*) FROM studies").fetchone()
+            if (begun, numbers := log.unfinished()) != self._listed[0]:
+                terms = [self.terms_in(log, number).signed for number in numbers]
+                self._listed = (begun, numbers), sign(self.signer, Studies(open=terms, begun=begun))
+            return self._listed[1]
 
 
-def _protocol(method: str) -> Protocol:
+def protocol_named(method: str) -> Protocol:
     return BY_METHOD.get(method) or find_protocol(method)
+
+
+def names_in(log: Log, terms: StudyTerms) -> list[str]:
+    """The members of a study, in its order."""
+    message = terms.message
+    stored = log.blob(_NAMES, terms.number)
+    try:
+        encoded = stored if message.keyed_roster else log.roster(message.roster_digest)
+        return decode_names(encoded, message.nodes)
+    except MalformedError:
+        raise StoreError("a roster is altered; run `ldp-server verify`") from None
+
+
+def orders_in(log: Log, number: int) -> Orders:
+    query = "SELECT round_seconds FROM studies WHERE number = ?"
+    orders = Orders(Rules(deadline=log.tables.execute(query, [number]).fetchone()[0]))
+    for record, _ in log.events(number, Record.KIND_TERMS, *ORDERS):
+        orders.add(record)
+    return orders
 
 
 def _number_of(log: Log, name: str) -> int | None:
@@ -149,68 +190,15 @@ def _number_of(log: Log, name: str) -> int | None:
     return row[0] if row else None
 
 
-def _replay(log: Log, number: int, engine: Engine) -> Exception | None:
-    state_digest = None
-    for record, data in log.events(number, *Record.Kind.values()):
-        match record.kind:
-            case Record.KIND_TERMS:
-                state_digest = record.state_digest
-            case Record.KIND_PLAN:
-                engine.publish(Step({}, data))
-                state_digest = record.state_digest
-            case Record.KIND_REPORTS:
-                engine.receive(untagged(decode_reports(data)))
-            case Record.KIND_SEAL:
-                engine.seal()
-            case Record.KIND_RELEASE:
-                engine.publish(Step({}, decode_release(data)))
-            case Record.KIND_FAILURE:
-                return LdpError(data.decode())
-    if state_digest and engine.release is None:
-        if digest(state := log.blob(STATE, number)) != state_digest:
-            raise StoreError(f"the state of {engine.study.name!r} is altered")
-        engine.state = decode_state(state)
-    return None
+@contextmanager
+def _one_writer(store: Path) -> Iterator[None]:
+    """Before 3.51.3, SQLite can lose commits if one connection writes while another checkpoints.
 
-
-@dataclass(frozen=True)
-class StoredJournal(Journal):
-    """Each method is one transaction, on disk when it returns."""
-
-    store: Store
-    study: int
-
-    def add_reports(self, tagged: Sequence[Reports]) -> Checkpoint:
-        with self.store.log(write=bool(tagged)) as log:
-            for batch in tagged:
-                record = self._record(Record.KIND_REPORTS, batch.round, len(batch.members))
-                log.append(record, encode_reports(batch))
-            return log.tip()
-
-    def add_seal(self, engine: Engine) -> None:
-        self._append(self._record(Record.KIND_SEAL, len(engine.rounds)), b"")
-
-    def add_failure(self, engine: Engine, reason: str) -> None:
-        self._append(self._record(Record.KIND_FAILURE, len(engine.rounds)), reason.encode())
-
-    def add_step(self, engine: Engine, step: Step) -> None:
-        if isinstance(outcome := step.outcome, Release):
-            record = self._record(Record.KIND_RELEASE, len(engine.rounds), len(outcome.edges))
-            self._append(record, encode_release(outcome))
-            return
-        plan, state = decode_plan(outcome, engine.study.nodes), encode_state(step.state)
-        record = self._record(Record.KIND_PLAN, plan.round, int(plan.asked.sum()))
-        record.charged, record.state_digest = (
-            engine.accountant.after(plan).edge_loss(),
-            digest(state),
-        )
-        with self.store.log(write=True) as log:
-            log.tables.execute("REPLACE INTO states VALUES (?, ?)", [self.study, state])
-            log.append(record, outcome)
-
-    def _record(self, kind: Record.Kind, round_number: int, count: int = 0) -> Record:
-        return Record(kind=kind, study=self.study, round=round_number, count=count)
-
-    def _append(self, record: Record, data: bytes) -> None:
-        with self.store.log(write=True) as log:
-            log.append(record, data)
+    It checkpoints within a commit, but after letting the next writer in. This lock covers both.
+    """
+    descriptor = os.open(store.with_name("write.lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

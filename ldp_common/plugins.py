@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
@@ -169,11 +170,20 @@ def _run_file(path: str, source: bytes) -> ModuleType:
 def _code_of(target: Any) -> bytes:
     if not getattr(target, "__closure__", None):  # or its source is not all that it is
         with suppress(OSError, TypeError):  # typed at a prompt, or not a plain function
-            return inspect.getsource(target).encode()
+            return f"{inspect.getsource(target)}{_constants_of(target)}".encode()
     try:
         return _dumps(target)
     except (TypeError, pickle.PicklingError):  # it can still run in this process
         return repr(target).encode()
+
+
+def _constants_of(target: Any) -> list[object]:
+    """A function's defaults, and the numbers and strings that it reads from its module."""
+    if not inspect.isfunction(target):
+        return []
+    read = [value for _, value in sorted(inspect.getclosurevars(target).globals.items())]
+    values = [*(target.__defaults__ or ()), *(target.__kwdefaults__ or {}).values(), *read]
+    return [value for value in values if isinstance(value, Number | str)]
 
 
 def _dumps(value: object) -> bytes:

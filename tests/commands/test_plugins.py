@@ -114,6 +114,16 @@ def test_a_closure_can_be_pickled_and_its_edges_are_put_in_order():
     assert (result["method"], result["edges"], result["epsilon_edge"]) == ("idea", 2, 1)
 
 
+def test_a_functions_digest_follows_the_values_that_it_reads(monkeypatch):
+    def digests(share):
+        monkeypatch.setitem(globals(), "QUICK", share)
+        functions = lambda *_: share, lambda *_, share=share: share, lambda *_: QUICK
+        return [find_method(function).digest for function in functions]
+
+    assert digests(0.1) == digests(0.1)
+    assert set(digests(0.1)).isdisjoint(digests(0.2))
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [

@@ -12,7 +12,8 @@ from ldp_client.core.epsilon import UNIT
 from ldp_server.engine.contract import Setting
 from ldp_server.graphs.edges import adjacency, degrees_of
 from ldp_server.graphs.pairs import pair_count
-from simulator.central import CENTRAL_METHODS, der, hrg, privgraph
+from ldp_server.graphs.triangles import count_triangles
+from simulator.central import CENTRAL_METHODS, cagmdp, der, hrg, privgraph
 from simulator.central.contract import Labels
 from simulator.central.generators.havel_hakimi import havel_hakimi
 from simulator.metrics.agreement import adjusted_rand
@@ -46,6 +47,10 @@ def test_havel_hakimi_realises_every_small_sequence_that_has_a_graph():
         found = degrees_of(havel_hakimi(degrees), 6)
         assert (found <= degrees).all()
         assert (found == degrees).all() == nx.is_graphical(degrees.tolist())
+
+
+def test_havel_hakimi_breaks_ties_as_networkx_does_and_so_packs_cliques():
+    assert count_triangles(havel_hakimi(np.full(40, 3)), 40) == 40
 
 
 def assortativity(edges):
@@ -142,6 +147,22 @@ def test_der_splits_a_region_at_the_border_of_its_dense_part():
     assert max(len(quarter.edges) / quarter.cells for quarter in quarters) == 1
 
 
+def test_der_makes_a_regions_quarters_add_up_to_its_own_count():
+    assert der._summing_to(100, [50, 50, 30, -40]) == pytest.approx([40, 40, 20, 0])
+
+
+def test_cagmdp_rebuilds_the_triangles_inside_communities_and_those_across(monkeypatch):
+    graph, blocks = planted([0.6] * 20, 15, across=0.003)
+    # Half of the cliques lie in one community, and the others straddle the two.
+    sides = np.where(blocks < 10, blocks, np.arange(graph.nodes)) % 2
+    monkeypatch.setattr(cagmdp, "private_communities", lambda *_: sides)
+    true, found = (
+        [count_triangles(part, graph.nodes) for part in (e, e[np.equal(*sides[e].T)])]
+        for e in (graph.edges, release_of("cagmdp", graph, 1000).edges)
+    )
+    assert found == pytest.approx(true, rel=0.1)
+
+
 def test_der_favours_true_edges_within_a_leaf():
     edges = release_of("der", BLOCKY, 12).edges
     assert adjacency(BLOCKY.edges, BLOCKY.nodes)[*edges.T].mean() > 0.5
@@ -169,9 +190,11 @@ def test_the_autoencoder_needs_both_its_neighbour_sums_and_its_gradients(
     assert (share_inside(release_of("dpgvae", BLOCKY, 30).edges) > 0.75) == (stage is None)
 
 
-def test_the_discriminator_changes_what_is_learnt(dpggan):
-    with_it, without = (release_of(name, BLOCKY, 30).edges for name in ("dpggan", "dpgvae"))
-    assert not np.array_equal(with_it, without)
+def test_the_discriminator_and_the_prior_each_change_what_is_learnt(monkeypatch, dpggan):
+    plain = release_of("dpgvae", BLOCKY, 30).edges
+    assert not np.array_equal(release_of("dpggan", BLOCKY, 30).edges, plain)
+    monkeypatch.setattr(dpggan, "PRIOR_DEVIATION", 0.01)
+    assert not np.array_equal(release_of("dpgvae", BLOCKY, 30).edges, plain)
 
 
 def test_the_discriminator_alone_leads_a_generator_to_the_true_neighbourhoods(dpggan):

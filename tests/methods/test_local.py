@@ -51,6 +51,11 @@ def test_ldpgens_second_round_sharpens_the_groups_of_its_first():
     assert purity(engine.release.communities) > purity(first) + 0.02 > 0.8
 
 
+def test_ldpgens_degrees_are_as_good_as_its_first_rounds_alone():
+    errors = release_of("ldpgen", SOCIAL, 4).degrees - degrees_of(SOCIAL.edges, SOCIAL.nodes)
+    assert errors.var() < 2 * 1.84  # two counts, each with the noise of an epsilon of 1
+
+
 def test_dgg_packs_like_degrees_into_dense_blocks():
     assert local_clustering(release_of("dgg", SOCIAL, 4).edges, SOCIAL.nodes).mean() > 0.15
 

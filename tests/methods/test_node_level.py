@@ -170,6 +170,37 @@ def test_node_curator_keeps_the_clustering(density, size):
     assert found == pytest.approx(true, abs=0.05)
 
 
+def test_node_curator_gives_low_degrees_more_clustering_and_invents_no_assortativity():
+    edges = release_of("node-curator", SOCIAL, 4).edges
+    degrees, clustering = degrees_of(edges, 3000), local_clustering(edges, 3000)
+    assert abs(np.corrcoef(degrees[edges].ravel(), degrees[edges[:, ::-1]].ravel())[0, 1]) < 0.1
+    low, high = (
+        clustering[(degrees > 3) & (degrees < 9)],
+        clustering[(degrees > 15) & (degrees < 25)],
+    )
+    assert low.mean() > 1.2 * high.mean()
+
+
+def test_clustering_seen_at_high_degrees_is_raised_for_lower_ones():
+    degrees, rng = degrees_of(SOCIAL.edges, 3000), np.random.default_rng(0)
+    targets = node_curator._clustering(SOCIAL.edges, degrees, UNIT, stream(), rng)
+    assert targets[degrees == 10].mean() > 1.3 * targets[degrees == 40].mean() > 0
+
+
+def test_label_counts_that_noise_could_explain_are_replaced_by_the_labels_shares():
+    weights = np.array([1, 1, 2])
+    assert node_curator._shrunk(np.array([130, 70, 200]), weights, 1e4, 400).tolist() == [
+        100,
+        100,
+        200,
+    ]
+    assert node_curator._shrunk(np.array([130, 70, 200]), weights, 0, 400).tolist() == [
+        130,
+        70,
+        200,
+    ]
+
+
 def test_shards_keep_the_degrees_and_the_clustering_and_are_joined(monkeypatch):
     whole = release_of("node-curator", SOCIAL, 4).edges
     monkeypatch.setattr(node_curator, "SHARD_NODES", 1200)

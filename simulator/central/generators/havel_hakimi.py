@@ -15,23 +15,25 @@ from ldp_server.graphs.edges import simple_edges
 def havel_hakimi(degrees: Ints) -> Ints:
     """A graph with exactly these degrees, if there is one. Otherwise some ends stay free."""
     order = np.argsort(degrees, kind="stable")
-    return simple_edges(*order[_join_ascending(degrees[order].astype(np.int64))].T)
+    return simple_edges(*_join(order, degrees[order].astype(np.int64)).T)
 
 
 @kernel
-def _join_ascending(free: Indices) -> Pairs:
-    """Among nodes with equally many free ends the first are taken, which keeps `free` sorted."""
+def _join(nodes: Indices, free: Indices) -> Pairs:
+    """`free` ascends. Ties go to the nodes that were joined last, as in the usual stable sort."""
     edges, count = np.empty((free.sum() // 2, 2), np.int64), 0
-    for node in range(len(free) - 1, 0, -1):
-        others = free[:node]
-        start = max(node - free[node], np.searchsorted(others, 1))
-        if start >= node:
+    for top in range(len(free) - 1, 0, -1):
+        others = free[:top]
+        start = max(top - free[top], np.searchsorted(others, 1))
+        if start >= top:
             break
         first_tied = np.searchsorted(others, others[start])
         past_tied = np.searchsorted(others, others[start] + 1)
-        for place in range(start, node):
+        for place in range(start, top):
+            # A tied node first moves to the front of its run, which keeps `free` sorted.
             other = place if place >= past_tied else first_tied + place - start
-            edges[count, 0], edges[count, 1] = other, node
+            nodes[other], nodes[place] = nodes[place], nodes[other]
+            edges[count, 0], edges[count, 1] = nodes[other], nodes[top]
             free[other] -= 1
             count += 1
     return edges[:count]

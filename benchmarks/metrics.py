@@ -1,4 +1,4 @@
-"""Time the metrics beside their peers, and check the edge guess on outputs whose risk is known.
+"""Time the metrics beside their peers, and run the attacks on releases of the default method.
 
     python benchmarks/metrics.py DATA [--large]
 
@@ -11,6 +11,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -19,18 +20,21 @@ from common import (
     finish,
     parser_for,
     show_heading,
+    show_row,
 )
 
 from ldp_common.arrays import Ints
-from ldp_server.graphs.edges import adjacency, simple_edges
+from ldp_server.graphs.edges import simple_edges
 from simulator.files import read_graph, read_labels
 from simulator.graph import Graph
 from simulator.metrics import Evaluator, profile
-from simulator.metrics.edge_guessing import EdgeGuessing, guess_bound
 from simulator.metrics.paths import sample_sources
-from simulator.runs.input_graph import in_roster_order
+from simulator.runs.input_graph import InputGraph, in_roster_order
+from simulator.runs.options import RunOptions
+from simulator.runs.synthesis import run_method
 from simulator.social import social_graph
 
+ATTACKED, SEED = (2, 6), 1000
 LEAD = 2  # over the faster peer
 TASK_SECONDS = 30  # for Facebook
 
@@ -99,25 +103,22 @@ def million() -> None:
     print(f"| structure of a random one as large | {cpu_seconds(profile, random, nodes):.0f} |")
 
 
-def known_risks(edges: Ints, nodes: int) -> None:
-    rng, original = np.random.default_rng(0), profile(edges, nodes)
-    flips = rng.random((nodes, nodes)) > guess_bound(2)
-    noisy = np.argwhere(np.triu(adjacency(edges, nodes).toarray().astype(bool) ^ flips, 1))
-    blocks = original.communities[edges] @ [nodes, 1]
-    shuffled = np.lexsort((rng.random(len(edges)), blocks))
-    rewired = simple_edges(edges[np.argsort(blocks), 0], edges[shuffled, 1])
-    guessing = EdgeGuessing(edges, original)
-    show_heading("output for Facebook", "`edge_guess`", "bound", "`edge_inference`")
-    for title, output, epsilon in [
-        ("A copy", edges, math.inf),
-        ("Randomised response, epsilon 2", noisy, 2),
-        ("Rewired at random, keeping true degrees and communities", rewired, math.inf),
-    ]:
-        scores = guessing.scores(output, profile(output, nodes), epsilon)
-        bound = "none" if epsilon == math.inf else f"{scores['edge_guess_bound']:.3f}"
-        print(
-            f"| {title} | {scores['edge_guess']:.3f} | {bound} | {scores['edge_inference']:.3f} |"
-        )
+def attacks(name: str, graph: Graph, labels: Ints | None) -> None:
+    """On releases of the default method, beside chance and the true graph."""
+
+    def released(epsilon: float, edges: Ints) -> Ints:
+        options = RunOptions(epsilon=epsilon, seed=SEED, transport="memory")
+        return run_method(InputGraph(name, Graph(graph.names, edges)), options).release.edges
+
+    evaluator, columns = Evaluator(graph.edges, graph.nodes, "risk", labels), []
+    for epsilon in ATTACKED:
+        method = partial(released, epsilon)
+        columns.append(evaluator.evaluate(method(graph.edges), epsilon, rerun=method).scores)
+    show_heading(name, "chance", *(f"ε = {epsilon}" for epsilon in ATTACKED), "true graph")
+    for attack, true in evaluator.baseline.items():
+        if (chance := evaluator.baseline.get(f"{attack}_chance")) is not None:
+            figures = chance, *(scores[attack] for scores in columns), true
+            show_row(f"`{attack}`", *(f"{figure:.3f}" for figure in figures))
 
 
 def main() -> None:
@@ -126,12 +127,13 @@ def main() -> None:
     options = parser.parse_args()
     names = "facebook", "lastfm", "github", "web-notredame"
     graphs = {name: read_graph(options.data / f"{name}.edges.gz").graph for name in names}
-    missed = list(structure({name: in_roster_order(graph) for name, graph in graphs.items()}))
-    facebook, lastfm = graphs["facebook"], graphs["lastfm"]
-    missed += tasks(facebook, lastfm, read_labels(options.data / "lastfm.labels.gz", lastfm.names))
+    graphs = {name: in_roster_order(graph) for name, graph in graphs.items()}
+    missed, lastfm = list(structure(graphs)), graphs["lastfm"]
+    labels = read_labels(options.data / "lastfm.labels.gz", lastfm.names)
+    missed += tasks(graphs["facebook"], lastfm, labels)
     if options.large:
         million()
-    known_risks(facebook.edges, facebook.nodes)
+    attacks("LastFM", lastfm, labels)
     finish(missed)
 
 

@@ -164,17 +164,19 @@ def _vote(votes: sp.csr_array, favourites: Ints) -> Ints:
 def participation_scores(truth: Profile, synthetic: Measured) -> Scores:
     """How well a member's released degree shows whether it has any edges, as an AUROC.
 
-    The method is run again without the edges of a few members. Their degrees in the two releases
-    are compared: all of them, and the thirds with the lowest and the highest true degrees.
+    The method is run again without the edges of a few members, who are then told from the others:
+    from all, and from the thirds with the fewest and the most contacts. Both kinds are read from
+    that one release, so a method that only shows the number of edges scores chance.
     """
     linked = np.flatnonzero(truth.degrees)
-    if synthetic.rerun is None or len(linked) < 2 * FEWEST_PROBES:
-        return {}
     count = int(np.clip(PROBE_SHARE * len(linked), FEWEST_PROBES, MOST_PROBES))
-    probes = np.random.default_rng(0).choice(linked, count, replace=False)
-    probes = probes[np.argsort(truth.degrees[probes], kind="stable")]
-    others = truth.edges[~np.isin(truth.edges, probes).any(axis=1)]
-    present, absent = synthetic.profile.degrees, degrees_of(synthetic.rerun(others), truth.nodes)
-    low, _, high = np.array_split(probes, 3)
-    groups = {"participation": probes, "participation_low": low, "participation_high": high}
-    return {name: auroc(present[group], absent[group]) for name, group in groups.items()}
+    absent = np.random.default_rng(0).permutation(linked)[:count]
+    edges = truth.edges[~np.isin(truth.edges, absent).any(axis=1)]
+    degrees = degrees_of(edges, truth.nodes)
+    present = np.argsort(degrees, kind="stable")[np.count_nonzero(degrees == 0) :]
+    if synthetic.rerun is None or len(present) < FEWEST_PROBES:
+        return {}
+    released = degrees_of(synthetic.rerun(edges), truth.nodes)
+    low, _, high = np.array_split(present, 3)
+    groups = {"participation": present, "participation_low": low, "participation_high": high}
+    return {name: auroc(released[group], released[absent]) for name, group in groups.items()}

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ldp_server.graphs.edges import simple_edges
-from simulator.metrics import METRICS, Evaluator
+from simulator.metrics import METRICS, Evaluator, profile
+from simulator.metrics.attacks import participation_scores
+from simulator.metrics.structure import Measured
 from simulator.social import planted_graph
 
 NODES = 400
@@ -36,6 +40,14 @@ def test_a_graph_that_ignores_the_truth_scores_chance(evaluator, size):
     for name in scores.keys() & ATTACKS:
         chance = evaluator.baseline[f"{name}_chance"]
         assert chance - 0.08 < scores[name] < chance + 0.04, name
+
+
+def test_a_release_of_the_edge_count_alone_shows_nobodys_participation():
+    graph = planted_graph(4000, 0, 10)[0]
+    original, rng = Measured(profile(graph.edges, 4000)), np.random.default_rng(0)
+    ten_times = replace(original, rerun=lambda e: rng.integers(4000, size=(10 * len(e), 2)))
+    scores = participation_scores(original.profile, ten_times)
+    assert list(scores.values()) == pytest.approx([0.5] * 3, abs=0.05)
 
 
 def test_reidentification_uses_structure_where_degrees_are_blurred(evaluator):

@@ -11,7 +11,7 @@ from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.queries.answer import release_of
 from ldp_server.queries.screening import Screened, screened_counts
-from ldp_server.queries.totals import UNKNOWN, Total, scoped_total
+from ldp_server.queries.totals import UNKNOWN, Total, most_precise, scoped_total, total_of
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
@@ -36,17 +36,19 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
         total = scoped_total(own, whole, sizes[a], covered[a] / sizes[a])
         return total * ((sizes[b] - same) / (covered[b] - same))
 
+    if names is None:
+        edges = most_precise(ends(0, 0, 0.5), total_of(*found.claims, setting.nodes) / 2)
+        estimate = edges.estimate("edges", pair_count(setting.nodes))
+        return state, release_of([estimate], setting, found.contradicted)
     for a, b in combinations_with_replacement(range(len(sizes)), 2):
         if a == b:
-            name = "edges" if names is None else f"within {names[a]}"
-            estimates.append(ends(a, a, 0.5).estimate(name, pair_count(sizes[a])))
+            estimates.append(ends(a, a, 0.5).estimate(f"within {names[a]}", pair_count(sizes[a])))
             continue
-        assert names is not None
         # Weights from the sizes alone: ones from the counts would bias the result.
         weight = sizes[b] / (sizes[a] + sizes[b])
         between = ends(a, b, weight) + ends(b, a, 1 - weight)
         if not (math.isfinite(between.variance) or found.suspects.any()):
-            between = min(ends(a, b, 1), ends(b, a, 1), key=lambda total: total.variance)
+            between = most_precise(ends(a, b, 1), ends(b, a, 1))
         estimates.append(
             between.estimate(f"between {names[a]} and {names[b]}", sizes[a] * sizes[b])
         )

@@ -49,6 +49,12 @@ class Screened:
     links: Floats  # the same for contacts who are suspects
     link_noise: Floats
 
+    @property
+    def claims(self) -> tuple[Floats, float]:
+        """The degrees that `members` gave in round 1, and their variance. They are noisier than
+        the counts, but include contacts who never joined, so they win if many are silent."""
+        return claims_of(self.first_round)[self.members], noise_variance(self.first_round.question)
+
 
 def screened_counts(
     setting: Setting,

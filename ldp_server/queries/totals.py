@@ -57,6 +57,10 @@ class Total:
 UNKNOWN = Total(0.0, math.inf)
 
 
+def most_precise(*totals: Total) -> Total:
+    return min(totals, key=lambda total: total.variance)
+
+
 def total_of(values: Floats | Ints, noise: Noise, asked: int) -> Total:
     """The sum over `asked` members, from some whose values have noise of this variance."""
     return scoped_total((values, noise), (values, noise), asked, 1)

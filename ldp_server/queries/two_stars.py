@@ -10,7 +10,7 @@ from ldp_common.arrays import Floats
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.queries.answer import release_of
 from ldp_server.queries.screening import Screened, screened_counts
-from ldp_server.queries.totals import UNKNOWN, scoped_total
+from ldp_server.queries.totals import UNKNOWN, most_precise, scoped_total, total_of
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
@@ -28,6 +28,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
             (stars, variances), (stars + as_end, variances), nodes, covered / nodes
         )
         total *= math.comb(nodes - 1, 2) / math.comb(covered - 1, 2)
+    total = most_precise(total, total_of(*stars_at(*found.claims), nodes))
     estimate = total.estimate("two-stars", 3 * math.comb(nodes, 3))
     return state, release_of([estimate], setting, found.contradicted)
 

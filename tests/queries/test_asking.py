@@ -134,7 +134,7 @@ async def test_a_deployed_query_draws_on_the_ledgers_of_studies(deployment, caps
         query("--study more --ask triangles --epsilon 1 --deadline 0.2s")
         with pytest.raises(BudgetError, match=r"costs up to 1, but only 0\.5"):
             await devices[0].take_part("more", NAMES)
-        assert await asyncio.to_thread(query, "--study more --wait") == 1
+        assert await asyncio.to_thread(query, "--study more") == 1
     assert "budgets do not cover" in capsys.readouterr().err
     assert [device.status()["spent"] for device in devices] == [31] * 4
     assert server.main(["export", "home", "--study", "q", "--out", "q.edges"]) == 1

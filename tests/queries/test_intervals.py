@@ -95,6 +95,7 @@ def test_without_noise_the_answer_is_exact(statistic):
         ("small", "triangles", 2, 0, 0),
         ("small", "triangles", 6, 0, 0.2),
         ("hubs", "groups", 4, 0, 0),
+        ("hubs", "edges", 4, 0, 0.3),
         ("hubs", "two-stars", 4, 0, 0),
         ("hubs", "assortativity", 3, 0, 0),
         ("hubs", "triangles", 2, 0, 0),

@@ -11,8 +11,9 @@ from typing import Any
 import networkx as nx
 
 from ldp_common.errors import InputError
+from ldpgraph.tables import frame_as_file, from_arrays, is_file, is_frame
 from simulator import files, social
-from simulator.files.convert import Nodes, by_name, frame_as_file, from_arrays, is_file, is_frame
+from simulator.files.convert import Nodes, by_name
 from simulator.files.labels import Labels, labels_in, match_labels, read_roster
 from simulator.files.reading import Hints, Reading
 from simulator.files.storage import Readable, name_of

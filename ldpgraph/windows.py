@@ -11,7 +11,7 @@ import networkx as nx
 from ldp_common.errors import InputError
 from ldpgraph.graphs import members_of
 from ldpgraph.studies import graph_of
-from simulator.files.convert import frame_as_file, is_file, is_frame
+from ldpgraph.tables import frame_as_file, is_file, is_frame
 from simulator.files.reading import pairs_of_names
 from simulator.files.timed import Events, Times, read_events
 from simulator.runs.options import RunOptions

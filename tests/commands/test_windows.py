@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import ldpgraph
 from ldp_common.errors import InputError
 from simulator.files.timed import read_events
 from tests.commands.helpers import files_in
@@ -50,6 +52,13 @@ def test_dates_count_however_they_are_written(cli, boundaries):
     Path("rows.txt").write_text("".join(rows))
     assert "Ignored 1 of the 6" in cli(f"{WINDOWS} --boundaries {boundaries} --epsilon 90").out
     assert edges_in("window-1") == [f"ana-{name}" for name in names[:5]]
+
+
+def test_python_takes_rows_a_frame_or_a_file():
+    frame = pd.DataFrame(ROWS, columns=["from", "to", "time"])
+    for events in ROWS, frame, "rows.txt":
+        (graph,) = ldpgraph.synthesise_windows(events, "names.txt", [15, 30], 90, "rr", seed=1)
+        assert (len(graph), sorted(graph["ana"])) == (6, ["ben", "cho"])
 
 
 def test_whether_there_is_a_result_does_not_show_that_a_row_was_in_time(cli):

@@ -152,6 +152,9 @@ def _json_rows(text: str) -> list[list[str]]:
 
 def _header(rows: list[list[str]]) -> list[str]:
     """The row with a heading for names, if only titles are above it."""
+    above_numbers = len(rows) > 3 and all(len(row) == 1 and row[0].isdecimal() for row in rows[1:])
+    if above_numbers and len(rows[0]) == 1 and not re.search(r"\d", rows[0][0]):
+        return rows[0]
     below_word = False  # which is a title only above a wider row
     for row in filter(None, rows[: MAX_TITLE_ROWS + 1]):
         if any(map(is_names, row)) and (len(row) > 1 or not below_word):

@@ -32,7 +32,9 @@ def _test(pattern: str) -> Callable[[str], bool]:
     return lambda heading: bool(matches(column_key(heading)))
 
 
-is_names = _test(f"(?:full|screen|display|unique)?{_NODE}{{1,2}}s?|label|roster")
+is_names = _test(
+    f"(?:full|screen|display|unique)?{_NODE}{{1,2}}(?:s|no|number)?|login|label|roster"
+)
 is_people = _test(f"{_PERSON}s?(?:id|name)?")
 is_things = _test(f"{_THING}s?(?:id|name|title)?")
 # A bare `start` and `end` are as often times, so they are left to the values below them.

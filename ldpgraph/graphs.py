@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -106,13 +106,12 @@ def as_input_graph(
     nodes = nodes if members is None else members
     found = replace(found, originals=[nodes.get(name, name) for name in found.graph.names])
     if labels is not None:
-        declared = label_set.split(",") if isinstance(label_set, str) else label_set
+        declared = None if label_set is None else _label_set(label_set)
         held = _labels(labels, graph, found, label_column, encoding)
-        if declared is not None and (is_file(labels) or is_frame(labels)):
-            by_text = by_name(declared := list(declared))
-            values = [by_text.get(str(value), value) for value in held.values]
-            held = held._replace(values=values)
-        found = found.labelled(held, None if declared is None else list(declared))
+        if declared is not None:  # A file's labels are text, whatever the set holds.
+            by_text = by_name(declared)
+            held = held._replace(values=[by_text.get(str(x), x) for x in held.values])
+        found = found.labelled(held, declared)
     if public_labels is not None:
         column = label_column if labels is None else None
         found = found.publicly_labelled(_labels(public_labels, graph, found, column, encoding))
@@ -121,6 +120,8 @@ def as_input_graph(
 
 def members_of(roster: Any, nodes: Sequence[str], encoding: str | None = None) -> Nodes:
     """From a file, a table of nodes or any collection of them."""
+    if is_frame(roster) and roster.shape[1] == 1 and roster.index.dtype.kind == "i":
+        roster = roster.iloc[:, 0]
     if is_file(roster) or is_frame(roster):
         file = frame_as_file(roster) if is_frame(roster) else roster
         return by_name(read_roster(file, encoding, nodes))
@@ -134,6 +135,14 @@ def _from_networkx(graph: nx.Graph) -> Reading:
     reading = files.from_networkx(graph)
     stamp = graph.graph.get(_ROSTER_HASH)
     return replace(reading, declared=bool(stamp) and stamp == _roster_hash(reading.graph.names))
+
+
+def _label_set(labels: Any) -> list[Hashable]:
+    if not isinstance(labels, Iterable):
+        raise InputError(f"label_set must list the labels, and is {labels!r}")
+    if isinstance(labels, Set):  # whose order can depend on how it was filled
+        return sorted(labels, key=repr)
+    return labels.split(",") if isinstance(labels, str) else list(labels)
 
 
 def _labels(

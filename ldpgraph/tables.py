@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -30,9 +30,10 @@ def is_frame(source: object) -> bool:
 
 
 def frame_as_file(frame: Any) -> io.StringIO:
-    """As CSV, with its index if that is more than row numbers."""
+    """As CSV, with its index and its header if they are more than numbering."""
     has_index = frame.index.name is not None or frame.index.dtype.kind != "i"
-    return io.StringIO(frame.to_csv(index=has_index))
+    has_header = frame.columns.dtype.kind != "i"
+    return io.StringIO(frame.to_csv(index=has_index, header=has_header))
 
 
 def from_arrays(data: Any, hints: Hints) -> tuple[Reading, Nodes]:
@@ -72,7 +73,7 @@ def _from_adjacency_frame(frame: Any, hints: Hints) -> tuple[Reading, Nodes]:
 def _as_array(data: Any) -> Any:
     if hasattr(data, "__array__"):
         rows = np.asarray(data)
-    elif isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+    elif isinstance(data, Iterable) and not isinstance(data, dict | bytes):
         listed = list(data)
         if not all(isinstance(row, tuple | list | np.ndarray) for row in listed):
             raise InputError("each edge must be a tuple or a list of two nodes")

@@ -37,10 +37,9 @@ def synthesise_windows(
     """
     settings = RunOptions(method, epsilon, seed=seed, transport="memory")
     windows = Windows(list(map(str, boundaries)), settings)
-    if is_frame(events):
-        found = read_events(frame_as_file(events), True, time_column, columns)
-    elif is_file(events):
-        found = read_events(events, None, time_column, columns)
+    if is_frame(events) or is_file(events):
+        file = frame_as_file(events) if is_frame(events) else events
+        found = read_events(file, None, time_column, columns)
     else:
         found = _events(events)
     named = members_of(roster, found.names)

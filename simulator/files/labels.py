@@ -110,7 +110,7 @@ def match_labels(label_of: Mapping[str, Hashable], names: Sequence[str], entry: 
     }
     strangers = [name for name in label_of if name not in members]
     why = near_misses(strangers, names)
-    if len(strangers) == len(label_of):
+    if strangers and len(strangers) == len(label_of):
         raise InputError(f"no {entry} of the labels names a member of the graph{why}")
     values = [label_of.get(name) for name in names]
     notes = look_alikes(sorted({v for v in values if isinstance(v, str)}), "labels")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Literal, TypeVar
@@ -35,6 +35,8 @@ class Hints:
     def __post_init__(self) -> None:
         if isinstance(self.columns, str):
             object.__setattr__(self, "columns", list(map(str.strip, self.columns.split(","))))
+        elif not isinstance(self.columns, Collection | None):
+            raise InputError(f"columns must be two headings or numbers, not {self.columns!r}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,7 @@ from zipfile import BadZipFile, ZipFile
 import webencodings
 
 from ldp_common.errors import InputError
-from ldp_common.files import MAX_BYTES, MIB, read_limited
-from ldp_common.files import text_of as text_of
+from ldp_common.files import MAX_BYTES, MIB, read_limited, text_of
 
 Readable: TypeAlias = str | PathLike[str] | IO[Any]
 
@@ -47,6 +46,8 @@ class Document:
     def read(cls, source: Readable, encoding: str | None = None) -> Document:
         if isinstance(source, str | PathLike):
             data = read_bytes(Path(source))
+        elif getattr(source, "closed", False):
+            raise InputError("it has been closed")
         elif isinstance(source.read(0), str):
             data, encoding = source.read(MAX_BYTES + 1).encode(errors="surrogatepass"), None
             check_unpacked(len(data), MAX_BYTES)

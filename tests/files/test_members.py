@@ -58,6 +58,10 @@ def test_lists_as_people_write_them(text):
     assert names_in(text) == ["ben", "cho"]
 
 
+def test_any_word_above_numbers_is_a_heading():
+    assert names_in("Matrikel\n7\n8\n9") == ["7", "8", "9"]
+
+
 @pytest.mark.parametrize("text", ["Lee, Ann\nDay, Bo", "a;b\nc\nd", "user1\nuser2", "[x] a\nb"])
 def test_odd_names_stay_whole(text):
     assert names_in(text) == text.split("\n")
@@ -153,6 +157,7 @@ def test_bad_labels(load, text, options, cause):
     [
         (nx.Graph(PATH), False),
         (PATH, False),
+        (nx.Graph(PATH).edges, False),
         (np.array(PATH, np.uint8).T, False),
         (np.column_stack([PATH, [0.5] * 4]), False),
         (pd.DataFrame(PATH), False),
@@ -197,6 +202,8 @@ def test_labels_from_an_attribute_or_a_table():
         (np.arange(9).reshape(3, 3), {}, "could be a matrix"),
         (nx.Graph(PATH), {"labels": "club"}, "no node has the attribute"),
         (PATH, {"labels": {0: [1]}}, "not one value"),
+        (PATH, {"labels": {0: 1}, "label_set": 5}, "must list"),
+        (PATH, {"columns": 5}, "two headings"),
         (PATH, {"roster": 5}, "collection"),
     ],
 )

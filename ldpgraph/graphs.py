@@ -142,7 +142,7 @@ def _label_set(labels: Any) -> list[Hashable]:
         raise InputError(f"label_set must list the labels, and is {labels!r}")
     if isinstance(labels, Set):  # whose order can depend on how it was filled
         return sorted(labels, key=repr)
-    return labels.split(",") if isinstance(labels, str) else list(labels)
+    return list(labels.split(",") if isinstance(labels, str) else labels)
 
 
 def _labels(

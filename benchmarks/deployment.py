@@ -26,13 +26,15 @@ import psutil
 from common import finish, show_heading, show_row, usage_of
 
 from ldp_client.transport import grpc_link
-from ldp_client.transport.rosters import decode_roster
-from ldp_client.transport.session import Session, StudyTerms, fetch_offer
+from ldp_client.transport.session import Session
 from ldp_client.transport.submissions import MemberKeys
+from ldp_client.transport.terms import StudyTerms, fetch_terms
+from ldp_server.engine.rounds import Engine
 from ldp_server.service.limits import raise_open_file_limit, rare_collections
 from ldp_server.service.storage.home import Home
 from ldp_server.service.storage.progress import progress_of
-from simulator.fleets.network import answer_calls
+from ldp_server.service.storage.replay import resume
+from simulator.fleets.network import answer_plans
 from simulator.fleets.parties import parties_of
 from simulator.fleets.population import Keys, Population
 from simulator.social import social_graph
@@ -60,7 +62,7 @@ def measured(*command: str | Path) -> Used:
 class Bench:
     home: Home
     server: psutil.Process
-    offer: StudyTerms
+    terms: StudyTerms
     keys: MemberKeys
     population: Population
     used: dict[str, Used]
@@ -68,8 +70,13 @@ class Bench:
     async def attend(self, links: AsyncExitStack) -> Session:
         card = self.home.card
         link = await links.enter_async_context(grpc_link.connect(card.address, card.authority))
-        assert await fetch_offer(link, card.public_key, "bench") == self.offer
-        return Session(link, self.offer, self.keys)
+        assert await fetch_terms(link, card.public_key, "bench") == self.terms
+        return Session(link, self.terms, self.keys)
+
+    def resumed(self) -> Engine:
+        stored = resume(self.home.store, self.terms.number)
+        assert stored
+        return stored.engine
 
     def server_used(self) -> Used:
         status = Path(f"/proc/{self.server.pid}/status").read_text()
@@ -81,25 +88,23 @@ class Bench:
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             return tables.execute(query).fetchone()[0]
 
-    def largest_value(self) -> int:
-        query = """SELECT max(size) FROM (SELECT length(data) AS size FROM data
-            UNION SELECT length(state) FROM states UNION SELECT length(member_keys) FROM studies)"""
-        with self.home.store.database.transaction() as tables:
-            return tables.execute(query).fetchone()[0]
-
     def reports(self) -> int:
         """How many were counted. Exits if any was lost."""
-        rounds = progress_of(self.home.store, self.offer).rounds
+        rounds = progress_of(self.home.store, self.terms).rounds
         if lost := sum(past.asked - past.reported for past in rounds):
             finish([f"{lost:,} reports were lost"])
         return sum(past.reported for past in rounds)
 
 
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
 @contextmanager
 def deployed(nodes: int, method: str) -> Iterator[Bench]:
     """An aggregator whose first round is open."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     with tempfile.TemporaryDirectory() as name:
         folder, roster = Path(name) / "home", Path(name) / "roster"
         roster.write_text("\n".join(f"member{number}@example.org" for number in range(nodes)))
@@ -113,15 +118,15 @@ def deployed(nodes: int, method: str) -> Iterator[Bench]:
             subprocess.Popen([SERVER, "serve", folder], stderr=subprocess.DEVNULL) as server,
         ):
             try:
-                offer, stored = home.store.offer("bench"), home.store.resume(0)
-                assert offer and stored
+                signed, stored = home.store.terms("bench"), resume(home.store, 0)
+                assert signed and stored
                 edges = social_graph(nodes, seed=0, mean_degree=10).edges
-                population = Population.of(offer.study, edges, Keys.of(0))
-                while not progress_of(home.store, offer).rounds:
+                population = Population.of(signed.study, edges, Keys.of(0))
+                while not progress_of(home.store, signed).rounds:
                     assert server.poll() is None, "the server did not start"
                     time.sleep(0.1)
                 process = psutil.Process(server.pid)
-                yield Bench(home, process, offer, stored[0].member_keys, population, used)
+                yield Bench(home, process, signed, stored.keys.members, population, used)
             finally:
                 server.terminate()
 
@@ -136,10 +141,10 @@ async def connections(bench: Bench) -> dict[str, str]:
             async with gate:
                 return await bench.attend(links)
 
-        attendances = await asyncio.gather(*(connect() for _ in parties))
+        sessions = await asyncio.gather(*(connect() for _ in parties))
         held = sum(c.status == psutil.CONN_ESTABLISHED for c in bench.server.net_connections())
         connected = bench.server_used()
-        await asyncio.gather(*map(answer_calls, attendances, parties))
+        await asyncio.gather(*map(answer_plans, sessions, parties))
         done, reports = bench.server_used(), bench.reports()
     return {
         "TLS connections held at once, losing no report": f"{held:,}",
@@ -159,13 +164,13 @@ async def connections(bench: Bench) -> dict[str, str]:
 async def ingest(bench: Bench, misses: list[str]) -> dict[str, str]:
     """Reports are made beforehand, and sent a thousand at a time on eight connections."""
     async with AsyncExitStack() as links:
-        first, *_ = attendances = [await bench.attend(links) for _ in range(8)]
-        async with aclosing(first.calls(np.array([0]))) as calls:
-            call = await anext(calls)
+        first, *_ = sessions = [await bench.attend(links) for _ in range(8)]
+        async with aclosing(first.follow([0])) as replies:
+            current = first.round_in(await anext(replies))
         lots = (
-            lot for each in parties_of(bench.population, 1000) for lot in each.answer(call.plan)
+            lot for each in parties_of(bench.population, 1000) for lot in each.answer(current.plan)
         )
-        submissions = [first.submission(call, lot) for lot in lots]
+        submissions = [first.submission(current, lot) for lot in lots]
         # The last is held back, so that no synthesis is timed.
         last, reports = submissions.pop(), 1000 * len(submissions)
         queue = iter(submissions)
@@ -175,7 +180,7 @@ async def ingest(bench: Bench, misses: list[str]) -> dict[str, str]:
                 await session.deliver(submission)
 
         started, before, stored = time.monotonic(), bench.server_used(), bench.stored_bytes()
-        await asyncio.gather(*map(send, attendances))
+        await asyncio.gather(*map(send, sessions))
         rate = reports / (time.monotonic() - started)
         seconds, stored = (
             bench.server_used().seconds - before.seconds,
@@ -194,8 +199,8 @@ async def ingest(bench: Bench, misses: list[str]) -> dict[str, str]:
 
 async def commands(bench: Bench, client: Path) -> dict[str, str]:
     """A whole study. Member 0 is a real `ldp-client`, with up to 200 contacts and no roster yet."""
-    home, terms, folder = bench.home.folder, bench.offer.terms, bench.home.folder.parent
-    names = decode_roster(bench.home.store.roster(terms.roster_digest), terms.nodes)
+    home, terms, folder = bench.home.folder, bench.terms.message, bench.home.folder.parent
+    names = bench.home.store.names(bench.terms)
     (contacts := folder / "contacts").write_text("\n".join(names[1:201]))
     invite, state, used = folder / f"{names[0]}.invite", folder / "state", bench.used
     used["`serve`, until round 1 opens"] = bench.server_used()
@@ -212,19 +217,17 @@ async def commands(bench: Bench, client: Path) -> dict[str, str]:
     [others] = parties_of(replace(bench.population, leaves_at=leaves_at), terms.nodes)
     async with AsyncExitStack() as links:
         used["device: `run`"], _ = await asyncio.gather(
-            asyncio.to_thread(measured, *run), answer_calls(await bench.attend(links), others)
+            asyncio.to_thread(measured, *run), answer_plans(await bench.attend(links), others)
         )
     used["device: `status`"] = measured(client, "status", state)
-    while progress_of(bench.home.store, bench.offer).edges is None:
+    while progress_of(bench.home.store, bench.terms).edges is None:
         time.sleep(0.2)
     used["`serve`, until the release"] = bench.server_used()
     used["`status`"] = measured(SERVER, "status", home)
     used["`export`"] = measured(SERVER, "export", home, "--study", "bench", "--out", folder / "out")
     used["`verify`"] = measured(SERVER, "verify", home)
 
-    resumed = bench.home.store.resume(terms.number)
-    assert resumed
-    plans = sum(len(past.encoded) * past.plan.asked.mean() for past in resumed[1].rounds)
+    plans = sum(len(past.encoded) * past.plan.asked.mean() for past in bench.resumed().rounds)
     return {
         name: f"{each.seconds:.2f} s, {each.megabytes:,.0f} MB" for name, each in used.items()
     } | {
@@ -232,7 +235,6 @@ async def commands(bench: Bench, client: Path) -> dict[str, str]:
         "plans that a device downloads, mean bytes": f"{plans:,.0f}",
         "roster, bytes": f"{terms.roster_bytes:,}",
         "store, bytes a member": f"{bench.stored_bytes() / terms.nodes:,.0f}",
-        "its largest value, bytes a member": f"{bench.largest_value() / terms.nodes:,.0f}",
     }
 
 

@@ -10,7 +10,7 @@ import grpc
 from ldp_client.transport.grpc_link import ChunkedLink
 from ldp_client.transport.link import SERVICE, LinkError, T
 
-_OPTIONS = [
+OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),  # or all channels to one address share a connection
     ("grpc.enable_http_proxy", 0),
     # A client on loopback needs none of these, and thousands would each pay for them.
@@ -23,7 +23,7 @@ _OPTIONS = [
 
 @asynccontextmanager
 async def connect(port: int) -> AsyncIterator[GrpcioLink]:
-    async with grpc.aio.insecure_channel(f"ipv4:127.0.0.1:{port}", _OPTIONS) as channel:
+    async with grpc.aio.insecure_channel(f"ipv4:127.0.0.1:{port}", OPTIONS) as channel:
         try:
             yield GrpcioLink(channel)
         except grpc.aio.AioRpcError as error:

@@ -22,6 +22,7 @@ from ldp_server.service import daemon
 from ldp_server.service.grpc_service import _Service
 from ldp_server.service.storage.aggregator import StoredAggregator
 from ldp_server.service.storage.home import Home
+from tests.deploy.harness import WAVES
 
 folder, kills_wanted = Path(sys.argv[1]), int(sys.argv[2])
 rng = random.Random(0)
@@ -66,6 +67,16 @@ def arm(side, fuse):
     _Service._send = around(_Service._send, "download")
 
 
+def method_of(study):
+    """Devices stay for one study, and come and go in the next."""
+    return ["ldpgen", "waves"][int(study[1:]) % 2]
+
+
+async def visit_until_done(device, study, contacts):
+    while (await device.visit(contacts, study))[0].come_back is not None:
+        await asyncio.sleep(0.1)
+
+
 def spawn(name, study):
     side = "device" if name else "aggregator"
     fuse, contacts = rng.randint(1, 12 if name else 24), rng.sample(names, 2)
@@ -73,7 +84,9 @@ def spawn(name, study):
         return child
     try:
         arm(side, fuse)
-        if name:
+        if name and method_of(study) == "waves":
+            asyncio.run(visit_until_done(api.Device(folder / name), study, contacts))
+        elif name:
             asyncio.run(api.Device(folder / name).take_part(study, contacts))
         else:
             asyncio.run(daemon.serve(Home(folder / "home"), daemon.ServerOptions()))
@@ -85,7 +98,7 @@ def spawn(name, study):
 
 def run_study(study, kills):
     with Home(folder / "home") as home:
-        home.store.start(study, "ldpgen", 2_000_000, 600)
+        home.store.start(study, method_of(study), 2_000_000, 600, min_turnout=1)
     running = {spawn(name, study): name for name in [None, *names]}
     try:
         while any(running.values()):
@@ -103,10 +116,11 @@ def run_study(study, kills):
 
 
 names = sorted(path.stem for path in folder.glob("*.invite"))
+PROTOCOLS["waves"], api.VISIT_SECONDS = WAVES, 600
 api.FIRST_PAUSE = api.LONGEST_PAUSE = 0.05
 PROTOCOLS["ldpgen"].load()
 kills, studies = Counter(), 0
-while min(kills[True], kills[False]) < kills_wanted:
+while min(kills[True], kills[False]) < kills_wanted or studies < 2:
     run_study(f"s{studies}", kills)
     studies += 1
 print(studies)

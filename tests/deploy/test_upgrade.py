@@ -1,9 +1,9 @@
 """Stored data outlives an upgrade.
 
 Release 0.1.0 wrote both archives. Do not make them again with later code: a change that fails here
-needs a migration. One holds a store and ledgers stopped in round 5 of cascade, on a ring of 64, where
-two devices had stored their reports but not sent them. The other holds a whole aggregator and four
-devices after a study of four mutual contacts, which `dev` never joined.
+needs a migration. One holds a store and ledgers stopped in round 5 of cascade, on a ring of 64,
+where two devices had stored their reports but not sent them. The other holds a whole aggregator and
+four devices after a study of four mutual contacts, which `dev` never joined.
 """
 
 import asyncio
@@ -76,7 +76,7 @@ async def test_a_study_stopped_by_the_first_release_is_finished(tmp_path, monkey
         assert all(0 < device.status()["spent"] <= 1 for device in devices)
         verify(deployment.store, devices[0].ledger.checkpoints())
         deployment.export(tmp_path / "out")
-    assert len((tmp_path / "out").read_text().splitlines()) == progress.edges > 0
+    assert (tmp_path / "out").read_text().count("\t") == progress.edges > 0
 
 
 def test_a_read_only_copy_is_read_unchanged_and_names_only_those_who_joined(tmp_path, monkeypatch):

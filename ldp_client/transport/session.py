@@ -67,11 +67,13 @@ class Session:
     ) -> AsyncGenerator[Reply, None]:
         """Each plan for these members, and the end. A plan not added to `skip` may come again."""
         steps, tag = steps_of(members) if len(members) > 1 else [], b""
-        credential = self._credential(members[0])
+        credential = Credential(self.keys.joint_key(members), self.terms.digest)
 
         def encode() -> bytes:
             nonlocal tag
-            visit = self._visit(members[0], Request(skip=sorted(skip), member_steps=steps))
+            visit = self._visit(
+                credential, members[0], Request(skip=sorted(skip), member_steps=steps)
+            )
             tag = visit.tag
             return visit.SerializeToString()
 
@@ -104,12 +106,8 @@ class Session:
             raise kind(f"the aggregator refused the report: {receipt.refusal!r}")
         return receipt
 
-    def _credential(self, member: int | None) -> Credential:
-        key = self.keys.key_of(self.keys.first if member is None else member)
-        return Credential(key, self.terms.digest)
-
-    def _visit(self, member: int | None, request: Request) -> Visit:
-        credential, encoded = self._credential(member), request.SerializeToString()
+    def _visit(self, credential: Credential, member: int | None, request: Request) -> Visit:
+        encoded = request.SerializeToString()
         visit = Visit(study=self.terms.number, request=encoded, tag=credential.tag(encoded))
         if member is None:
             visit.handle = credential.handle
@@ -118,8 +116,10 @@ class Session:
         return visit
 
     async def _fetch(self, member: int | None, request: Request) -> bytes:
-        visit, is_roster = self._visit(member, request), request.purpose == Request.PURPOSE_ROSTER
-        read = partial(self._open, self._credential(member), visit.tag, is_roster)
+        key = self.keys.key_of(self.keys.first if member is None else member)
+        credential = Credential(key, self.terms.digest)
+        visit = self._visit(credential, member, request)
+        read = partial(self._open, credential, visit.tag, request.purpose == Request.PURPOSE_ROSTER)
         return await self.link.fetch(Wanted(visit=visit).SerializeToString(), read)
 
     def _open(self, credential: Credential, tag: bytes, is_roster: bool, encoded: bytes) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hmac
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2s
 
@@ -14,7 +14,7 @@ from ldp_client.core.codec.messages import parse
 from ldp_client.core.codec.reports import Reports
 from ldp_client.transport.signing import digest
 from ldp_client.wire.exchange_pb2 import Submission
-from ldp_common.arrays import Rows
+from ldp_common.arrays import Ints, Rows
 from ldp_common.errors import MalformedError
 
 KEY_BYTES = 32
@@ -37,6 +37,13 @@ class MemberKeys:
     def key_of(self, member: int) -> bytes:
         start = (member - self.first) * KEY_BYTES
         return self.joined[start : start + KEY_BYTES]
+
+    def joint_key(self, members: Sequence[int] | Ints) -> bytes:
+        """A key that only the holder of all of theirs can have. For one member, it is its own."""
+        if len(members) == 1:
+            return self.key_of(int(members[0]))
+        keys = np.frombuffer(self.joined, np.uint8).reshape(-1, KEY_BYTES)
+        return digest(keys[np.asarray(members) - self.first].tobytes())
 
     def tag(self, context: bytes, member: int, report: bytes) -> bytes:
         return blake2s(context + report, key=self.key_of(member), digest_size=TAG_BYTES).digest()

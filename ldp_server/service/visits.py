@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator
 import numpy as np
 
 from ldp_client.core.codec.messages import parse
+from ldp_client.transport.envelopes import Credential
 from ldp_client.transport.signing import sign
 from ldp_client.wire.exchange_pb2 import Envelope, Receipt, Reply, Request, Visit
 from ldp_common.database import StoreError
@@ -25,14 +26,15 @@ class Visitor:
     def __init__(self, study: LiveStudy, visit: Visit) -> None:
         self._study, self._engine, nodes = study, study.engine, study.engine.study.nodes
         member = study.keys.member_with(visit.handle) if visit.HasField("handle") else visit.member
-        self._member, self._credential = member, study.keys.credential(member)
-        if member >= nodes or not self._credential.made(visit):
-            raise MalformedError("it is not in the roster, or its invite has been replaced")
         self._request = parse(Request, visit.request)
-        self._is_alone = not self._request.member_steps
-        self._members = np.array(self._request.member_steps or [member], np.int64).cumsum()
-        if self._members[-1] >= nodes or not all(self._request.member_steps[1:]):
+        steps = np.array(self._request.member_steps or [member], np.int64)
+        self._members, self._member, self._is_alone = steps.cumsum(), int(steps[0]), len(steps) == 1
+        if self._members[-1] >= nodes or not steps[1:].all():
             raise MalformedError("its members repeat, or are not in the roster")
+        key = study.keys.members.joint_key(self._members)
+        self._credential = Credential(key, study.keys.terms.digest)
+        if not self._credential.made(visit):
+            raise MalformedError("it is not in the roster, or its invite has been replaced")
         self._skip = set(self._request.skip)
 
     async def reply(self) -> bytes:
@@ -108,7 +110,7 @@ class Visitor:
 
     def _reason_for_no_plan(self) -> Reply.Status | None:
         engine, member = self._engine, self._member
-        if self._is_alone and engine.left[member]:
+        if engine.left[member]:
             return Reply.STATUS_LEFT
         if engine.failure:
             return Reply.STATUS_FAILED

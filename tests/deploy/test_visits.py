@@ -230,6 +230,9 @@ async def test_only_a_member_gets_the_roster_or_a_plan_and_it_holds_no_name(depl
         for request in (outsider.roster(), outsider.ask(0, Request()), anext(outsider.follow([0]))):
             with pytest.raises(RefusedError):
                 await request
+        impostor = Session(link, terms, MemberKeys(device.invite.member_key * 4))
+        with pytest.raises(RefusedError):  # to pass for a whole fleet, it needs every key
+            await anext(impostor.follow(range(4)))
         with pytest.raises(MalformedError, match="upgrade"):  # as release 0.1 asks for it
             await link.fetch(b"\x12\x20" + terms.message.roster_digest, bytes)
         await deployment.visit([device])

@@ -145,7 +145,8 @@ class TrialStore:
         if changed:
             raise InputError(
                 f"{self.folder.path} already holds an experiment that differs in its "
-                f"{', '.join(changed).replace('_', ' ')}; choose another --out, or pass --force to replace it"
+                f"{', '.join(changed).replace('_', ' ')}; "
+                "choose another --out, or pass --force to replace it"
             )
         for name in (*_LISTS, *axes):
             values = in_order([*as_list(before.get(name)), *as_list(now[name])])

@@ -14,26 +14,30 @@ from ldp_server.graphs.edges import simple_edges
 
 def havel_hakimi(degrees: Ints) -> Ints:
     """A graph with exactly these degrees, if there is one. Otherwise some ends stay free."""
-    order = np.argsort(degrees, kind="stable")
-    return simple_edges(*_join(order, degrees[order].astype(np.int64)).T)
+    return simple_edges(*_join(degrees.astype(np.int64)).T)
 
 
 @kernel
-def _join(nodes: Indices, free: Indices) -> Pairs:
-    """`free` ascends. Ties go to the nodes that were joined last, as in the usual stable sort."""
-    edges, count = np.empty((free.sum() // 2, 2), np.int64), 0
-    for top in range(len(free) - 1, 0, -1):
-        others = free[:top]
-        start = max(top - free[top], np.searchsorted(others, 1))
-        if start >= top:
-            break
-        first_tied = np.searchsorted(others, others[start])
-        past_tied = np.searchsorted(others, others[start] + 1)
-        for place in range(start, top):
-            # A tied node first moves to the front of its run, which keeps `free` sorted.
-            other = place if place >= past_tied else first_tied + place - start
-            nodes[other], nodes[place] = nodes[place], nodes[other]
-            edges[count, 0], edges[count, 1] = nodes[other], nodes[top]
+def _join(free: Indices) -> Pairs:
+    """Nodes wait in a stack for each number of free ends, so ties go to those joined last."""
+    most, nodes = free.max(), np.arange(len(free))
+    tops, below = np.full(most + 1, -1), np.empty_like(free)
+    edges, count, returning = np.empty((free.sum() // 2, 2), np.int64), 0, len(free)
+    while True:
+        for node in nodes[:returning]:
+            below[node], tops[free[node]] = tops[free[node]], node
+        while most > 0 and tops[most] < 0:
+            most -= 1
+        if most == 0:
+            return edges[:count]
+        source, level, returning = tops[most], most, 0
+        tops[most] = below[source]
+        while level > 0 and returning < most:
+            other = tops[level]
+            if other < 0:
+                level -= 1
+                continue
+            tops[level], nodes[returning] = below[other], other
+            edges[count, 0], edges[count, 1] = source, other
             free[other] -= 1
-            count += 1
-    return edges[:count]
+            count, returning = count + 1, returning + 1

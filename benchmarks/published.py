@@ -38,6 +38,7 @@ NODE_LEVEL = ["node-curator", "jian", "privdpr", "privcom"]
 EPSILONS = [0.5, 8]
 # On Facebook. Those of tmf and privgraph are a tenth of what the public code takes.
 MOST_CPU_SECONDS = {"ldpgen": 0.4, "tmf": 0.66, "privgraph": 0.3}
+MOST_CPU_SECONDS |= {"privdpr": 15, "privcom": 15}  # they work on dense matrices
 MOST_CPU_SECONDS_OF_ANY = 5
 
 

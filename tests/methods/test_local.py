@@ -9,8 +9,7 @@ from ldp_server.engine.rounds import design_study
 from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.triangles import local_clustering
-from ldp_server.protocols import PROTOCOLS
-from ldp_server.protocols.entropy import centres, merging
+from ldp_server.protocols import PROTOCOLS, entropy
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, planted, release_of, with_hub
@@ -71,16 +70,16 @@ def test_entropy_finds_less_without_any_one_stage(monkeypatch, stage):
 
     whole = found()
     if stage == "louvain":
-        monkeypatch.setattr(merging, "louvain", lambda edges, weights, count: np.arange(count))
+        monkeypatch.setattr(entropy, "louvain", lambda edges, weights, count: np.arange(count))
     else:
-        monkeypatch.setattr(merging, "REFINEMENTS", 0)
+        monkeypatch.setattr(entropy, "REFINEMENTS", 0)
     assert found() < whole - 0.01
 
 
 def test_entropy_gathers_each_node_around_a_centre_of_its_own_block():
     graph, blocks = planted([0.4] * 4, 60)
     lists = rows_of(adjacency(graph.edges, graph.nodes))
-    centre_of = centres.gather(lists, lists.sizes.astype(float), np.random.default_rng(0))
+    centre_of = entropy.gather(lists, lists.sizes.astype(float), np.random.default_rng(0))
     assert len(set(centre_of)) < graph.nodes / 3
     assert np.array_equal(blocks[centre_of], blocks)
 
@@ -118,10 +117,10 @@ def test_entropy_bounds_the_links_that_louvain_gets_when_flips_drown_the_graph(m
         links.append(len(edges))
         return louvain(edges, weights, nodes)
 
-    monkeypatch.setattr(merging, "louvain", counted)
+    monkeypatch.setattr(entropy, "louvain", counted)
     communities = release_of("entropy", SOCIAL, 0.1).communities
-    assert links[0] < 2 * merging.LINKS_A_NODE * SOCIAL.nodes
-    assert communities.max() < merging.MOST_COMMUNITIES
+    assert links[0] < 2 * entropy.LINKS_A_NODE * SOCIAL.nodes
+    assert communities.max() < entropy.MOST_COMMUNITIES
 
 
 def test_entropy_gives_degrees_more_of_the_budget_on_a_larger_roster():

@@ -178,7 +178,7 @@ def _generate(
 ) -> Ints:
     """Wire at random, then swap edges toward triangles.
 
-    Swaps across a large graph wait on memory, and take four times as long. So it is built in
+    Swaps across a large graph wait on memory, and take three times as long. So it is built in
     shards, and the edges that are left over join those.
     """
     shards = np.array_split(rng.permutation(len(degrees)), len(degrees) // SHARD_NODES + 1)

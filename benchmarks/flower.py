@@ -124,7 +124,7 @@ WAYS = [
 def ours(recording: Recording, way: Way) -> Spent:
     engine, names = Replay(recording.engine), recording.graph.names
     started = time.process_time()
-    population = replace(recording.population)  # without the tallies that it has worked out
+    population = replace(recording.population)  # without the losses that it has worked out
     way.run(Fleet.of(engine, population, names, way.clients_per_connection, lambda engine: None))
     if rounds_of(engine) != rounds_of(recording.engine):
         sys.exit("our clients did not send the recorded reports")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hmac
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2s
 
 from cryptography.exceptions import InvalidTag
@@ -37,15 +38,16 @@ class Credential:
 
     def seal(self, content: bytes, is_roster: bool = False) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher().encrypt(nonce, content, bytes([is_roster]))
+        return nonce + self._cipher.encrypt(nonce, content, bytes([is_roster]))
 
     def unseal(self, box: bytes, is_roster: bool = False) -> bytes:
         nonce, sealed = box[:_NONCE_BYTES], box[_NONCE_BYTES:]
         try:
-            return self._cipher().decrypt(nonce, sealed, bytes([is_roster]))
+            return self._cipher.decrypt(nonce, sealed, bytes([is_roster]))
         except (InvalidTag, ValueError):
             raise ForgedError("a reply was not sealed for this member") from None
 
+    @cached_property
     def _cipher(self) -> AESGCM:
         return AESGCM(self._derive(b"envelope", 32))
 

@@ -1,4 +1,4 @@
-"""The tally against a loss worked out pair by pair."""
+"""The accountant against a loss worked out pair by pair."""
 
 import itertools
 
@@ -23,7 +23,7 @@ def test_every_pair_has_one_owner(nodes):
 
 @settings(quick, max_examples=300)
 @given(question_lists(most_nodes=8))
-def test_the_tally_matches_brute_force(questions):
+def test_the_accountant_matches_brute_force(questions):
     nodes = len(questions[0].asked)
     accountant = Accountant.empty(nodes)
     for part in questions[:2], questions[2:]:

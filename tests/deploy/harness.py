@@ -140,14 +140,14 @@ class Deployment(ExitStack):
 
     def submission(self, live, name, key_of=None, report=None):
         """What `name` would send for the open round, with fresh noise unless `report` is given."""
-        offer, member = self.store.terms("s"), self.roster().index(name)
+        terms, member = self.store.terms("s"), self.roster().index(name)
         [invite] = invites(self.store.database, self.home.card, [key_of or name])
-        call = OpenRound.of(offer, live.engine.rounds[-1].encoded)
+        call = OpenRound.of(terms, live.engine.rounds[-1].encoded)
         nobody = Rows(np.zeros(0, int), np.zeros(2, int))
         [drawn] = (
-            Responder(offer.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()
+            Responder(terms.study, np.array([member]), nobody).answer(call.plan).data.to_bytes()
         )
-        session = Session(None, offer, MemberKeys(invite.member_key, member))
+        session = Session(None, terms, MemberKeys(invite.member_key, member))
         return session.submission(call, {member: drawn if report is None else report})
 
 

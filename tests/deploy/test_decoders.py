@@ -83,22 +83,22 @@ def test_golden_signature_holds_only_for_its_type_and_context():
 
 def test_fuzz_what_a_device_reads(deployment):
     terms = deployment.start().message
-    offer = StudyTerms(sign(SIGNER, terms), PUBLIC_KEY)
+    signed_terms = StudyTerms(sign(SIGNER, terms), PUBLIC_KEY)
     plan = resume(deployment.store, 0).engine.next_step().outcome
-    context, path = digest(offer.signed), deployment.invite("ana")
+    context, path = digest(signed_terms.signed), deployment.invite("ana")
 
     def read_invite(text):
         path.write_bytes(text)
         return Invite.read(path)
 
     for decode, valid in [
-        (lambda signed: StudyTerms(signed, PUBLIC_KEY).study, offer.signed),
+        (lambda signed: StudyTerms(signed, PUBLIC_KEY).study, signed_terms.signed),
         (
             lambda b: StudyTerms(signed_as(Terms, b), PUBLIC_KEY).describe(),
             terms.SerializeToString(),
         ),
         (
-            lambda body: read_notice(offer, signed_as(Notice, body, context)),
+            lambda body: read_notice(signed_terms, signed_as(Notice, body, context)),
             Notice(plan=plan).SerializeToString(),
         ),
         (

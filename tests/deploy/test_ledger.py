@@ -18,64 +18,64 @@ from ldp_common.errors import BudgetError, InputError, MalformedError
 from tests.deploy.harness import execute
 
 
-def ask(ledger, offer, number, epsilon, contacts=(1,)):
+def ask(ledger, terms, number, epsilon, contacts=(1,)):
     question = Counts(epsilon=epsilon, asked=np.ones(4, bool), groups=np.arange(4))
-    plan = encode_plan(Plan(offer.name, number, (question,)))
+    plan = encode_plan(Plan(terms.name, number, (question,)))
     listed = Rows(np.array(contacts, int), np.array([0, len(contacts)]))
-    return ledger.answer(plan, Responder(offer.study, np.array([0]), listed))
+    return ledger.answer(plan, Responder(terms.study, np.array([0]), listed))
 
 
 @pytest.fixture
 def joined(deployment):
     """A device with a budget of 3, in a study that may cost it 1."""
-    device, offer = deployment.device("ana"), deployment.start()
-    device.ledger.join(offer.study, offer.signed)
-    return device, offer
+    device, terms = deployment.device("ana"), deployment.start()
+    device.ledger.join(terms.study, terms.signed)
+    return device, terms
 
 
 def test_a_hundred_retries_across_restarts_give_one_report_and_one_charge(joined):
-    device, offer = joined
+    device, terms = joined
     reports = set()
     for retry in range(100):
         with closing(Ledger(device.state / "ledger.sqlite")) as ledger:
-            reports.add(ask(ledger, offer, 1, 100_000, contacts=[1 + retry % 3]).report)
+            reports.add(ask(ledger, terms, 1, 100_000, contacts=[1 + retry % 3]).report)
     assert len(reports) == 1
     assert device.status() == {"budget": 3.0, "spent": 0.1}
 
 
 def test_a_greedy_or_replayed_question_costs_nothing_and_a_split_fits_exactly(joined):
-    device, offer = joined
-    ask(device.ledger, offer, 2, 100_000)
+    device, terms = joined
+    ask(device.ledger, terms, 2, 100_000)
     for number, epsilon, error in [
         (3, 900_001, BudgetError),
         (2, 100_001, MalformedError),
     ]:
         with pytest.raises(error):
-            ask(device.ledger, offer, number, epsilon)
+            ask(device.ledger, terms, number, epsilon)
     assert device.status()["spent"] == 0.1
-    ask(device.ledger, offer, 1, 900_000)  # late, and so out of order
+    ask(device.ledger, terms, 1, 900_000)  # late, and so out of order
     assert device.status()["spent"] == 1
 
 
 def test_leaving_frees_only_what_was_not_spent(joined, deployment):
-    device, offer = joined
-    ask(device.ledger, offer, 1, 400_000)
+    device, terms = joined
+    ask(device.ledger, terms, 1, 400_000)
     costly = deployment.start("costly", epsilon=5.2)
     with pytest.raises(BudgetError, match=r"unfinished study 's' reserves 0\.6"):
         device.ledger.join(costly.study, costly.signed)
     device.ledger.close_account("s", Standing.LEFT)
     device.ledger.join(costly.study, costly.signed)
     with pytest.raises(BudgetError, match="no longer"):
-        ask(device.ledger, offer, 2, 1000)
+        ask(device.ledger, terms, 2, 1000)
     with pytest.raises(BudgetError, match="costs up to"):
-        device.ledger.join(offer.study, offer.signed)
+        device.ledger.join(terms.study, terms.signed)
     device.ledger.close_account("costly", Standing.DONE)
     assert device.ledger.balance().held == 400_000
 
 
 def test_enrolling_again_keeps_what_was_spent(joined, deployment):
-    device, offer = joined
-    ask(device.ledger, offer, 1, 400_000)
+    device, terms = joined
+    ask(device.ledger, terms, 1, 400_000)
     assert deployment.device("ana", budget=2).status() == {"budget": 2.0, "spent": 0.4}
     for budget in (3, 0.5):
         with pytest.raises(BudgetError):
@@ -99,8 +99,8 @@ def test_enrolling_again_keeps_what_was_spent(joined, deployment):
     ],
 )
 def test_a_missing_or_corrupt_ledger_never_refills(joined, deployment, damage):
-    device, offer = joined
-    ask(device.ledger, offer, 1, 400_000)
+    device, terms = joined
+    ask(device.ledger, terms, 1, 400_000)
     device.ledger.close()
     damage(device.state / "ledger.sqlite")
     with pytest.raises(StoreError):
@@ -110,8 +110,8 @@ def test_a_missing_or_corrupt_ledger_never_refills(joined, deployment, damage):
 
 
 def test_losing_the_invite_file_does_not_refill_either(joined, deployment):
-    device, offer = joined
-    ask(device.ledger, offer, 1, 400_000)
+    device, terms = joined
+    ask(device.ledger, terms, 1, 400_000)
     (device.state / "invite.json").unlink()
     assert deployment.device("ana").status()["spent"] == 0.4
 
@@ -124,8 +124,8 @@ def test_a_bad_budget_leaves_no_state(deployment, budget):
 
 
 def test_a_second_receipt_does_not_hide_the_first_checkpoint(joined):
-    device, offer = joined
-    ask(device.ledger, offer, 1, 1000)
+    device, terms = joined
+    ask(device.ledger, terms, 1, 1000)
     for head in (b"first", b"second"):
         device.ledger.keep_receipt("s", 1, 0, Checkpoint(records=5, head=head))
     assert [checkpoint.head for checkpoint in device.ledger.checkpoints()] == [b"first"]
@@ -159,14 +159,14 @@ for line in sys.stdin:
 
 def test_two_processes_on_one_ledger_cannot_overspend(deployment):
     device = deployment.device("ana")
-    offers = [deployment.start(f"s{number}", "dgg", 0.2) for number in range(60)]
+    studies = [deployment.start(f"s{number}", "dgg", 0.2) for number in range(60)]
     command = [sys.executable, "-c", RACER, device.state]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as one, subprocess.Popen(command, **pipes) as other:
         for racer in (one, other):
             racer.stdout.readline()
-        for racer, share in [(one, offers[:30]), (other, offers[30:])]:
-            racer.stdin.writelines(f"{offer.signed.hex()}\n" for offer in share)
+        for racer, share in [(one, studies[:30]), (other, studies[30:])]:
+            racer.stdin.writelines(f"{terms.signed.hex()}\n" for terms in share)
             racer.stdin.close()
         joins = one.stdout.read().count("joined") + other.stdout.read().count("joined")
     assert (one.returncode, other.returncode, joins) == (0, 0, 30)

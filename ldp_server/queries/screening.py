@@ -3,7 +3,7 @@
 In round 1 every member claims a degree, for a small part of the budget. Those whose claims are
 large enough to check are suspects. In round 2 everyone counts its other contacts, and gives a bit
 for each suspect. A member is left out if its claim is far above the sum of the bits about it, or
-far below its own later counts. Comparing both ends is due to Imola, Chowdhury and Chaudhuri (2022).
+far below its own later counts.
 """
 
 from __future__ import annotations

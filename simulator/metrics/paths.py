@@ -1,6 +1,6 @@
 """Harmonic closeness and betweenness from one breadth-first search a source (Brandes, 2001).
 
-NetworKit cannot be told which sources to use for betweenness, and would search twice.
+Graph libraries search once for each of the two, and not all of them let the caller choose sources.
 """
 
 from __future__ import annotations

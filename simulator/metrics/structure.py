@@ -76,6 +76,7 @@ class Measured:
 def profile(edges: Ints, nodes: int) -> Profile:
     """Measure a graph. The same graph always gives the same profile."""
     # Imported late, so that a command that only lists the metrics does not wait for Numba.
+    from ldp_server.graphs.louvain import louvain
     from ldp_server.graphs.triangles import local_clustering
     from simulator.metrics.paths import path_centralities, sample_sources
 
@@ -87,7 +88,8 @@ def profile(edges: Ints, nodes: int) -> Profile:
     with ThreadPoolExecutor(1) as pool:
         paths = pool.submit(path_centralities, rows_of(matrix), sample_sources(nodes))
         ranks = pool.submit(_pagerank, matrix, degrees)
-        clustering, communities = local_clustering(edges, nodes), communities_of(edges, matrix)
+        clustering = local_clustering(edges, nodes)
+        communities = louvain(edges, np.ones(len(edges)), nodes)
     closeness, betweenness = paths.result()
     return Profile(
         degrees=degrees,
@@ -135,13 +137,6 @@ def errors(original: Profile, synthetic: Profile) -> Scores:
 def ranking_score(true_ranks: Floats, ranks: Floats) -> float:
     """The NDCG of the top of a PageRank order, which is at least 10 nodes."""
     return ndcg(true_ranks, ranks, max(10, int(TOP_SHARE * len(ranks))))
-
-
-def communities_of(edges: Ints, matrix: sp.csr_array) -> Ints:
-    """By Louvain's method, numbered from the largest. `matrix` holds the same graph."""
-    from ldp_server.graphs.louvain import louvain
-
-    return louvain(edges, np.ones(len(edges)), matrix.shape[0])
 
 
 def _pagerank(matrix: sp.csr_array, degrees: Ints) -> Floats:

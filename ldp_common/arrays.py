@@ -28,6 +28,11 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
 
 
+def round_randomly(values: Floats, rng: np.random.Generator) -> Ints:
+    """Up or down to an integer, keeping the expectation."""
+    return (values + rng.random(values.shape)).astype(np.int64)
+
+
 def chunks(weights: Ints | Floats, limit: int) -> Iterator[slice]:
     """Consecutive slices that each weigh about `limit`, to bound the memory of a batch."""
     filled = weights.cumsum() // limit

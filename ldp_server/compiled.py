@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, TypeAlias
 
 import numba
@@ -36,8 +37,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     hints = inspect.get_annotations(function, eval_str=True)
     del hints["return"]
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
-    options = {"fastmath": True, "error_model": "numpy", "nogil": True}
+    compile_ = partial(numba.njit, [signature], fastmath=True, error_model="numpy", nogil=True)
     try:
-        return numba.njit([signature], cache=True, **options)(function)
+        return compile_(cache=True)(function)
     except RuntimeError:  # nowhere to keep a cache: a user with no home, and a read-only install
-        return numba.njit([signature], **options)(function)
+        return compile_(cache=False)(function)

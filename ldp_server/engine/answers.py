@@ -46,13 +46,21 @@ class Answers:
         assert isinstance(self.question, Counts)
         return decode_counts(self.encoded, self.question)
 
+    @cached_property
     def positive_counts(self) -> tuple[Rows, Ints]:
-        """For `Counts`: the groups that each of `members` counted above 0, and those counts."""
+        """For `Counts`: the groups that each of `members` counted above 0, and those counts.
+
+        They are held in 32 and 16 bits, so a count above 65,535 is cut to that.
+        """
         assert isinstance(self.question, Counts)
         if self.question.sparse:
-            return decode_sparse_counts(self.encoded, self.question)
-        positive = self.counts > 0
-        return Rows.of_sizes(positive.nonzero()[1], positive.sum(axis=1)), self.counts[positive]
+            groups, counts = decode_sparse_counts(self.encoded, self.question)
+        else:
+            positive = self.counts > 0
+            groups = Rows.of_sizes(positive.nonzero()[1], positive.sum(axis=1))
+            counts = self.counts[positive]
+        compact = Rows(groups.values.astype(np.uint32), groups.offsets)
+        return compact, np.minimum(counts, 0xFFFF).astype(np.uint16)
 
     @property
     def chances(self) -> tuple[float, float]:

@@ -8,16 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_common.arrays import Floats, Ints, Rows, chunks
+from ldp_common.arrays import Floats, Ints, Rows, chunks, round_randomly
 from ldp_server.graphs.edges import simple_edges, with_keys
 
 _PASSES = 8  # a block that is still short after these is close to full
 _EDGES_AT_ONCE = 1 << 17
-
-
-def round_randomly(values: Floats, rng: np.random.Generator) -> Ints:
-    """Up or down to an integer, keeping the expectation."""
-    return (values + rng.random(values.shape)).astype(np.int64)
 
 
 def pools_of(labels: Ints, weights: Ints, count: int) -> Rows:

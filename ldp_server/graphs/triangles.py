@@ -31,6 +31,12 @@ class Hints:
     doubt: Floats
 
     @classmethod
+    def of(cls, ones: Ints, trust: float, cohorts: Ints) -> Hints:
+        """From the ones among bits on every pair within a cohort. Cohort 0 has no bits."""
+        doubt = trust * np.diag(np.arange(cohorts.max() + 1) > 0)
+        return cls(rows_of(adjacency(ones, len(cohorts))), trust, cohorts, doubt)
+
+    @classmethod
     def none(cls, nodes: int) -> Hints:
         nobody = Rows.of_sizes(np.zeros(0, np.uint32), np.zeros(nodes, np.int64))
         return cls(nobody, 0.0, np.zeros(nodes, np.int64), np.zeros((1, 1)))

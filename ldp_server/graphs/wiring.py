@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ldp_common.arrays import Floats, Ints, offsets_of, ranges
-from ldp_server.generators.chung_lu import round_randomly
+from ldp_common.arrays import Floats, Ints, offsets_of, ranges, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges, with_keys
 
 _PASSES = 14

@@ -7,7 +7,7 @@ from ldp_server.engine.contract import ENTRY_POINTS, Protocol
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in [
-        Protocol("cascade", "a dense core by bits, then the rest in waves by counts", 16, ends=1),
+        Protocol("cascade", "dense cores by bits, then the rest in waves by counts", ends=1),
         Protocol(
             "ldpgen",
             "counts toward clusters, refined once (Qin et al. 2017)",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ldp_common.arrays import round_randomly
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.engine.release import Guarantee, Release
 from ldp_server.generators.bter import bter
-from ldp_server.generators.chung_lu import round_randomly
 from ldp_server.protocols.common import degree_question
 from ldp_server.protocols.estimates import reported_degrees
 

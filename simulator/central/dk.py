@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.core.noise import RandomStream
-from ldp_common.arrays import Ints
+from ldp_common.arrays import Ints, round_randomly
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
-from ldp_server.generators.chung_lu import round_randomly
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.wiring import complete, ends_between
 from ldp_server.protocols.estimates import degree_levels, norm_sub, possible_degrees

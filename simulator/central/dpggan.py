@@ -20,10 +20,9 @@ from scipy.special import expit
 from torch.nn import functional
 
 from ldp_client.core.noise import RandomStream
-from ldp_common.arrays import Floats, Ints
+from ldp_common.arrays import Floats, Ints, round_randomly
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
-from ldp_server.generators.chung_lu import round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges
 from ldp_server.protocols.estimates import possible_degrees
 from simulator.central import DELTA

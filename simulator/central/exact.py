@@ -14,22 +14,21 @@ from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.block_model import BlockModel, Hubs, sample_graph
 from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.graphs.wiring import ends_between
-from ldp_server.inference.realisation import realise
-from ldp_server.inference.summary import Summary
-from ldp_server.protocols.cascade.opening import choose_hubs
-from simulator.central.curator.corrections import add_triangles, resized
-from simulator.central.curator.counts import (
+from ldp_server.protocols.cascade.hubs import choose_hubs
+from simulator.central.corrections import (
+    add_triangles,
     degree_tiers,
-    findings_without_bits,
     hub_following,
+    resized,
     without_hubs,
 )
 
-_MOST_COMMUNITIES = 40  # smaller ones are wired as one
+_MOST_COMMUNITIES = 500  # smaller ones are wired as one
 
 
 def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
@@ -38,12 +37,14 @@ def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     cells = np.minimum(communities, _MOST_COMMUNITIES) * (tiers.max() + 1) + tiers
     _, blocks, sizes = np.unique(cells, return_inverse=True, return_counts=True)
 
-    hubs = choose_hubs(degrees.astype(float), np.argsort(-degrees, kind="stable"), flip=0)
+    hubs = choose_hubs(degrees, math.inf, flip=0)
     hub_chances = np.minimum(hub_following(edges, blocks, len(sizes), hubs) / sizes, 0.99)
     mixing = ends_between(without_hubs(edges, hubs), blocks, len(sizes))
 
-    summary = Summary(degrees, blocks, mixing.astype(float), hub_chances, communities)
-    findings = findings_without_bits(summary, degrees.astype(float), hubs)
-    draft = resized(realise(findings, setting.rng), len(edges), degrees, setting.rng)
-    synthetic = add_triangles(draft, findings, local_clustering(edges, setting.nodes), setting.rng)
-    return Release(Guarantee(math.inf), synthetic, communities, findings.degrees)
+    model = BlockModel(
+        degrees, blocks, mixing.astype(float), Hubs.of(hubs, hub_chances, blocks, degrees)
+    )
+    draft = sample_graph(model, lambda _: np.zeros(setting.nodes), setting.rng)
+    draft = resized(draft, len(edges), degrees, setting.rng)
+    synthetic = add_triangles(draft, model, local_clustering(edges, setting.nodes), setting.rng)
+    return Release(Guarantee(math.inf), synthetic, communities, degrees.astype(float))

@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_client.core.noise import RandomStream
-from ldp_common.arrays import Floats, Ints, Rows
+from ldp_common.arrays import Floats, Ints, Rows, round_randomly
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
-from ldp_server.generators.chung_lu import join_pools, pools_of, round_randomly
+from ldp_server.generators.chung_lu import join_pools, pools_of
 from ldp_server.graphs.edges import adjacency, degrees_of
 from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.pairs import numbered_pairs, pair_count, pair_numbers

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ldp_client.core.questions import owned_span
+from ldp_client.core.questions import Counts, owned_span
 from ldp_common.errors import InputError
 from simulator.runs.options import RunOptions
 from simulator.social import social_graph
@@ -18,6 +18,8 @@ def times_covered(plans, nodes):
     ahead = (members - members[:, None]) % nodes
     owned, times = ahead <= owned_span(members, nodes)[:, None], np.zeros((nodes, nodes), int)
     for question in (question for plan in plans for question in plan.questions):
+        if isinstance(question, Counts) and not question.sparse:
+            continue  # the check has a budget of its own
         reached = (ahead > 0) & (owned | (not question.oriented))
         times += np.outer(question.asked, question.scope) & reached
     return times + times.T
@@ -37,8 +39,8 @@ def test_members_may_miss_any_round_and_come_back(epsilon, seed):
         if present.any():
             engine.receive(reports.take(np.flatnonzero(present)))
         engine.advance()
-    assert times_covered([past.plan for past in engine.rounds[2:]], graph.nodes).max() == 1
-    assert sum(len(past.encoded) for past in engine.rounds) < cap
+    assert times_covered([past.plan for past in engine.rounds[2:]], graph.nodes).max() <= 1
+    assert sum(len(past.encoded) * past.plan.asked for past in engine.rounds).max() < cap
 
 
 def test_a_large_cap_is_read_again_from_its_bytes():

@@ -8,13 +8,13 @@ import pytest
 
 from ldp_client.core.epsilon import UNIT, millionths
 from ldp_server.engine.contract import Setting
+from ldp_server.generators.block_model import sample_graph
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import local_clustering
-from ldp_server.inference.realisation import realise
 from simulator.central import curator
-from simulator.central.curator import census, clustering, investigation
+from simulator.central.curator import clustering, noisy_counts, study
+from simulator.central.curator.assignment import SequentialAssignment
 from simulator.central.curator.clustering import band_shares, band_totals, sensitivity
-from simulator.central.curator.procession import Procession
 from simulator.central.noise import add_noise
 from tests.methods.helpers import graph_of, planted, release_of, stream, with_hub
 
@@ -60,16 +60,16 @@ def test_one_edge_moves_the_triangle_counts_by_no_more_than_their_sensitivity(gr
 
 def test_an_edge_sways_a_placement_by_epsilon_and_no_more():
     pairs = np.arange(200_000).reshape(-1, 2)
-    procession = Procession(pairs.ravel(), np.full(pairs.size, 1e-9), 6, UNIT)
+    assignment = SequentialAssignment(pairs.ravel(), np.full(pairs.size, 1e-9), 6, UNIT)
     joined, apart = (
-        np.equal(*procession.place(edges, stream())[pairs].T).mean() for edges in (pairs, pairs[:0])
+        np.equal(*assignment.place(edges, stream())[pairs].T).mean() for edges in (pairs, pairs[:0])
     )
     assert 0.7 < math.log(joined / apart) < 1.02
     assert math.log((1 - apart) / (1 - joined)) < 1.02
 
 
 @pytest.mark.parametrize("epsilon", [0.001, 0.7, 3.333333, 50])
-def test_an_edge_is_charged_epsilon_in_all_with_fresh_coins_each_time(monkeypatch, epsilon):
+def test_an_edge_is_charged_epsilon_in_all_with_fresh_noise_each_time(monkeypatch, epsilon):
     graph, charges, keys = with_hub(300), [], []
 
     def record(cost, source):
@@ -80,19 +80,19 @@ def test_an_edge_is_charged_epsilon_in_all_with_fresh_coins_each_time(monkeypatc
         record(cost, source)
         return add_noise(counts, cost, source, sensitivity)
 
-    def placed(procession, edges, source, place=Procession.place):
+    def placed(assignment, edges, source, place=SequentialAssignment.place):
         if set(map(tuple, edges.tolist())) <= set(map(tuple, graph.edges.tolist())):
-            record(procession.epsilon, source)
-        return place(procession, edges, source)
+            record(assignment.epsilon, source)
+        return place(assignment, edges, source)
 
     def investigated(setting, edges, source):
         record(setting.epsilon, source)
-        return investigation.investigate(setting, edges, source)
+        return study.run_study(setting, edges, source)
 
-    for module in curator, census, clustering:
+    for module in curator, noisy_counts, clustering:
         monkeypatch.setattr(module, "add_noise", noised)
-    monkeypatch.setattr(Procession, "place", placed)
-    monkeypatch.setattr(curator, "investigate", investigated)
+    monkeypatch.setattr(SequentialAssignment, "place", placed)
+    monkeypatch.setattr(curator, "run_study", investigated)
     release_of("curator", graph, epsilon)
 
     assert len(set(keys)) == len(keys)
@@ -118,13 +118,13 @@ def test_size_and_clustering_are_kept(name, epsilon):
     assert mean_clustering(edges, CLIQUES) > 0.6 * mean_clustering(CLIQUES.edges, CLIQUES)
 
 
-def test_a_census_finds_dense_communities():
+def test_noisy_counts_find_dense_communities():
     graph, blocks = planted([0.4] * 6, 100, across=0.002)
     setting = Setting(graph.nodes, UNIT, np.random.default_rng(0))
-    findings = census.take_census(
+    findings = noisy_counts.count_findings(
         setting, graph.edges, 2 * len(graph.edges) / graph.nodes, stream()
     )
-    edges = realise(findings, setting.rng)
+    edges = sample_graph(findings.model, findings.clustering, setting.rng)
     assert np.equal(*blocks[edges].T).mean() > 0.4  # a sixth by chance
 
 

@@ -11,8 +11,9 @@ from ldp_server.engine.downloads import byte_count
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.protocols import PROTOCOLS
 from simulator.fleets.memory import run_in_memory
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 from simulator.social import social_graph
 from tests.methods.helpers import finished_study, study_of
 
@@ -26,10 +27,10 @@ def least_cap(method, nodes):
 
 
 @pytest.mark.parametrize("method", PROTOCOLS)
-def test_the_least_cap_holds_even_where_every_device_gets_every_plan(method):
+def test_the_least_cap_holds_through_a_broker(method):
     cap = least_cap(method, GRAPH.nodes)
     settings = RunOptions(method, 4, seed=0, transport="mqtt", dropout=0.1, max_download=cap)
-    synthesis = synthesise(GRAPH, settings)
+    synthesis = run_method(InputGraph("test", GRAPH), settings)
     assert 0 < synthesis.figures["download_bytes_max"] <= cap
     assert len(synthesis.release.edges)
 
@@ -41,7 +42,7 @@ def test_cascade_shrinks_its_core_to_fit_a_small_cap(epsilon):
     settings = RunOptions(
         "cascade", epsilon, seed=0, transport="mqtt", dropout=0.2, max_download=cap
     )
-    synthesis = synthesise(graph, settings)
+    synthesis = run_method(InputGraph("test", graph), settings)
     assert cap / 3 < synthesis.figures["download_bytes_max"] <= cap
     assert len(synthesis.release.edges) == pytest.approx(len(graph.edges), rel=0.1)
 

@@ -1,87 +1,129 @@
 """cascade: spend nearly all of the budget on each pair once, with the question that suits it.
 
-    round 1   a pilot count, which sets the share of the budget for degrees
-    round 2   degrees, which rank the members
-    round 3   bits on the pairs within the core, and on those with hubs
-    then      waves of members count their contacts in the communities found so far
+    schedule       who is asked about whom: budget, hubs, cores, scopes, schedule
+    observations   the answers, each with its likelihood: observations, likelihood
+    posterior      degrees and blocks given those: degrees, posterior, discovery, beliefs
+    generator      a model to draw a graph from: findings, pairs, clustering, check
 
-docs/cascade.md gives the privacy argument.
+docs/cascade.md gives the likelihood and the privacy argument.
 """
 
 from __future__ import annotations
 
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ldp_client.core.questions import Question
-from ldp_server.engine.contract import History, Outcome, Setting, State
-from ldp_server.engine.release import Guarantee, Release
-from ldp_server.inference.blocks import BlockModel
-from ldp_server.inference.degrees import estimate_degrees
-from ldp_server.inference.discovery import discover_blocks
-from ldp_server.inference.fitting import Fit
-from ldp_server.inference.realisation import Findings, realise
-from ldp_server.protocols.cascade import opening, thrift
-from ldp_server.protocols.cascade.conclusion import conclude
-from ldp_server.protocols.cascade.reading import degree_evidence, pair_evidence
-from ldp_server.protocols.cascade.schedule import Schedule
+from ldp_client.core.noise import flip_chance
+from ldp_client.core.questions import Counts, Question
+from ldp_common.arrays import Flags
+from ldp_server.engine.contract import History, Outcome, RollingRound, Setting, State
+from ldp_server.generators.block_model import sample_graph
+from ldp_server.protocols.cascade.beliefs import Beliefs
+from ldp_server.protocols.cascade.budget import Budget, degree_epsilon, pilot_epsilon
+from ldp_server.protocols.cascade.check import check_question
+from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.degrees import member_degrees
+from ldp_server.protocols.cascade.findings import Findings, conclude
+from ldp_server.protocols.cascade.hubs import choose_hubs
+from ldp_server.protocols.cascade.observations import pair_answers
+from ldp_server.protocols.cascade.schedule import Progress, Schedule, Stage, fits
+from ldp_server.protocols.cascade.scopes import flags
+from ldp_server.protocols.common import degree_question
 
-_WAVE_ITERATIONS = 6
-
-Part = TypeVar("Part", BlockModel, Schedule)
+Part = TypeVar("Part", Beliefs, Progress)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     state, outcome = investigate(setting, state, history)
     if not isinstance(outcome, Findings):
         return state, outcome
-    edges, summary = realise(outcome, setting.rng), outcome.summary
-    return state, Release(Guarantee(setting.loss), edges, summary.communities, outcome.degrees)
+    edges = sample_graph(outcome.model, outcome.clustering, setting.rng)
+    return state, replace(outcome.estimates, edges=edges)
 
 
 def investigate(
     setting: Setting, state: State, history: History
-) -> tuple[State, list[Question] | Findings]:
-    """The next questions or, once all are answered, what they show."""
+) -> tuple[State, Sequence[Question] | RollingRound | Findings]:
+    """The next round or, once all are answered, what they show."""
     if not history:
-        return state, [opening.pilot_question(setting)]
+        return {}, [replace(degree_question(setting.nodes, pilot_epsilon(setting)), oriented=True)]
     if len(history) == 1:
-        return state, [opening.degree_question(setting, history[0][0])]
+        return {}, [degree_question(setting.nodes, degree_epsilon(setting, history[0][0]))]
 
-    epsilon = opening.pair_epsilon(setting, history)
+    members = np.ones(setting.nodes, bool) if setting.joined is None else setting.joined
+    if members.sum() < 2:
+        return {}, Findings.of_nothing(setting)
+    budget = Budget.after_degrees(setting, history)
     if len(history) == 2:
-        reports = degree_evidence(history)
-        degrees = estimate_degrees(reports, setting.rng)
-        schedule = opening.first_schedule(degrees.mean, reports.reported, epsilon, setting.rng)
-        model = BlockModel.from_degrees(degrees, schedule.hubs)
-        schedule, questions = thrift.first_questions(schedule, model, epsilon, setting.room)
+        beliefs, progress = _start(setting, history, members, budget)
+    elif "stage" in state:
+        beliefs, progress = _unpack(Beliefs, state), _unpack(Progress, state)
     else:
-        model, schedule = _unpack(BlockModel, state), _unpack(Schedule, state)
-        _learn(model, schedule, history, epsilon, setting.rng)
-        schedule, questions = thrift.next_questions(schedule, model, epsilon, setting.room)
+        return {}, _conclude_format_1(setting, state, history, members)
 
-    if questions:
-        return vars(model) | vars(schedule), questions
-    return {}, conclude(setting, model, schedule, history, epsilon)
+    if progress.stage == Stage.CHECK:
+        check, *hub_bits = history[-1]
+        return {}, conclude(setting, [*history[:-1], hub_bits], beliefs, check)
+    if progress.stage == Stage.AUDIT:
+        beliefs.drop_refuted_hubs(history, members)
+    schedule = Schedule(setting, history, beliefs, progress, budget.pairs)
+    if not (planned := schedule.next_round()):
+        beliefs.settle(history, members, setting.rng)
+        if not (planned := _closing_round(schedule, members & ~beliefs.suspects, budget)):
+            return {}, conclude(setting, history, beliefs, None)
+        progress.stage[...] = Stage.CHECK
+    return vars(beliefs) | vars(progress), planned
 
 
-def _learn(
-    model: BlockModel, schedule: Schedule, history: History, epsilon: int, rng: np.random.Generator
-) -> None:
-    """Place the members who have just reported."""
-    schedule.note_absences(history[-1])
-    members = np.flatnonzero(schedule.latest)
-    if not len(members):
-        return
-    fit = Fit(model, pair_evidence(history, schedule, epsilon), rng)
-    if len(history) == 3:
-        discover_blocks(fit, members)
-    else:
-        for answers in history[-1]:
-            model.check_against(answers)
-        fit.run(members, _WAVE_ITERATIONS)
+def _start(
+    setting: Setting, history: History, members: Flags, budget: Budget
+) -> tuple[Beliefs, Progress]:
+    """Rank the members by their estimated degrees. A hub's claim is kept out of the estimates."""
+    answers, rng = history[1][0], setting.rng
+    claims = answers.counts[:, 0]
+    over = choose_hubs(claims, answers.epsilon, float(flip_chance(budget.pairs)))
+    hubs = answers.members[over]
+    ordinary = members & ~flags(hubs, setting.nodes)
+    degrees = np.maximum(member_degrees(answers, members, ordinary, rng).mean, 0.3) * members
+    degrees[hubs] = claims[over]
+    ranking = np.lexsort([rng.random(setting.nodes), -degrees])
+    progress = Progress.starting(ranking[ordinary[ranking]], setting.nodes)
+    return Beliefs.from_degrees(degrees, hubs), progress
+
+
+def _closing_round(schedule: Schedule, trusted: Flags, budget: Budget) -> list[Question]:
+    """The check, among as many members as fit the cap on downloads, and bits among the hubs."""
+    beliefs, setting = schedule.beliefs, schedule.setting
+    among_hubs = schedule.new_questions()
+    among_hubs.add_core(beliefs.hubs)
+    communities, share = beliefs.communities[beliefs.likeliest], 1.0
+    while check := check_question(communities, trusted, share, budget.check, setting.rng):
+        if fits(questions := [check, *among_hubs.questions], setting.room):
+            return questions
+        share /= 2
+    return []
+
+
+def _conclude_format_1(
+    setting: Setting, state: State, history: History, members: Flags
+) -> Findings:
+    """Version 1 left no budget for a check, so its study ends with the answers that it has."""
+    degrees = np.maximum(state["degrees"], 0.3) * members
+    beliefs = Beliefs.from_degrees(degrees, state["hubs"])
+    beliefs.discover(history[:3], CONFIG.fewest_spares, setting.rng)
+    for end in range(4, len(history) + 1):
+        counts = [a for a in pair_answers(history[:end], end - 1) if isinstance(a.question, Counts)]
+        for answers in counts:
+            new = answers.question.scope & (beliefs.listed < 0)
+            beliefs.listed[new] = beliefs.likeliest[new].clip(0)
+        if counts:
+            asked = np.unique(np.concatenate([answers.members for answers in counts]))
+            beliefs.update(history[:end], asked, setting.rng)
+    beliefs.settle(history, members, setting.rng)
+    return conclude(setting, history, beliefs, None)
 
 
 def _unpack(kind: type[Part], state: State) -> Part:

@@ -1,153 +1,314 @@
-"""Who counts contacts among whom, such that no pair is covered twice.
-
-A member is *listed*, and so appears in scopes, once its community is known. It has by then
-reported on everyone listed before it, and it never reports on anyone listed after it. So each
-pair is covered by the end that was listed later or never, and by its owner if both ends were
-listed together. Pairs within the core have had their bit, and are left out.
-"""
+"""The stages of a study after the degrees: whom each round asks, and what it learns from them."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
-from ldp_client.core.questions import OUTSIDE, Counts, Question
+from ldp_client.core.codec.plans import MAX_ROUNDS, encode_plan
+from ldp_client.core.questions import Counts, Plan, Question
 from ldp_common.arrays import Flags, Floats, Ints
-from ldp_server.engine.answers import Answers
-from ldp_server.inference.blocks import BlockModel
+from ldp_server.engine.contract import History, RollingRound, Setting
+from ldp_server.protocols.cascade.beliefs import Beliefs
+from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.cores import design_cores, growable_labels
+from ldp_server.protocols.cascade.discovery import grow_labels
+from ldp_server.protocols.cascade.observations import count_observation
+from ldp_server.protocols.cascade.posterior import NONE
+from ldp_server.protocols.cascade.scopes import PairQuestions, flags
 
-_NEVER = 127
-_SURE = 0.7
-_ALWAYS_LISTED = 0.35  # of a wave
-_GROWTH = 1.15  # of those asked so far, in one wave, unless that would take too many
-_MOST_WAVES = 10
-_LAST_CALLS = 2  # waves of all who are still unsure
-_RETRY_GROWTH = 2.0
+_BYTES_TO_NAME = 8  # for each member of a core, with room left for the plans that follow
+_MERGE_EVERY = 3  # rounds
+_LAST_WAVE = 240  # a device accepts 256 rounds
+
+
+class Stage(IntEnum):
+    """What the latest round asked."""
+
+    DEGREES = 0
+    AUDIT = 1
+    SCAFFOLD = 2
+    SORTING = 3
+    CORES = 4
+    WAVE = 5
+    LAST_CALL = 6
+    CHECK = 7
 
 
 @dataclass(eq=False)
-class Schedule:
-    """Plain arrays, most with one entry a member. Waves count from 1."""
+class Progress:
+    """Plain arrays, so that the engine can store them between steps."""
 
-    degrees: Floats
-    hubs: Ints
-    core: Flags
-    silent: Flags  # gave no degree
-    present: Flags  # is no hub, and has answered every question since
-    rank: Ints
-    listed_in: Ints
-    # The member has reported on everyone listed up to this wave, and has been asked this often.
-    caught_up: Ints
-    asked: Ints
-    latest: Flags  # was in the last wave
-    # The waves so far, and how many of them came after every member had been in one.
-    progress: Ints
+    stage: Ints
+    ranking: Ints  # by falling degree, without hubs and suspects
+    # The first `core_size` of the ranking are sorted into `core_count` cores.
+    core_size: Ints
+    core_count: Ints
+    # By member: its label in the scaffold, or the core that the scaffold sorted it into.
+    scaffold: Ints
+    sorted_into: Ints
+    # By member: the last round that asked it, or 0, and the volume that was then listed.
+    last_asked: Ints
+    listed_then: Floats
+    # Where in the ranking the tier now rolling ends, the last round's quota, and last calls made.
+    tier_end: Ints
+    quota: Ints
+    last_calls: Ints
 
     @classmethod
-    def starting(
-        cls, degrees: Floats, reported: Flags, hubs: Ints, ranking: Ints, core_size: int
-    ) -> Schedule:
-        nodes = len(degrees)
-        rank = np.full(nodes, nodes)
-        rank[ranking] = np.arange(len(ranking))
-        core = rank < min(core_size, nodes)
+    def starting(cls, ranking: Ints, nodes: int) -> Progress:
+        stage, size, count, tier_end, quota, last_calls = (np.zeros((), int) for _ in range(6))
+        scaffold, sorted_into = np.full((2, nodes), NONE, np.int16)
+        asked = np.zeros(nodes, np.int16), np.zeros(nodes, np.float32)
         return cls(
-            degrees=degrees,
-            hubs=hubs,
-            core=core,
-            silent=~reported,
-            present=rank < nodes,
-            rank=rank,
-            listed_in=np.full(nodes, _NEVER, np.int8),
-            caught_up=np.zeros(nodes, np.int8),
-            asked=np.zeros(nodes, np.int8),
-            latest=core.copy(),
-            progress=np.zeros(2, int),
+            stage, ranking, size, count, scaffold, sorted_into, *asked, tier_end, quota, last_calls
         )
 
-    @property
-    def crowd(self) -> Flags:
-        """Those who are in no core or wave so far, and whose pairs have no bit but with hubs."""
-        crowd = (self.asked == 0) & ~self.core & ~self.silent
-        crowd[self.hubs] = False
-        return crowd
 
-    def note_absences(self, answers: Sequence[Answers]) -> None:
-        for answer in answers:
-            self.present &= answer.answered | ~answer.question.asked
+class Schedule:
+    """One step of a study. It changes `beliefs` and `progress` in place."""
 
-    def next_questions(self, model: BlockModel, epsilon: int) -> list[Question]:
-        """The next wave that has anything to ask, or nothing if the study is over."""
-        while self.progress[1] <= _LAST_CALLS:
-            self.progress[0] += 1
-            joining = self._list_latest(model, only_sure=self.progress[1] < _LAST_CALLS)
-            if questions := self._ask(joining, self._next_wave(), model, epsilon):
-                return questions
-        return []
+    def __init__(
+        self, setting: Setting, history: History, beliefs: Beliefs, progress: Progress, epsilon: int
+    ) -> None:
+        self.setting, self.history, self.epsilon = setting, history, epsilon
+        self.beliefs, self.progress, self.rng = beliefs, progress, setting.rng
+        self.weights, self.total = beliefs.weights, beliefs.weights[progress.ranking].sum()
+        self.present = np.ones(setting.nodes, bool) if setting.joined is None else setting.joined
 
-    def closing_questions(self, model: BlockModel, epsilon: int) -> list[Question]:
-        """Cover every pair that is left in one short plan, which lists only the latest wave.
+    def next_round(self) -> Sequence[Question] | RollingRound | None:
+        """Learn from the latest round and plan the next, or give None if only the check is left."""
+        progress, hubs = self.progress, self.beliefs.hubs
+        fell_short = self._note_asked()
+        needs_audit = progress.stage == Stage.DEGREES and len(hubs) > CONFIG.unaudited_hubs
+        if needs_audit and (planned := self._audit()):
+            return planned
+        if progress.stage <= Stage.AUDIT:
+            self._design_cores()
+        if progress.stage <= Stage.SCAFFOLD and progress.core_count > 1:
+            self._label_latest(progress.scaffold)
+            if planned := (None if fell_short else self._scaffold_wave()) or self._sorting():
+                return planned
+        if progress.stage <= Stage.SORTING:
+            self._label_latest(progress.sorted_into)
+            if planned := self._cores():
+                return planned
+        if progress.stage <= Stage.CORES:
+            self._discover()
+        else:
+            self._place_latest()
+        if progress.stage <= Stage.WAVE and (planned := self._wave(fell_short)):
+            return planned
+        return self._last_call()
 
-        The crowd is asked whole: to leave out its dropouts, the plan would have to name them.
+    def new_questions(self) -> PairQuestions:
+        earlier = [each.question for answers in self.history[2:] for each in answers]
+        return PairQuestions(earlier, self.epsilon, self.setting.nodes)
+
+    # Planning.
+
+    def _audit(self) -> Sequence[Question] | RollingRound | None:
+        """Random witnesses give bits on the hubs, so that false claims are dropped early."""
+        pool = self.rng.permutation(self._among(self.progress.ranking))
+        size = min(len(pool) // 4 + 1, CONFIG.witnesses)
+        return self._planned(Stage.AUDIT, self.new_questions(), self._next_of(pool, size), size)
+
+    def _design_cores(self) -> None:
+        progress, most_named = self.progress, self.setting.room / _BYTES_TO_NAME
+        design = design_cores(self.weights[progress.ranking], self.epsilon, most_named)
+        progress.core_size[...], progress.core_count[...] = design.size, design.count
+        if design.count > 1:
+            top = progress.ranking[: design.size]
+            chosen = top[self.rng.random(len(top)) < CONFIG.scaffold_share]
+            seeds = chosen[
+                : 1 + _count_within(self.weights[chosen], CONFIG.seed_volume * self.total / 2)
+            ]
+            progress.scaffold[seeds] = self.rng.integers(design.count, size=len(seeds))
+            progress.last_asked[seeds] = len(self.history)
+            if not self.setting.intermittent:  # otherwise the first to arrive are the scaffold
+                progress.sorted_into[np.setdiff1d(top, chosen)] = design.count
+
+    def _scaffold_wave(self) -> Sequence[Question] | RollingRound | None:
+        progress = self.progress
+        top = progress.ranking[: progress.core_size]
+        pool = self._unasked(top[progress.sorted_into[top] == NONE])
+        volume = CONFIG.scaffold_share * self.weights[top].sum()
+        share = self.weights[progress.scaffold != NONE].sum() / volume
+        if share >= 1 or len(self.history) > 2 * CONFIG.scaffold_waves:
+            return None
+        size = self._wave_size(pool, share, volume, CONFIG.scaffold_waves)
+        questions = self.new_questions()
+        questions.add_counts(self._next_of(pool, size), progress.scaffold)
+        return self._planned(Stage.SCAFFOLD, questions, quota=size)
+
+    def _sorting(self) -> Sequence[Question] | RollingRound | None:
+        progress, questions = self.progress, self.new_questions()
+        progress.sorted_into[:] = NONE
+        questions.add_counts(
+            self._unasked(progress.ranking[: progress.core_size]), progress.scaffold
+        )
+        return self._planned(Stage.SORTING, questions)
+
+    def _cores(self) -> Sequence[Question] | RollingRound | None:
+        progress, questions = self.progress, self.new_questions()
+        top = self._among(progress.ranking[: progress.core_size])
+        cores = progress.sorted_into[top] if progress.core_count > 1 else np.zeros(len(top), int)
+        for core in range(progress.core_count):
+            questions.add_core(top[cores == core])
+        return self._planned(Stage.CORES, questions)
+
+    def _wave(self, fell_short: bool) -> Sequence[Question] | RollingRound | None:
+        """The next members by rank, and the unsure for whom the listed have grown enough."""
+        progress, listed = self.progress, self.beliefs.listed
+        rest = self._unasked(progress.ranking)
+        pool = self._tier(fell_short) if self.setting.intermittent else rest
+        if not len(pool):
+            return None
+        share = 1 - self.weights[rest].sum() / self.total
+        size = self._wave_size(pool, max(share, 0), self.total, CONFIG.waves)
+        newcomers, questions = self._next_of(pool, size), self.new_questions()
+        questions.add_counts(newcomers, listed)
+        unsure = self._unsure()
+        stale = unsure[CONFIG.retry_growth * progress.listed_then[unsure] <= self._listed_volume()]
+        for cohort in self._cohorts(stale):
+            questions.add_counts(cohort, listed)
+        if self.setting.intermittent:
+            size += size * len(stale) // len(pool)
+        if len(self.history) < _LAST_WAVE and (
+            planned := self._planned(Stage.WAVE, questions, quota=size)
+        ):
+            return planned
+        # Naming more members would break the cap on downloads, but naming "the rest" is free.
+        questions = self.new_questions()
+        questions.add_counts(rest, listed)
+        return self._planned(Stage.LAST_CALL, questions, share_of_room=0.9)
+
+    def _tier(self, fell_short: bool) -> Ints:
+        """Arrivals come in no order, so they roll within one tier of rank after another.
+
+        A tier takes a day where devices wake daily, and a scaffold has used one of the two.
         """
-        self.progress[:] = self.progress[0] + 1, _LAST_CALLS + 1
-        joining = self._list_latest(model, only_sure=True)
-        rest = self.present & (self.listed_in == _NEVER) | self.crowd
-        questions = self._ask(joining, rest, model, epsilon)
-        return [*questions, *self._counts(rest, rest, np.zeros(len(rest), int), epsilon)]
+        progress, ranking = self.progress, self.progress.ranking
+        pool = self._unasked(ranking[: progress.tier_end])
+        if progress.stage == Stage.CORES and progress.core_count == 1:
+            rest = self.weights[ranking[progress.core_size :]]
+            progress.tier_end[...] = progress.core_size + 1 + _count_within(rest, rest.sum() / 2)
+        elif fell_short and progress.tier_end >= len(ranking):
+            return pool[:0]
+        elif fell_short or not len(pool):
+            progress.tier_end[...] = len(ranking)
+        return self._unasked(ranking[: progress.tier_end])
 
-    def _list_latest(self, model: BlockModel, only_sure: bool) -> Flags:
-        joining = self.latest & self.present
-        if joining.any() and only_sure:
-            # Even groups that are barely right give the next wave something to sharpen.
-            bar = min(_SURE, float(np.quantile(model.confidence[joining], 1 - _ALWAYS_LISTED)))
-            joining &= model.confidence >= bar
-        self.listed_in[joining] = self.progress[0]
-        return joining
+    def _last_call(self) -> Sequence[Question] | RollingRound | None:
+        """All who are still unsure. Where devices come and go, that would cost another day."""
+        if self.setting.intermittent or self.progress.last_calls >= CONFIG.last_calls:
+            return None
+        self.progress.last_calls += 1
+        questions = self.new_questions()
+        for cohort in self._cohorts(self._unsure()):
+            questions.add_counts(cohort, self.beliefs.listed)
+        return self._planned(Stage.LAST_CALL, questions)
 
-    def _ask(
-        self, joining: Flags, latest: Flags, model: BlockModel, epsilon: int
-    ) -> list[Question]:
-        """Those joining count each other, and `latest` catch up with all who are listed."""
-        wave, memberships = self.progress[0], model.memberships
-        questions = list(self._counts(joining, joining, memberships, epsilon))
-        for since in np.unique(self.caught_up[latest]):
-            news = (since < self.listed_in) & (self.listed_in <= wave)
-            asked = latest & (self.caught_up == since)
-            questions += self._counts(asked, news, memberships, epsilon)
-        self.latest = latest
-        self.caught_up[latest] = wave
-        self.asked += latest
-        return questions
+    def _planned(
+        self,
+        stage: Stage,
+        questions: PairQuestions,
+        witnesses: Ints | None = None,
+        quota: int = 0,
+        share_of_room: float = 0.5,
+    ) -> Sequence[Question] | RollingRound | None:
+        """The round, unless it is empty or too long. A member's first question brings the hubs."""
+        asked = questions.asked if witnesses is None else flags(witnesses, self.setting.nodes)
+        questions.add_hub_bits(asked, self.beliefs.hubs)
+        if not (
+            questions.questions and fits(questions.questions, share_of_room * self.setting.room)
+        ):
+            return None
+        quota *= self.setting.intermittent
+        self.progress.stage[...], self.progress.quota[...] = stage, min(quota, asked.sum())
+        return RollingRound(questions.questions, quota) if quota else questions.questions
 
-    def _next_wave(self) -> Flags:
-        wave = self.progress[0]
-        unlisted = self.present & (self.listed_in == _NEVER)
-        new = unlisted & (self.asked == 0) & ~self.core
-        if not new.any():
-            self.progress[1] += 1
-            # Each wave that some have yet to catch up from lengthens the plan, so half must wait.
-            since = np.unique(self.caught_up[unlisted])
-            if self.progress[1] == 1 and len(since) > 2:
-                return unlisted & (self.caught_up <= np.median(since))
-            return unlisted
+    # Learning.
 
-        done = self.rank[new].min()
-        pace = ((self.rank[new].max() + 1) / done) ** (1 / (_MOST_WAVES + 1 - wave))
-        newcomers = new & (self.rank <= done * max(_GROWTH, pace))
-        # Every answer adds noise, so the unsure are asked again only when much is new to them.
-        listed = np.bincount(self.listed_in, self.degrees, _NEVER + 1).cumsum()
-        stale = listed[wave] >= _RETRY_GROWTH * np.maximum(listed[self.caught_up], listed[1])
-        return newcomers | unlisted & ~new & stale & (self.asked < 2)
+    def _note_asked(self) -> bool:
+        """Record whom the latest round asked, and say whether it closed short of a quota."""
+        progress, latest = self.progress, self.history[-1]
+        asked = np.logical_or.reduce([answers.question.asked for answers in latest])
+        if progress.stage > Stage.AUDIT:
+            progress.last_asked[asked] = len(self.history)
+            progress.listed_then[asked] = self._listed_volume()
+        return bool(progress.stage > Stage.AUDIT and asked.sum() < progress.quota)
 
-    def _counts(
-        self, asked: Flags, scope: Flags, memberships: Ints, epsilon: int
-    ) -> Iterator[Question]:
-        oriented = asked is scope
-        for who, whom in [(asked & ~self.core, scope), (asked & self.core, scope & ~self.core)]:
-            if who.any() and whom.any():
-                groups = np.full(len(whom), OUTSIDE, np.int16)
-                groups[whom] = np.unique(memberships[whom], return_inverse=True)[1]
-                yield Counts(epsilon=epsilon, asked=who, groups=groups, oriented=oriented)
+    def _label_latest(self, labels: Ints) -> None:
+        if self.progress.stage in (Stage.SCAFFOLD, Stage.SORTING):
+            answers = self.history[-1][0]
+            if len(answers.members):
+                counts = count_observation(
+                    answers, self.weights, self.progress.scaffold.astype(int)
+                )
+                labels[answers.members] = grow_labels(counts, self.total, self.rng)
+
+    def _discover(self) -> None:
+        progress, degrees = self.progress, self.weights[self.progress.ranking]
+        contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (self.total + 1e-9)
+        most_spares = min(growable_labels(contacts, self.epsilon), math.isqrt(len(degrees)) // 3)
+        self.beliefs.discover(self.history, most_spares, self.rng)
+        self.beliefs.merge(self.beliefs.affinity(self.beliefs.observations(self.history)))
+        progress.listed_then[:] = self._listed_volume()
+
+    def _place_latest(self) -> None:
+        counted = [a.members for a in self.history[-1] if isinstance(a.question, Counts)]
+        members = np.concatenate([np.zeros(0, int), *counted])
+        affinity = self.beliefs.update(self.history, members, self.rng)
+        self.beliefs.enlist(members)
+        if len(self.history) % _MERGE_EVERY == 0:
+            self.beliefs.merge(affinity)
+
+    # Who.
+
+    def _among(self, members: Ints) -> Ints:
+        return members[self.present[members]]
+
+    def _unasked(self, members: Ints) -> Ints:
+        return self._among(members[self.progress.last_asked[members] == 0])
+
+    def _unsure(self) -> Ints:
+        is_unsure: Flags = (self.beliefs.listed == NONE) & (self.progress.last_asked > 0)
+        return self._among(np.flatnonzero(is_unsure))
+
+    def _next_of(self, pool: Ints, size: int) -> Ints:
+        """A rolling round is open to the whole pool, and the engine takes the first to arrive."""
+        return pool if self.setting.intermittent else pool[:size]
+
+    def _wave_size(self, pool: Ints, share: float, total: float, waves: int) -> int:
+        """Waves are equal steps in the root of the share of the volume that has been asked."""
+        volume = ((math.sqrt(share) + 1 / waves) ** 2 - share) * total
+        weights = self.weights[pool]
+        if self.setting.intermittent and len(pool):
+            weights = np.full(len(pool), weights.mean())
+        return max(_count_within(weights, volume), CONFIG.smallest_block)
+
+    def _cohorts(self, members: Ints) -> Iterator[Ints]:
+        """A few sets of members who were last asked at about the same time, to share a scope."""
+        if len(members):
+            rounds = self.progress.last_asked[members]
+            cuts = np.quantile(rounds, np.arange(1, CONFIG.cohorts) / CONFIG.cohorts)
+            in_cores = flags(self.progress.ranking[: self.progress.core_size], self.setting.nodes)
+            keys = 2 * np.searchsorted(cuts, rounds) + in_cores[members]
+            yield from (members[keys == key] for key in np.unique(keys))
+
+    def _listed_volume(self) -> float:
+        return float(self.weights @ (self.beliefs.listed != NONE))
+
+
+def fits(questions: Sequence[Question], room: float) -> bool:
+    """Whether their plan is within so many bytes, with room for the length of the study's name."""
+    return math.isinf(room) or len(encode_plan(Plan("..", MAX_ROUNDS, tuple(questions)))) <= room
+
+
+def _count_within(weights: Floats, volume: float) -> int:
+    return int(np.searchsorted(np.cumsum(weights), volume))

@@ -1,7 +1,7 @@
 """The best that we can do with a curator: find structure, draft a graph, and correct the draft.
 
     edge count   sizes the other steps, and chooses the next
-    findings     from cascade's own study or, where that would see little, from a census
+    findings     from cascade's own study or, where that would see little, from noisy counts
     triangles    show how far the draft's clustering is off
 
 The three add up to epsilon. docs/curator.md gives the privacy argument.
@@ -18,13 +18,13 @@ from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.block_model import sample_graph
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
-from ldp_server.inference.realisation import realise
-from simulator.central.curator.census import take_census
+from simulator.central.corrections import add_triangles, resized
 from simulator.central.curator.clustering import clustering_gaps
-from simulator.central.curator.corrections import add_triangles, resized
-from simulator.central.curator.investigation import investigate
+from simulator.central.curator.noisy_counts import count_findings
+from simulator.central.curator.study import run_study
 from simulator.central.noise import add_noise
 
 # Bits pay once epsilon reaches the first, or epsilon times the mean degree reaches the second.
@@ -46,20 +46,21 @@ def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     rest = replace(setting, epsilon=epsilon - for_size - for_triangles)
     mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
-        findings = investigate(rest, edges, stream.substream(1))
+        findings = run_study(rest, edges, stream.substream(1))
     else:
-        findings = take_census(rest, edges, mean_degree, stream.substream(1))
+        findings = count_findings(rest, edges, mean_degree, stream.substream(1))
 
-    draft, summary = realise(findings, rng), findings.summary
+    model = findings.model
+    draft = sample_graph(model, findings.clustering, rng)
     gaps = clustering_gaps(edges, draft, nodes, for_triangles, stream.substream(2))
     targets = local_clustering(draft, nodes) + gaps
     if gaps.mean() < -_EXCESS:
-        draft = realise(replace(findings, clustering=targets), rng)
+        draft = sample_graph(model, lambda _: targets, rng)
     elif gaps.any():
-        draft = add_triangles(draft, findings, targets, rng)
+        draft = add_triangles(draft, model, targets, rng)
 
     # As far as noise explains the difference from the edge count, the draft's size stands.
     lacking = size - len(draft)
     lacking = round(lacking * max(1 - 2 * (UNIT / for_size) ** 2 / max(lacking**2, 1), 0))
-    synthetic = resized(draft, len(draft) + lacking, summary.degrees, rng)
-    return Release(Guarantee(setting.loss), synthetic, summary.communities, findings.degrees)
+    synthetic = resized(draft, len(draft) + lacking, model.degrees, rng)
+    return replace(findings.estimates, guarantee=Guarantee(setting.loss), edges=synthetic)

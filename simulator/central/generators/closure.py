@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_common.arrays import Floats, Ints, offsets_of, ranges
+from ldp_common.arrays import Floats, Ints, offsets_of, ranges, round_randomly
 from ldp_server.compiled import Indices, Mask, Matrix, Pairs, Unsigned, kernel
-from ldp_server.generators.chung_lu import join_pools, pools_of, round_randomly
+from ldp_server.generators.chung_lu import join_pools, pools_of
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
 from ldp_server.graphs.triangles import count_triangles
 from ldp_server.graphs.wiring import balanced

@@ -10,20 +10,16 @@ from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Floats, Ints
 from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Guarantee, Release
+from ldp_server.generators.block_model import BlockModel, Hubs, Tiers
 from ldp_server.graphs.edges import degrees_of
-from ldp_server.graphs.wiring import balanced, ends_between
-from ldp_server.inference.degrees import DegreeEvidence, estimate_degrees
-from ldp_server.inference.realisation import Findings
-from ldp_server.inference.summary import Summary
-from ldp_server.protocols.cascade.opening import choose_hubs
-from simulator.central.curator.counts import (
-    degree_tiers,
-    findings_without_bits,
-    hub_following,
-    without_hubs,
-)
-from simulator.central.curator.procession import Procession
-from simulator.central.curator.rehearsal import unblur
+from ldp_server.graphs.wiring import ends_between
+from ldp_server.protocols.cascade.degrees import DegreeEvidence, estimate_degrees
+from ldp_server.protocols.cascade.findings import Findings
+from ldp_server.protocols.cascade.hubs import choose_hubs
+from simulator.central.corrections import degree_tiers, hub_following, without_hubs
+from simulator.central.curator.assignment import SequentialAssignment
+from simulator.central.curator.calibration import calibrated_mixing
 from simulator.central.noise import add_noise
 
 _DEGREE_SHARE = 1.0
@@ -33,7 +29,7 @@ _COMMUNITIES = 1.1
 _FEWEST_COMMUNITIES = 5  # fewer could not hold the modularity of a sparse social graph
 
 
-def take_census(
+def count_findings(
     setting: Setting, edges: Ints, mean_degree: float, stream: RandomStream
 ) -> Findings:
     """`setting.epsilon`-private, if `mean_degree` is public.
@@ -52,15 +48,15 @@ def take_census(
         estimates.sequence(mean_degree * nodes, rng),
         np.lexsort([rng.random(nodes), -noisy]),
     )
-    hubs, tiers = choose_hubs(estimates.mean, ranking, flip=0), degree_tiers(degrees)
+    hubs, tiers = choose_hubs(noisy, per_end / UNIT, flip=0), degree_tiers(degrees)
 
     count = max(round(_COMMUNITIES * signal), _FEWEST_COMMUNITIES)
     shape = count, int(tiers.max()) + 1
     weights = estimates.mean + 1e-6
     weights[hubs] = 1e-6
-    procession = Procession(ranking, weights, count, rest - 2 * per_table)
+    assignment = SequentialAssignment(ranking, weights, count, rest - 2 * per_table)
     plain = without_hubs(edges, hubs)
-    communities = procession.place(plain, stream.substream(1))
+    communities = assignment.place(plain, stream.substream(1))
     by_community = _noisy_ends(plain, communities, count, per_table, stream.substream(2))
     by_tier = _noisy_ends(plain, tiers, shape[1], per_table, stream.substream(3))
     blocks = np.ravel_multi_index((communities, tiers), shape)
@@ -72,12 +68,15 @@ def take_census(
     blocks = np.ravel_multi_index((communities, tiers), shape)
     free = np.maximum(degrees - np.rint(hub_chances.sum(axis=0)).astype(int)[blocks], 0)
     free[hubs] = 0
-    volumes = np.bincount(blocks, free, len(sizes)).reshape(shape) + 1e-3
 
-    unblurred, found = unblur(procession, by_community, per_table, communities, free, rng)
-    mixing = _joint_mixing(unblurred, np.maximum(by_tier, UNIT / per_table), volumes)
-    summary = Summary(degrees, blocks, mixing, hub_chances, np.where(found, communities, 0))
-    return findings_without_bits(summary, estimates.mean, hubs)
+    mixing, found = calibrated_mixing(assignment, by_community, per_table, communities, free, rng)
+    variance = 2 * (UNIT / per_table) ** 2 * (1 + 3 * np.eye(shape[1]))
+    hub_odds = Hubs.of(hubs, hub_chances, blocks, degrees)
+    model = BlockModel(
+        degrees, communities, mixing, hub_odds, Tiers(tiers, by_tier.astype(float), variance)
+    )
+    estimated = np.where(found, communities, 0), estimates.mean
+    return Findings(model, [], Release(Guarantee(setting.loss), np.zeros((0, 2), int), *estimated))
 
 
 def _noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, stream: RandomStream) -> Ints:
@@ -104,16 +103,3 @@ def _noisy_following(
     totals = np.maximum(totals - 2 * variance / totals, 0)
     shares = np.maximum(noisy, 0.1)
     return totals * shares / shares.sum(axis=2, keepdims=True)
-
-
-def _joint_mixing(by_community: Floats, by_tier: Floats, volumes: Floats) -> Floats:
-    """Ends between the tiers of communities, by proportional fitting to both tables."""
-    by_community = balanced(by_community, volumes.sum(axis=1))
-    by_tier = balanced(by_tier, volumes.sum(axis=0))
-    mixing: Floats = np.ones(volumes.shape * 2)
-    for _ in range(10):
-        flat = balanced(mixing.reshape(volumes.size, -1), volumes.ravel(), 3)
-        mixing = flat.reshape(mixing.shape)
-        mixing *= (by_tier / mixing.sum(axis=(0, 2)))[:, None, :]
-        mixing *= (by_community / mixing.sum(axis=(1, 3)))[:, None, :, None]
-    return mixing.reshape(volumes.size, -1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +18,7 @@ from scipy.special import softmax
 
 from ldp_client.core.questions import refine
 from ldp_common.arrays import Flags, Floats, Ints, Rows, chunks, ranges
+from ldp_server.engine.answers import Answers
 from ldp_server.engine.variances import count_variance
 
 _SPLINES = 12
@@ -107,11 +109,12 @@ class DegreeEvidence:
 
 @dataclass(frozen=True, eq=False)
 class Degrees:
-    """Posterior means and variances, and one draw from the posterior."""
+    """Posterior means and variances, one draw from the posterior, and its central 95%."""
 
     mean: Floats
     variance: Floats
     draw: Ints
+    intervals: Ints
 
     def sequence(self, total: float, rng: np.random.Generator) -> Ints:
         """Degrees with the spread of a draw and the order of the means, which err least.
@@ -127,6 +130,29 @@ class Degrees:
         sequence = np.empty_like(draw)
         sequence[np.argsort(self.mean, kind="stable")] = np.sort(draw)
         return sequence
+
+
+def member_degrees(
+    answers: Answers,
+    members: Flags,
+    trusted: Flags,
+    rng: np.random.Generator,
+    sightings: Sightings | None = None,
+) -> Degrees:
+    """From the answers of the `trusted` among `members`. Anyone else on the roster gets 0."""
+    noisy, rows = np.zeros(len(members), np.int64), np.flatnonzero(members)
+    noisy[answers.members] = answers.counts[:, 0]
+    reported = answers.answered & trusted
+    if sightings:
+        sightings = Sightings(*(values[rows] for values in vars(sightings).values()))
+    evidence = DegreeEvidence((noisy * reported)[rows], reported[rows], answers.epsilon, sightings)
+
+    def spread(values: Any) -> Any:
+        full = np.zeros((len(members), *values.shape[1:]), values.dtype)
+        full[rows] = values
+        return full
+
+    return Degrees(*map(spread, vars(estimate_degrees(evidence, rng)).values()))
 
 
 def estimate_degrees(evidence: DegreeEvidence, rng: np.random.Generator) -> Degrees:
@@ -145,7 +171,9 @@ def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator
     low, high = evidence.windows
     kinds, examples = evidence.kinds()
     degrees, (mean, square) = np.arange(len(prior)), np.empty((2, len(examples)))
-    draw, uniforms = np.empty(len(kinds), np.int64), rng.uniform(1e-6, 1 - 1e-6, len(kinds))
+    picks = np.empty((len(kinds), 3), np.int64)
+    levels = np.tile([0.0, 0.025, 0.975], (len(kinds), 1))
+    levels[:, 0] = rng.uniform(1e-6, 1 - 1e-6, len(kinds))
     for part in chunks((high - low + 1)[examples], _ENTRIES_AT_ONCE):
         posterior = evidence.likelihoods(examples[part], len(prior) - 1)
         posterior.data *= prior[posterior.indices]
@@ -153,9 +181,10 @@ def _posterior(evidence: DegreeEvidence, prior: Floats, rng: np.random.Generator
         mean[part], square[part] = posterior @ degrees, posterior @ degrees**2
         # Each row sums to 1, so one running sum serves them all.
         members = np.flatnonzero((part.start <= kinds) & (kinds < part.stop))
-        places = kinds[members] - part.start + uniforms[members]
-        draw[members] = posterior.indices[np.searchsorted(np.cumsum(posterior.data), places)]
-    return Degrees(mean[kinds], np.maximum(square - mean**2, 0)[kinds], draw)
+        places = kinds[members, None] - part.start + levels[members]
+        picks[members] = posterior.indices[np.searchsorted(np.cumsum(posterior.data), places)]
+    variance = np.maximum(square - mean**2, 0)
+    return Degrees(mean[kinds], variance[kinds], picks[:, 0], picks[:, 1:])
 
 
 def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator) -> Floats:

@@ -20,7 +20,7 @@ _FINENESS = 1 << 16  # scores are whole numbers, in this many parts of a contact
 
 
 @dataclass(frozen=True, eq=False)
-class Procession:
+class SequentialAssignment:
     """The public terms: who comes when, their estimated degrees, and how many communities."""
 
     order: Ints

@@ -1,1 +1,0 @@
-"""Bayesian inference from noisy reports: degrees, communities and the pairs behind them."""

@@ -1,0 +1,232 @@
+"""What a study has learnt of each member so far, and how new answers update it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ldp_client.core.questions import Counts
+from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.contract import History
+from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.discovery import discover_blocks
+from ldp_server.protocols.cascade.hubs import refuted
+from ldp_server.protocols.cascade.observations import (
+    Core,
+    Observation,
+    cores_in,
+    count_observation,
+    hub_observations,
+    pair_answers,
+)
+from ldp_server.protocols.cascade.posterior import (
+    NONE,
+    Affinity,
+    block_volumes,
+    estimate_affinity,
+    log_shares,
+    place,
+)
+
+_MOST_WORK = 4e8  # members times blocks, over the final passes
+
+
+@dataclass(eq=False)
+class Beliefs:
+    """Plain arrays, so that the engine can store them between steps."""
+
+    # By member: its estimated degree, a draw of its block, its likeliest block and how sure that
+    # is, its fine block within a core, and the label under which others count it. Or `NONE`.
+    weights: Floats
+    drawn: Ints
+    likeliest: Ints
+    confidence: Floats
+    core_blocks: Ints
+    listed: Ints
+    hubs: Ints
+    suspects: Flags  # claimed contacts whom the others deny
+    # By block: whether it is a spare, which stands for a community that no core has shown.
+    spare: Flags
+    communities: Ints  # once settled
+    # The number of rounds before the waves. Counts in those are toward a scaffold, not blocks.
+    first_wave: Ints
+
+    @classmethod
+    def from_degrees(cls, degrees: Floats, hubs: Ints) -> Beliefs:
+        drawn, likeliest, core_blocks, listed = np.full((4, len(degrees)), NONE)
+        weights, confidence = degrees.astype(float), np.zeros(len(degrees))
+        nothing = (
+            np.zeros(len(degrees), bool),
+            np.zeros(0, bool),
+            np.zeros(0, int),
+            np.zeros((), int),
+        )
+        return cls(weights, drawn, likeliest, confidence, core_blocks, listed, hubs, *nothing)
+
+    @property
+    def count(self) -> int:
+        return len(self.spare)
+
+    def observations(self, history: History) -> list[Observation]:
+        """Every answer about pairs that bears on blocks, whenever it came."""
+        bits = [
+            replace(
+                core.observation(self.weights[core.members], self.drawn[core.members].clip(0)),
+                members=core.members,
+            )
+            for core in cores_in(history, self.hubs)
+        ]
+        counts = [
+            count_observation(answers, self.weights, self.listed)
+            for answers in pair_answers(history, int(self.first_wave))
+            if isinstance(answers.question, Counts)
+        ]
+        return [*bits, *counts, *hub_observations(history, self.hubs, self.weights, self.count)]
+
+    def affinity(self, observations: list[Observation], growing: bool = True) -> Affinity:
+        """While `growing`, spares are taken to be communities, which is what makes them so."""
+        least_inside = np.where(self.spare, CONFIG.inside_new, CONFIG.inside / 2) * growing
+        shape = self.count, self.count + len(self.hubs)
+        return estimate_affinity(observations, self.drawn, self.weights, shape, least_inside)
+
+    def label_volumes(self) -> Floats:
+        """Those of the blocks, and then of the hubs."""
+        volumes = block_volumes(self.drawn, self.weights, self.count)
+        return np.concatenate([volumes, self.weights[self.hubs]])
+
+    def discover(self, history: History, most_spares: int, rng: np.random.Generator) -> None:
+        """Find the blocks of each core and list their sure members. The others seed the spares.
+
+        Where a scaffold sorted the cores, the members left over in each share one spare.
+        """
+        cores, count = cores_in(history, self.hubs), 0
+        for core in cores:
+            found = discover_blocks(core, self.weights, rng)
+            self.core_blocks[core.members] = found.drawn
+            self.likeliest[core.members] = np.where(
+                found.blocks == NONE, NONE, count + found.blocks
+            )
+            self.confidence[core.members] = found.confidence
+            count += found.blocks.max() + 1
+        sure = self.confidence > CONFIG.sure
+        self.listed[sure] = self.likeliest[sure]
+
+        if len(cores) > 1:
+            spares = len(cores)
+            for number, core in enumerate(cores):
+                left = core.members[self.likeliest[core.members] == NONE]
+                self.likeliest[left] = self.listed[left] = count + number
+        else:
+            spares = self._seed_spares(cores, count, most_spares, rng)
+        self.drawn[:] = self.likeliest
+        self.spare = np.arange(count + spares) >= count
+        self.first_wave = np.array(len(history))
+
+    def _seed_spares(
+        self, cores: list[Core], first: int, most: int, rng: np.random.Generator
+    ) -> int:
+        """The less of the core that blocks explain, the more spares there are."""
+        members = cores[0].members if cores else np.zeros(0, int)
+        left = members[self.likeliest[members] == NONE]
+        left = left[np.argsort(-self.weights[left], kind="stable")]
+        unexplained = self.weights[left].sum() / (self.weights[members].sum() + 1e-9)
+        spares = max(int(most * unexplained**2), CONFIG.fewest_spares)
+        self.likeliest[left] = first + rng.integers(spares, size=len(left))
+        volumes = np.cumsum(self.weights[left]) - self.weights[left]
+        seeds = left[volumes < CONFIG.seed_volume * self.weights.sum()]
+        self.listed[seeds] = self.likeliest[seeds]
+        return spares
+
+    def update(
+        self,
+        history: History,
+        members: Ints,
+        rng: np.random.Generator,
+        communities: Ints | None = None,
+    ) -> Affinity:
+        """One round of stochastic EM for these members, on all of their answers."""
+        observations = self.observations(history)
+        affinity, prior = self.affinity(observations), log_shares(self.drawn, self.count)
+        placed = place(observations, members, affinity, prior, rng, communities)
+        self.drawn[members], self.likeliest[members] = placed.drawn, placed.likeliest
+        self.confidence[members] = placed.confidence
+        return affinity
+
+    def enlist(self, members: Ints) -> None:
+        """List the surest of these. Even barely right labels give the next wave a start."""
+        if len(members):
+            confidence = self.confidence[members]
+            bar = min(CONFIG.sure, float(np.quantile(confidence, 1 - CONFIG.always_listed)))
+            sure = members[confidence >= bar]
+            self.listed[sure] = self.likeliest[sure]
+
+    def merge(self, affinity: Affinity) -> None:
+        """Merge blocks that plainly form one community, since every column adds noise.
+
+        A spare may hold pieces of several communities and would chain them, so it stays apart.
+        """
+        real = np.concatenate([~self.spare, np.zeros(len(self.hubs), bool)])
+        links = affinity.links * np.outer(real[: self.count], real)
+        np.fill_diagonal(links, affinity.links.diagonal())
+        together = replace(affinity, links=links).communities(
+            self.label_volumes(), CONFIG.resolution
+        )
+        merged = np.unique(together[: self.count], return_inverse=True)[1]
+        for labels in (self.drawn, self.likeliest, self.listed):
+            labels[:] = np.append(merged, NONE)[labels]
+        self.spare = np.bincount(merged, ~self.spare) == 0
+
+    def drop_refuted_hubs(self, history: History, members: Flags) -> None:
+        """They become suspects, of whom nothing is believed."""
+        false = self.hubs[refuted(history, self.hubs, self.weights, int(members.sum()))]
+        if len(false):
+            self.suspects[false], self.hubs = True, np.setdiff1d(self.hubs, false)
+            self.weights[false] = np.median(self.weights[members])
+
+    def settle(self, history: History, members: Flags, rng: np.random.Generator) -> None:
+        """Refit everyone on all answers, which corrects early labels, and fix the communities."""
+        self.drop_refuted_hubs(history, members)
+        everyone = np.argsort(-self.weights, kind="stable")  # so that a batch has few observations
+        everyone = everyone[members[everyone] & ~np.isin(everyone, self.hubs)]
+        passes = int(np.clip(_MOST_WORK / (len(everyone) * self.count + 1), 1, CONFIG.final_passes))
+        for _ in range(passes - 1):
+            self.update(history, everyone, rng)
+
+        affinity, volumes = self.affinity(self.observations(history), False), self.label_volumes()
+        sizes = block_volumes(self.drawn, None, self.count)
+        followers = affinity.dense[:, self.count :] * sizes[:, None]
+        # To a hub every member has the same weight, whatever its block's volume.
+        links = affinity.links.copy()
+        links[:, self.count :] *= (sizes * self.weights.mean() / (volumes[: self.count] + 1))[
+            :, None
+        ]
+        together = replace(affinity, links=links).communities(volumes, 1.0)[: self.count]
+        self.update(history, everyone, rng, together)
+
+        # Of those who gave no answer, the likeliest block would say only that it is the largest.
+        unseen = np.ones(len(members), bool)
+        for seen in self.observations(history):
+            unseen[seen.members] = False
+        self.likeliest[unseen] = self.drawn[unseen].clip(0)
+        shares = np.bincount(together, sizes) / (sizes.sum() + 1e-9)
+        self.confidence[unseen] = shares[together[self.likeliest[unseen]]]
+        following = (together[:, None] == together) @ followers
+        self.likeliest[self.hubs] = (following + followers / 1000).argmax(axis=0)
+        self.confidence[self.hubs] = following.max(axis=0) / (followers.sum(axis=0) + 1e-30)
+
+        sizes = block_volumes(together[self.likeliest[members]], None, together.max() + 1)
+        self.communities = np.argsort(np.argsort(-sizes, kind="stable"))[together]
+
+    def in_one_block(self) -> Beliefs:
+        """The same members, in a graph without communities."""
+        drawn, listed = (np.minimum(labels, 0) for labels in (self.drawn, self.listed))
+        return replace(
+            self,
+            drawn=drawn,
+            likeliest=np.zeros_like(drawn),
+            confidence=np.ones(len(drawn)),
+            listed=listed,
+            spare=np.zeros(1, bool),
+            communities=np.zeros(1, int),
+        )

@@ -1,0 +1,77 @@
+"""The tuned constants of cascade. docs/results.md measures what each part is worth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Config:
+    # The budget. Degrees get this share, over the root of epsilon times the mean degree.
+    degree_share: float = 0.65
+    most_for_degrees: float = 0.4
+    most_for_pilot: float = 0.02
+    # The check aims at this standard error of modularity, from about this many members.
+    check_error: float = 0.04
+    check_members: int = 10_000
+    check_groups: int = 16
+    most_for_check: float = 0.03
+
+    # A hub's degree is above this times the root of the degrees' sum, where random wiring
+    # starts to repeat edges. Beyond `unaudited_hubs`, random witnesses confirm each claim first.
+    hub_level: float = 0.8
+    unaudited_hubs: int = 12
+    witnesses: int = 4000
+    refuting_deviations: float = 4.0
+
+    # The core: each degree is this many deviations above the noise in a row of bits.
+    core_margin: float = 1.7
+    smallest_core: int = 50
+    most_false_ones: int = 500_000
+    # Below this ratio of the mean degree inside a core to that noise, bits show no blocks.
+    least_signal: float = 0.75
+    # A core with less of the volume than this is replaced by several, which a scaffold sorts.
+    least_core_volume: float = 0.25
+    sorted_volume: float = 0.6
+    scaffold_share: float = 0.45
+    scaffold_waves: int = 30
+    # Labels grow from chance while they are fewer than contacts * (e^epsilon - 1). The share used.
+    growth_margin: float = 0.4
+    most_cores: int = 120
+    seed_volume: float = 0.025
+
+    # Finding blocks in a core.
+    block_size: int = 35
+    sweeps: int = 60
+    smallest_block: int = 5
+    sure_share: float = 0.3
+    fewest_spares: int = 4
+
+    # Waves are equal steps in the root of the volume asked so far.
+    waves: int = 100
+    sure: float = 0.7
+    always_listed: float = 0.35
+    retry_growth: float = 2.0
+    last_calls: int = 2
+    cohorts: int = 4
+    final_passes: int = 4
+    resolution: float = 2.0
+
+    # The likelihood, and the priors on its parameters.
+    count_shape: float = 1.5
+    densest: float = 0.95
+    inside: float = 0.5
+    inside_new: float = 0.8
+    link_z2: float = 9.0
+    least_background: float = 0.03
+    even_shares: float = 0.3
+
+    # From the fit to the graph.
+    least_evidence: float = 10.0
+    bg: float = 0.5
+    hbg: float = 0.1
+    sharpening: float = 2.0
+    clustering_slope: float = 0.28
+
+
+CONFIG = Config()

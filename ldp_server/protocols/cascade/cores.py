@@ -1,0 +1,57 @@
+"""How many members give bits about each other, and whether a scaffold sorts them first."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldp_client.core.noise import flip_chance
+from ldp_common.arrays import Floats
+from ldp_server.engine.variances import bit_variance
+from ldp_server.protocols.cascade.config import CONFIG
+
+
+@dataclass(frozen=True)
+class CoreDesign:
+    """The first `size` members by rank form one core or, if `count` is above 1, are split into
+    a scaffold and the members that it sorts into that many cores."""
+
+    size: int
+    count: int = 1
+
+
+def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign:
+    """From the members' degrees in falling order. A plan can name `most_named` members.
+
+    A row of s bits has noise of deviation sqrt(s v), where v is the variance of one bit. So bits
+    show blocks only among few members with many contacts between them.
+    """
+    flip, sizes = float(flip_chance(epsilon)), np.arange(1, len(degrees) + 1)
+    noise, volumes = np.sqrt(bit_variance(flip) * sizes), np.cumsum(degrees)
+    shares = volumes / volumes[-1]
+    clear = degrees >= CONFIG.core_margin * noise
+    size = int(np.sum(clear & (flip * sizes**2 / 2 < CONFIG.most_false_ones)))
+    smallest = min(CONFIG.smallest_core, len(degrees))
+    size = max(size, smallest)
+    signal = volumes * shares / sizes / noise  # the mean degree inside the core, over the noise
+
+    top = int(np.sum(shares <= CONFIG.sorted_volume))
+    if shares[size - 1] < CONFIG.least_core_volume and 4 * size < top < most_named:
+        contacts = CONFIG.scaffold_share * volumes[top - 1] * shares[top - 1] / top
+        count = min(growable_labels(contacts, epsilon), top // 200, CONFIG.most_cores)
+        # Sorting keeps some 60% of a member's contacts in its core, and shortens its row.
+        gain = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share))
+        if gain * signal[top - 1] > max(signal[size - 1] / 2, CONFIG.least_signal):
+            return CoreDesign(top, count)
+    if signal[size - 1] < CONFIG.least_signal:
+        # It would show nothing, and its pairs are better spent on growing spares.
+        size = max(int(np.sum(shares <= CONFIG.seed_volume)), smallest)
+    return CoreDesign(int(min(size, most_named)))
+
+
+def growable_labels(contacts: float, epsilon: int) -> int:
+    """How many labels can grow from chance, where a member has so many labelled contacts."""
+    flip = float(flip_chance(epsilon))
+    return int(min(CONFIG.growth_margin * contacts * (1 - 2 * flip) / flip, 1 << 20))

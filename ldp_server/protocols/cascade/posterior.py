@@ -1,0 +1,196 @@
+"""A degree-corrected block model, fitted to any observations by stochastic EM.
+
+`place` draws members' blocks given the affinities, and `estimate_affinity` fits those given the
+blocks. Most pairs of blocks have one background affinity, so the work follows the other pairs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ldp_common.arrays import Floats, Ints
+from ldp_server.graphs.louvain import louvain
+from ldp_server.protocols.cascade import likelihood
+from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.likelihood import log_bins
+from ldp_server.protocols.cascade.observations import Observation
+
+NONE = -1
+_FIELDS_AT_ONCE = 1 << 19
+_PRIOR_FIRMNESS = 4.0  # the prior on a block's own affinity has a deviation of half its mean
+
+
+@dataclass(frozen=True, eq=False)
+class Affinity:
+    """`links[block, label]` where that is above 0, and otherwise the `background`.
+
+    The first labels are the blocks themselves, and each further one is a hub.
+    """
+
+    links: Floats
+    background: float
+
+    @property
+    def dense(self) -> Floats:
+        return np.where(self.links > 0, self.links, self.background)
+
+    def communities(self, volumes: Floats, resolution: float) -> Ints:
+        """Each label's community, by Louvain on the edges expected between labels this large."""
+        count = len(self.links)
+        blocks, labels = np.nonzero(np.triu(self.links))
+        edges = self.links[blocks, labels] * volumes[:count][blocks] * volumes[labels]
+        pairs = np.column_stack([blocks, labels])
+        return louvain(pairs, edges / (1 + (blocks == labels)), len(volumes), resolution)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """By member: a draw of its block, the likeliest block in its likeliest community, that
+    community's probability, and the log-likelihood of its answers over that of the background."""
+
+    drawn: Ints
+    likeliest: Ints
+    confidence: Floats
+    evidence: Floats
+
+
+def block_volumes(blocks: Ints, weights: Floats | None, count: int) -> Floats:
+    return np.bincount(blocks + 1, weights, count + 1)[1:].astype(float)
+
+
+def log_shares(blocks: Ints, count: int) -> Floats:
+    """The prior over blocks: their sizes, evened out so that none dies."""
+    sizes = block_volumes(blocks, None, count)
+    shares = sizes + CONFIG.even_shares * sizes.mean() + 1e-3
+    return np.log(shares / shares.sum())
+
+
+def estimate_affinity(
+    observations: Sequence[Observation],
+    blocks: Ints,
+    weights: Floats,
+    shape: tuple[int, int],
+    least_inside: Floats | float = 0.0,
+) -> Affinity:
+    """Weighted least squares on the unbiased answers, shrunk to the background.
+
+    An estimate z standard errors above the background keeps 1 - link_z2 / z^2 of its excess.
+    Each block is taken to keep at least the share `least_inside` of its edges inside it.
+    """
+    count, total = shape[0], weights.sum()
+    sums, precision = _normal_equations(observations, blocks, total, shape)
+    estimate, floor = sums / precision, CONFIG.least_background / total
+    plain = np.maximum(estimate - floor, 0) ** 2 * precision < CONFIG.link_z2
+    background = max(sums[plain].sum() / (precision[plain].sum() + 1e-9), floor)
+    excess = np.maximum(estimate - background, 0)
+    links = excess * np.maximum(1 - CONFIG.link_z2 / (excess**2 * precision + 1e-9), 0)
+    links += background * (links > 0)
+
+    # The affinity at which all of a block's edges would stay inside it, once everyone is placed.
+    volumes = block_volumes(blocks, weights, count)
+    shares = volumes / (volumes.sum() + 1e-9) + CONFIG.even_shares / count
+    closed = shares.sum() / (shares * total)
+    own, prior = np.arange(count), CONFIG.inside * closed
+    firmness = _PRIOR_FIRMNESS / prior**2
+    inside = (sums[own, own] + firmness * prior) / (precision[own, own] + firmness)
+    links[own, own] = np.maximum(np.maximum(inside, least_inside * closed), background)
+    return Affinity(links, background)
+
+
+def _normal_equations(
+    observations: Sequence[Observation], blocks: Ints, total: float, shape: tuple[int, int]
+) -> tuple[Floats, Floats]:
+    """For each block and label, the sums of x y / v and of x^2 / v over cells, where x is weight
+    times volume, y the unbiased answer and v its variance if edges fell at random."""
+    count, sums = shape[0], np.zeros(shape)
+    by_block = np.zeros((2, len(observations), count))
+    by_label = np.zeros((2, len(observations), shape[1]))
+    for number, seen in enumerate(observations):
+        rows, channel = blocks[seen.members], seen.channel
+        variance = channel.variance + 2 * seen.weights * seen.volumes.mean() / total
+        factors = seen.weights / variance / (1 + seen.symmetric)
+        cells = seen.columns.offsets, seen.columns.values, seen.values
+        likelihood.add_cell_totals(
+            sums, rows, factors, *cells, seen.labels, seen.volumes, channel.gains
+        )
+        by_block[0, number] = block_volumes(rows, factors * channel.zero, count)
+        by_block[1, number] = block_volumes(rows, factors * seen.weights, count)
+        by_label[0, number] = np.bincount(seen.labels, seen.volumes, shape[1])
+        by_label[1, number] = np.bincount(seen.labels, seen.volumes**2, shape[1])
+    sums += by_block[0].T @ by_label[0]
+    precision = by_block[1].T @ by_label[1] + 1e-9
+    for table in (sums, precision):  # an edge between two blocks may be reported from either
+        table[:, :count] += table[:, :count].T.copy()
+    return sums, precision
+
+
+def place(
+    observations: Sequence[Observation],
+    members: Ints,
+    affinity: Affinity,
+    prior: Floats,
+    rng: np.random.Generator,
+    communities: Ints | None = None,
+) -> Placement:
+    """The posterior over blocks of each of `members`, from the log `prior` and all its answers."""
+    count = len(prior)
+    step = max(_FIELDS_AT_ONCE // count, 1)
+    communities = np.arange(count) if communities is None else communities
+    drawn, likeliest = np.empty((2, len(members)), np.int64)
+    summary, uniforms = np.empty((len(members), 2)), rng.random(len(members))
+    for number, terms in enumerate(_terms(observations, members, affinity, step)):
+        part = slice(number * step, (number + 1) * step)
+        fields = np.tile(prior.astype(np.float32), (len(drawn[part]), 1))
+        for arguments in terms:
+            likelihood.add_likelihoods(fields, *arguments)
+        likelihood.draw_blocks(
+            fields, communities, uniforms[part], drawn[part], likeliest[part], summary[part]
+        )
+    return Placement(drawn, likeliest, *summary.T)
+
+
+def _terms(
+    observations: Sequence[Observation], members: Ints, affinity: Affinity, step: int
+) -> list[list[tuple[Any, ...]]]:
+    """For each `step` members, the arguments of `add_likelihoods` for each observation."""
+    labels, blocks = np.nonzero(affinity.links.T)
+    links = (
+        np.searchsorted(labels, np.arange(affinity.links.shape[1] + 1)),
+        blocks.astype(np.uint32),
+        log_bins(affinity.links[blocks, labels]),
+        int(log_bins(affinity.background)),
+    )
+    places = np.full(members.max(initial=0) + 2, NONE)
+    places[members] = np.arange(len(members))
+    terms: list[list[tuple[Any, ...]]] = [[] for _ in range(0, len(members), step)]
+    for seen in observations:
+        where = places.take(seen.members, mode="clip")
+        if not len(rows := np.flatnonzero(where != NONE)):
+            continue
+        weight_bins, volume_bins = log_bins(seen.weights), log_bins(seen.volumes)
+        wanted = np.arange(weight_bins[rows].min(), weight_bins[rows].max() + 1, dtype=np.uint32)
+        kinds, repeats = np.unique(seen.labels << 16 | volume_bins, return_counts=True)
+        zeros = np.zeros((len(wanted), len(affinity.links)), np.float32)
+        model = *links, seen.channel.log_likelihood
+        likelihood.zero_likelihoods(
+            wanted, kinds >> 16, (kinds & 0xFFFF).astype(np.uint32), repeats, *model, zeros
+        )
+        cells = seen.columns.offsets, seen.columns.values, seen.values
+        shared = weight_bins, zeros, int(wanted[0]), *cells, seen.labels, volume_bins, *model
+        rows = rows[np.argsort(where[rows] // step, kind="stable")]
+        parts, firsts = np.unique(where[rows] // step, return_index=True)
+        for part, some in zip(parts, np.split(rows, firsts[1:]), strict=True):
+            terms[part].append((where[some] % step, some, *shared))
+    return terms
+
+
+def commonest(draws: Ints) -> tuple[Ints, Floats]:
+    """For each column of `draws`, its commonest value and that value's share."""
+    columns = np.tile(np.arange(draws.shape[1]), len(draws))
+    votes = sp.csr_array((np.ones(draws.size), (columns, draws.ravel())))
+    return votes.argmax(axis=1), votes.max(axis=1).toarray() / len(draws)

@@ -58,6 +58,8 @@ def check_cap(study: Study, protocol: Protocol) -> None:
     # Even a plan that treats everyone alike grows with the roster: zlib gains at most 1,000-fold.
     plan = study.nodes + 2500 if protocol.groups_everyone else study.nodes // 500 + 100
     needed = min(protocol.max_rounds, USUAL_TURNS) * (plan + len(study.name.encode()) + ROUND_BYTES)
+    if protocol.max_rounds > 1:
+        needed += study.nodes // 6  # round 2 says who joined, in a little over a bit a member
     if (lacking := needed - Downloads(study).room()) > 0:
         advice = "; cascade can list fewer members" * protocol.groups_everyone
         raise InputError(

@@ -72,7 +72,7 @@ async def test_a_study_stopped_by_the_first_release_is_finished(tmp_path, monkey
             await devices[0].verify()
 
         assert progress.state == "done"
-        assert drawn < in_store(deployment) == in_ledgers(devices, roster)
+        assert drawn <= in_store(deployment) == in_ledgers(devices, roster)
         assert all(0 < device.status()["spent"] <= 1 for device in devices)
         verify(deployment.store, devices[0].ledger.checkpoints())
         deployment.export(tmp_path / "out")

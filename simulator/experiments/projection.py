@@ -24,6 +24,9 @@ class CostForm:
     greatest_power: float
     noise: float = 0.0  # the relative error of one measurement
     floor: float = 0.0  # a cost below this is mostly its fixed part and noise, and is not used
+    # A method that adapts may find more groups in a larger graph, or fewer. Over a tenfold size,
+    # that can change its cost for each member by this factor.
+    drift: float = 2.0
 
 
 FORMS = {
@@ -32,7 +35,7 @@ FORMS = {
     # A plan says who is asked, or which group each member is in.
     "download_bytes_mean": CostForm(1, 1),
     # One entry for each member, which lengthens slowly with their number.
-    "roster_bytes": CostForm(1, 1.1),
+    "roster_bytes": CostForm(1, 1.1, drift=1),
     # From work on every edge, to work on every pair.
     "synthesis_cpu_seconds": CostForm(1, 2, noise=0.25, floor=0.1),
     "memory_bytes": CostForm(1, 2, noise=0.25, floor=10e6),
@@ -73,8 +76,9 @@ def project(measured: Mapping[float, float], form: CostForm, nodes: float) -> Pr
     if middle or form.floor:  # otherwise a fixed part may hide any power
         least, greatest = max(least, power - POWER_DOUBT), min(greatest, power + POWER_DOUBT)
     slack = max(form.noise, LEAST_SLACK)
+    drift = form.drift ** min(math.log10(nodes / last), 1)
     return Projection(
         cost(nodes, power),
-        cost(nodes, least - LOG_FACTOR, -slack),
-        cost(nodes, greatest + LOG_FACTOR, slack),
+        cost(nodes, least - LOG_FACTOR, -slack) / drift,
+        cost(nodes, greatest + LOG_FACTOR, slack) * drift,
     )

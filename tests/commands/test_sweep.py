@@ -120,7 +120,7 @@ def test_a_projection_from_small_sizes_covers_a_larger_measured_one(method, node
     truth = figures.pop(nodes)
     for cost in ("upload_bytes_mean", "download_bytes_mean", "roster_bytes"):
         found = project({n: each[cost] for n, each in figures.items()}, FORMS[cost], nodes)
-        assert found.low <= truth[cost] <= found.high < 10 * truth[cost]
+        assert found.low <= truth[cost] <= found.high < 20 * truth[cost]
         assert 0.4 < found.value / truth[cost] < 2.5
 
 
@@ -136,8 +136,8 @@ def test_a_fixed_part_does_not_hide_linear_growth():
 def test_a_projected_download_stops_at_the_cap():
     row = {"method": "cascade", "trust": "local", "max_download": 5000}
     rows = [row | {"nodes": n, "download_bytes_mean": n} for n in (100, 400)]
-    found = sweep_tables.projections(rows, "download_bytes_mean", [1000, 10_000])["cascade"]
-    assert (found[1000].value, found[10_000]) == (pytest.approx(1000), (5000, 5000, 5000))
+    found = sweep_tables.projections(rows, "download_bytes_mean", [1000, 100_000])["cascade"]
+    assert (found[1000].value, found[100_000]) == (pytest.approx(1000), (5000, 5000, 5000))
 
 
 def test_the_answer_leads_with_utility_and_has_the_roster_and_a_million(cli, sweep):

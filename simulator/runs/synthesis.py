@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Study
-from ldp_common.arrays import Flags, Ints
+from ldp_common.arrays import Flags
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol, Setting
 from ldp_server.engine.release import Release
@@ -65,11 +65,6 @@ def run_method(
         return _by_curator(method, input_graph, settings, keys)
     with method.blamed():
         return _by_clients(method, input_graph.graph, settings, keys, on_progress, cluster)
-
-
-def synthesise(graph: Graph, settings: RunOptions, labels: Ints | None = None) -> Synthesis:
-    names = () if labels is None else range(labels.max() + 1)
-    return run_method(InputGraph("", graph, labels, label_names=names), settings)  # TRANSITION
 
 
 def _study(protocol: Protocol, settings: RunOptions, nodes: int) -> Study:

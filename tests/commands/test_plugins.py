@@ -13,7 +13,7 @@ import pytest
 
 import ldpgraph
 from ldp_server.engine.contract import Protocol
-from ldp_server.protocols import find_protocol
+from ldp_server.protocols import cascade, find_protocol
 from ldp_server.protocols.common import degree_question
 from ldp_server.release import Guarantee, Release
 from simulator.methods import find_method
@@ -84,6 +84,16 @@ def test_the_pages_entry_point_names_a_method_for_simulator_and_aggregator(cli, 
     listed = {method["name"]: method for method in ldpgraph.methods()}
     assert (listed["degrees_only"]["available"], listed["broken"]["available"]) == (True, False)
     assert "No module named 'absent'" in listed["broken"]["summary"]
+
+
+@pytest.mark.parametrize("options", [{}, {"wake_every": "24h", "dropout": 0.2}])
+def test_a_built_in_method_gives_the_same_graph_as_a_plug_in(options):
+    graph = ldpgraph.social_graph(200)
+    built_in, plugged = (
+        ldpgraph.synthesise(graph, method=method, seed=1, **options)
+        for method in ("cascade", cascade.step)
+    )
+    assert list(built_in.edges) == list(plugged.edges)
 
 
 def test_a_table_line_finds_its_module_by_name():

@@ -86,7 +86,7 @@ def test_without_a_seed_runs_differ_and_the_key_is_not_written(cli, friends, mon
     cli(f"{QUICK} ldpgen --out a", friends)
     done = cli("run --transport memory --method ldpgen --out b", friends)
     assert files_in("a")["synthetic.edges"] != files_in("b")["synthetic.edges"]
-    written, keys = b"".join([*files_in("b").values(), done.out.encode()]), drawn[-1]
+    written, keys = b"".join([*files_in("b").values(), done.out.encode()]), drawn[1]
     for secret in [keys.master, keys.key("noise"), keys.key("aggregator")]:
         forms = [secret.hex(), str(int.from_bytes(secret)), repr(secret)]
         assert not any(form in written for form in [secret, *map(str.encode, forms)])

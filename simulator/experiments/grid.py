@@ -70,7 +70,7 @@ class Experiment:
         return cls(
             Source.among(options),
             RunOptions.among(shared),
-            tuple(dict.fromkeys(map(find_method, as_list(options["methods"])))),
+            tuple(map(find_method, dict.fromkeys(as_list(options["methods"])))),
             _axis("epsilon", options["epsilon"]),
             check_whole("trials", options["trials"], 1) or 1,
             conditions,

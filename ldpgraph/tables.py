@@ -15,9 +15,9 @@ from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from simulator.files.columns import find_ends
 from simulator.files.convert import Nodes, by_name
-from simulator.files.lists import with_sides
 from simulator.files.matrices import from_matrix
 from simulator.files.reading import Hints, Listing, Reading, indexed, simplify
+from simulator.files.sides import check_not_nodes, with_sides
 
 
 def is_file(source: object) -> bool:
@@ -141,6 +141,8 @@ def _from_columns(columns: list[Any], headings: list[str], hints: Hints) -> tupl
     tail, head = (repr(headings[end] if headings else end + 1) for end in ends)
     remark = f"Read the edges from columns {tail} and {head}."
     listing = Listing(list(nodes), pairs, weighted=len(columns) > 2, remarks=[remark])
+    if kinds and not (hints.columns or hints.two_mode):
+        check_not_nodes(listing, kinds)
     return simplify(with_sides(listing, kinds, hints.two_mode), "table"), nodes
 
 

@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from ldp_common.errors import InputError
 from simulator.files.datasets import locate
-from simulator.files.gml import read_gml
-from simulator.files.graphml import read_xml
 from simulator.files.lists import VERBATIM_OPENING, read_adjacency_list, read_edge_list, read_sif
 from simulator.files.matrices import read_grid, read_matrix_market, read_sparse
-from simulator.files.node_link import read_node_link
 from simulator.files.pajek import read_pajek
 from simulator.files.reading import Hints, Listing, Reading, simplify
+from simulator.files.records import read_gml, read_node_link, read_xml
 from simulator.files.sheets import is_parquet, is_workbook
 from simulator.files.storage import Document, Readable, blaming
 
@@ -23,9 +21,9 @@ from simulator.files.storage import Document, Readable, blaming
 class Format(NamedTuple):
     """`opening` is a pattern for how such a file starts, whatever it is called."""
 
-    read: Callable[[Document, Hints], Listing] | None
+    read: Callable[[Document, Hints], Listing]
     suffixes: str = ""
-    opening: str | None = None
+    opening: str = ""
 
 
 _XML_PROLOGUE = r"(?:<[?!][^>]*+>\s*+)*+<(?:\w+:)?"
@@ -44,33 +42,33 @@ FORMATS = {
     "gexf": Format(read_xml, ".gexf", _XML_PROLOGUE + "gexf"),
     "json": Format(read_node_link, ".json .cyjs", r'\{\s*"|\[\s*[\[{]'),
 }
-# Known by sight, so that they are refused and not taken for edge lists.
+# The suffixes and openings of formats that are refused, lest they be taken for edge lists.
 UNREAD = {
-    "DIMACS": Format(None, ".dimacs", r"(?:c\b.*+\s*+)*+p +[a-z]+ +\d+ +\d+ *\n"),
-    "METIS": Format(None, ".metis"),
-    "UCINET's DL": Format(None, ".dl", r"dl[\s,]+(?:n[rcm]?|format) *="),
-    "GDF": Format(None, ".gdf", "nodedef>"),
-    "TGF": Format(None, ".tgf", r"(?:\d++(?: ++[^\d\s].*+)?\n)++# *+\n\d"),
-    "Graphviz's DOT": Format(
-        None,
+    "DIMACS": (".dimacs", r"(?:c\b.*+\s*+)*+p +[a-z]+ +\d+ +\d+ *\n"),
+    "METIS": (".metis", ""),
+    "UCINET's DL": (".dl", r"dl[\s,]+(?:n[rcm]?|format) *="),
+    "GDF": (".gdf", "nodedef>"),
+    "TGF": (".tgf", r"(?:\d++(?: ++[^\d\s].*+)?\n)++# *+\n\d"),
+    "Graphviz's DOT": (
         ".dot .gv",
         r"(?:(?://|#).*+\s*+|/\*[^*]*+\*/\s*+)*+(?:strict )?(?:di)?graph\b[^{\n]*+\s*+\{(?!['}])",
     ),
-    "networkx's multiline adjacency list": Format(
-        None, "", r"(?:#.*+\s*+)*+(?:\S++ 0\n)*+\S++ \d++\n\S++ \{.*\}\n"
+    "networkx's multiline adjacency list": (
+        "",
+        r"(?:#.*+\s*+)*+(?:\S++ 0\n)*+\S++ \d++\n\S++ \{.*\}\n",
     ),
-    "Cytoscape's edge table (export the network as SIF)": Format(
-        None, "", r'"?SUID\b(?!.*\bsource\b).*\binteraction\b'
-    ),
-    "LEDA": Format(None, ".gw .lgr", r"(?:#.*+\s*+)*+LEDA\.GRAPH"),
-    "LGL": Format(None, ".lgl"),
-    "VNA": Format(None, ".vna", r"\*node (?:data|properties)"),
-    "graph6": Format(None, ".g6 .s6", ">>(?:graph|sparse)6<<"),
-    "JSON Lines": Format(None, ".jsonl .ndjson"),
-    "HTML": Format(None, ".html .htm", r"<!doctype html|<html"),
-    "an old Excel or OpenDocument workbook": Format(None, ".xls .ods"),
-    "a program's own binary data": Format(None, ".npy .pkl .pickle .gpickle .rds .rdata .mat .pt"),
-    "an archive (unpack it)": Format(None, ".tar .tgz .7z .rar .zst"),
+    "Cytoscape's edge table": (".eda", r"(?!.*\bsource\b).*\binteraction\b.*+\n.*\S \([\w ]+\) \S"),
+    "Cypher": (".cypher .cql", r"(?:.*+\n){0,50}?.*\)<?-(?:\[[^\]\n]{0,200}+\])?->?\("),
+    "SQL": (".sql", r"(?:--.*+\s*+)*+(?:insert into|create table) .*\("),
+    "LEDA": (".gw .lgr", r"(?:#.*+\s*+)*+LEDA\.GRAPH"),
+    "LGL": (".lgl", ""),
+    "VNA": (".vna", r"\*node (?:data|properties)"),
+    "graph6": (".g6 .s6", ">>(?:graph|sparse)6<<"),
+    "JSON Lines": (".jsonl .ndjson", ""),
+    "HTML": (".html .htm", r"<!doctype html|<html"),
+    "an old Excel or OpenDocument workbook": (".xls .ods", ""),
+    "a program's own binary data": (".npy .pkl .pickle .gpickle .rds .rdata .mat .pt", ""),
+    "an archive (unpack it)": (".tar .tgz .7z .rar .zst", ""),
 }
 
 
@@ -97,9 +95,8 @@ def read_graph(
         if chosen != "edges" and (header or columns):
             option = "--header" if header else "--columns"
             raise InputError(f"{option} applies to edge lists, and this was read as {chosen}")
-        read = FORMATS[chosen].read
-        assert read is not None
-        listing = read(document, Hints(header, columns, two_mode, trusted=format is not None))
+        hints = Hints(header, columns, two_mode, trusted=format is not None)
+        listing = FORMATS[chosen].read(document, hints)
         if two_mode and listing.sides is None:
             raise InputError(f"this {chosen} file does not say which side each node is on")
         return simplify(replace(listing, remarks=[*credit, *listing.remarks]), chosen)
@@ -111,14 +108,11 @@ def format_of(document: Document) -> str:
         return "edges"
     if "format.npy" in document.members:
         return "npz"
-    known = FORMATS | UNREAD
-    by_opening = (
-        name
-        for name, format in known.items()
-        if format.opening and re.match(format.opening, document.opening, re.IGNORECASE)
-    )
-    by_suffix = (name for name in known if document.suffix in known[name].suffixes.split())
-    name = next(by_opening, None) or next(by_suffix, None)
+    opening = document.opening
+    signs = {name: format[1:] for name, format in FORMATS.items()} | UNREAD
+    found = [n for n, (_, start) in signs.items() if start and re.match(start, opening, re.I)]
+    found += [n for n, (suffixes, _) in signs.items() if document.suffix in suffixes.split()]
+    name = found[0] if found else None
     if name is None and document.members:
         raise InputError("this is a zip archive; unpack it, and give the file of edges")
     if name in UNREAD:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +15,9 @@ from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from ldp_common.files import folded, from_cell, names_in, spelling
 from ldp_server.export.edge_lists import NO_VALUE
-from simulator.files.columns import Column, column_number, columns_of
-from simulator.files.layout import find_layout
-from simulator.files.reading import counted, look_alikes
+from simulator.files.columns import Column, column_number, columns_of, only
+from simulator.files.layout import Layout, find_layout
+from simulator.files.reading import MAX_NODES, counted, look_alikes
 from simulator.files.sheets import is_parquet, is_workbook
 from simulator.files.storage import Document, Readable, blaming
 from simulator.files.table import Row, Table
@@ -75,30 +78,31 @@ def labels_in(
         for line, cells in table.comments:
             if cells[0].strip() in known:
                 raise InputError(f"line {line} looks like a comment: put quotes round the name")
+        layout = _with_header(layout, known)
         rows = [
             Row(line, [from_cell(cell if cell in known else cell.strip()) for cell in cells])
-            for line, cells in table.rows()
+            for line, cells in layout.rows()
         ]
-        headings, rows = _split_header(list(layout.headings), layout.after, rows, known)
-        columns = columns_of(headings, [row.cells for row in rows])
+        columns = columns_of(layout.headings, [row.cells for row in rows])
         if len(columns) < 2:
             raise InputError("no line has both a node and a label")
-        names, key = max(
-            ((names, key) for names in namings for key in range(len(columns))),
-            key=lambda choice: len(columns[choice[1]].names.intersection(choice[0])),
-        )
+        names, key = max(product(namings, columns), key=lambda c: len(c[1].names & set(c[0])))
         if column is not None:
-            chosen = column_number(column, headings, len(columns))
+            chosen = columns[column_number(column, layout.headings, len(columns))]
         else:
-            _check_widths(rows, len(headings))
-            chosen = _label_column(columns, key)
+            width = len(layout.headings) or max(2, mode(len(row.cells) for row in rows))
+            if wide := next((row for row in rows if len(row.cells) > width), None):
+                raise InputError(
+                    f"line {wide.line} has {len(wide.cells)} columns and not {width}: "
+                    "put quotes round a name or a label that holds the separator"
+                )
+            chosen = _label_column([c for c in columns if c is not key and c.names])
         label_of: dict[str, Hashable] = {}
-        for row, node, label in zip(rows, columns[key].cells, columns[chosen].cells, strict=True):
+        for row, node, label in zip(rows, key.cells, chosen.cells, strict=True):
             if node and label and label_of.setdefault(node, label) != label:
                 raise InputError(f"line {row.line} gives {node!r} a second, different label")
         values, notes = match_labels(label_of, names, "line")
-    title = repr(columns[chosen].heading) if headings else chosen + 1
-    return Labels(values, [f"Read the labels from column {title}.", *notes])
+    return Labels(values, [f"Read the labels from column {chosen.title}.", *notes])
 
 
 def match_labels(label_of: Mapping[str, Hashable], names: Sequence[str], entry: str) -> Labels:
@@ -133,37 +137,19 @@ def near_misses(strangers: Sequence[str], names: Sequence[str]) -> str:
     return f"; in {len(near):,} the difference is only case or spacing, such as {example}"
 
 
-def _split_header(
-    headings: list[str], after: int, rows: list[Row], known: set[str]
-) -> tuple[list[str], list[Row]]:
+def _with_header(layout: Layout, known: set[str]) -> Layout:
     """Here a header is also told by naming no member, and holding no label that others hold."""
-    first, rest = rows[0].cells, rows[1:]
-    if after and not (first[0] in known and rows[0].line == after):
-        return headings, [row for row in rows if row.line > after and row.cells != headings]
-    seen = {cell for row in rest for cell in row.cells} | known
-    if seen.isdisjoint(first) and not near_misses(first, list(known)).startswith(";"):
-        return first, rest
-    return [] if after else headings, rows
+    (line, first), *rest = layout.table.sample(MAX_NODES)
+    if layout.after and not (first[0] in known and line == layout.after):
+        return layout
+    seen = known.union(*(row.cells for row in rest))
+    if seen.isdisjoint(first) and set(map(folded, known)).isdisjoint(map(folded, first)):
+        return replace(layout, after=line, headings=first)
+    return replace(layout, after=0, headings=()) if layout.after else layout
 
 
-def _check_widths(rows: list[Row], headings: int) -> None:
-    widths = [len(row.cells) for row in rows]
-    usual_width = headings or max(2, int(np.bincount(widths).argmax()))
-    for line, cells in rows:
-        if len(cells) > usual_width:
-            raise InputError(
-                f"line {line} has {len(cells)} columns and not {usual_width}: "
-                "put quotes round a name or a label that holds the separator"
-            )
-
-
-def _label_column(columns: list[Column], key: int) -> int:
+def _label_column(others: list[Column]) -> Column:
     """The one column besides the nodes', not counting those that differ in every row."""
-    others = [number for number, column in enumerate(columns) if number != key and column.names]
-    classes = [number for number in others if not columns[number].is_key]
-    named = [number for number in classes if usual.is_class(columns[number].heading)]
-    for choice in others, classes, named:
-        if len(choice) == 1:
-            return choice[0]
-    titles = ", ".join(columns[number].heading or str(number + 1) for number in others)
-    raise InputError(f"several columns could be the labels ({titles}); give --label-column")
+    classes = [column for column in others if not column.is_key]
+    named = [column for column in classes if usual.is_class(column.heading)]
+    return only([others, classes, named], others, "the labels", "--label-column")

@@ -5,37 +5,48 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ldp_common.errors import InputError
 from ldp_common.files import MAX_TITLE_ROWS
 from ldp_common.headings import column_key, could_be_header
 from ldp_server.export.edge_lists import NO_VALUE
-from simulator.files.columns import MAX_HEADINGS, is_date, named_ends
-from simulator.files.table import Row, Table, is_number
+from simulator.files.columns import MAX_HEADINGS, is_date, is_index, named_ends
+from simulator.files.table import SAMPLE_ROWS, Row, Table, is_number
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows lie below line `after`. `headings` is empty if the columns have none."""
+    """A table's rows lie below line `after`. `headings` is empty if the columns have none."""
 
+    table: Table
     width: int
     after: int = 0
     headings: Sequence[str] = ()
     titles: int = 0
     has_header: bool = False  # Headings may also come from a comment.
 
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Less the header, which files joined end to end repeat."""
+        return (row for row in self.table.rows(self.after) if row[1] != self.headings)
+
+    def sample(self, size: int = SAMPLE_ROWS) -> list[list[str]]:
+        return [list(map(str.strip, cells)) for _, cells in islice(self.rows(), size)]
+
+    def title(self, column: int) -> str:
+        return repr(self.headings[column] if self.headings else column + 1)
+
 
 def find_layout(table: Table, header: bool | None, wanted: Sequence[str | int] = ()) -> Layout:
     """`wanted` holds columns that the user named, which shows the row that names them."""
-    sample = table.sample()
-    if not sample:
+    if not (sample := table.sample()):
         but = " but for comments (lines that start with # or %)" * bool(table.comments)
         raise InputError(f"the file is empty{but}")
     header = table.has_header if header is None else header
     if header is False:
-        return Layout(len(sample[0].cells))
+        return Layout(table, len(sample[0].cells))
     if _opens_with_counts(table, sample, header):
-        return Layout(len(sample[1].cells), sample[0].line, titles=1)
+        return Layout(table, len(sample[1].cells), sample[0].line, titles=1)
     names = {column_key(str(column)) for column in wanted if not str(column).isdecimal()}
     starts = list(_below_titles(sample))
     for titles in sorted(starts, key=lambda start: not named_ends(sample[start].cells)):
@@ -43,10 +54,10 @@ def find_layout(table: Table, header: bool | None, wanted: Sequence[str | int] =
         rest = [row.cells for row in sample[titles + 1 :] if row.cells != cells]
         if header or (names and names <= set(map(column_key, cells))) or _is_header(cells, rest):
             headings = [""] * _has_row_names(table, cells, rest) + cells
-            return Layout(len(headings), line, headings, titles, has_header=True)
+            return Layout(table, len(headings), line, headings, titles, has_header=True)
     titles = starts[0] if starts and " " in sample[0].cells[0] else 0  # A lone word may be a node.
     first, after = sample[titles], sample[titles - 1].line if titles else 0
-    return Layout(len(first.cells), after, _commented_headings(table, first), titles)
+    return Layout(table, len(first.cells), after, _commented_headings(table, first), titles)
 
 
 def _below_titles(sample: list[Row]) -> Iterator[int]:
@@ -65,9 +76,9 @@ def _is_title(cells: list[str], header: list[str]) -> bool:
 
 
 def _is_header(cells: list[str], rest: list[list[str]]) -> bool:
-    if len(cells) > 2 and not cells[0] and all(row[0] for row in rest):
-        return True  # pandas and R give their row names no heading
-    if cells == list(map(str, range(len(cells)))):  # and pandas numbers columns that have none
+    if len(cells) > 2 and is_index(cells[0]) and all(r[0] and not is_index(r[0]) for r in rest):
+        return True
+    if cells == list(map(str, range(len(cells)))):  # pandas numbers columns that have no names
         return len(rest) > 1 and not any(is_number(cell) for row in rest for cell in row[:2])
     below = {cell for row in rest for cell in row[:2]}
     if any(is_number(cell) or cell in below for cell in cells[:2] if cell):
@@ -86,12 +97,9 @@ def _heads_figures(word: str, below: list[str]) -> bool:
     """Whether a word tops a column of numbers or dates."""
     blanks = {"", "inf", "Inf", "Infinity", *NO_VALUE}
     values = set(below) - blanks
-    is_word = any(map(str.isalpha, word)) and word not in blanks and not _is_figure(word)
-    return is_word and bool(values) and all(map(_is_figure, values))
-
-
-def _is_figure(cell: str) -> bool:
-    return bool(is_number(cell) or is_date(cell))
+    is_word = any(map(str.isalpha, word)) and word not in blanks
+    figures = [bool(is_number(cell) or is_date(cell)) for cell in (word, *values)]
+    return is_word and bool(values) and not figures[0] and all(figures[1:])
 
 
 def shape(name: str) -> str:

@@ -6,7 +6,6 @@ its columns. A zero is no edge, even if it is stored.
 
 from __future__ import annotations
 
-import inspect
 import io
 import re
 from collections.abc import Sequence
@@ -23,7 +22,7 @@ from ldp_server.export.edge_lists import NO_VALUE
 from simulator.files.columns import named_ends
 from simulator.files.reading import Hints, Listing, check_size, two_mode
 from simulator.files.storage import Document, parsing
-from simulator.files.table import Row, Table, is_number
+from simulator.files.table import Table, is_number
 
 _BLANKS = {"", *NO_VALUE}
 
@@ -56,8 +55,6 @@ def from_matrix(
 def read_matrix_market(document: Document, hints: Hints) -> Listing:
     from scipy.io import mminfo, mmread
 
-    # SciPy 1.14 lacks this choice, and later ones warn unless it is made.
-    as_array = {"spmatrix": False} if "spmatrix" in inspect.signature(mmread).parameters else {}
     # Some of Network Repository's files open with one % for two, or put one before the sizes.
     text = re.sub(r"\A\s*%+", "%%", document.text).rstrip() + "\n"
     sizes = re.match(r"(?:%.*\n)*?(%+) *\d+ +\d+ +(\d+) *\n(?!%)", text)
@@ -69,7 +66,7 @@ def read_matrix_market(document: Document, hints: Hints) -> Listing:
         check_size(max(rows, columns))
         if not 0 < entries <= len(data):
             raise InputError(f"it declares {entries:,} entries, so it is empty or cut short")
-        return from_matrix(mmread(io.BytesIO(data), **as_array), hints, start=1)
+        return from_matrix(mmread(io.BytesIO(data)), hints, start=1)
 
 
 def read_sparse(document: Document, hints: Hints) -> Listing:
@@ -85,76 +82,8 @@ def read_sparse(document: Document, hints: Hints) -> Listing:
         return from_matrix(matrix, hints)
 
 
-class Grid(NamedTuple):
-    """The shape of a table of numbers. Its rows and its columns may each have names."""
-
-    after: int
-    columns: list[str]
-    has_row_names: bool
-    width: int
-
-    @classmethod
-    def of(cls, sample: list[Row]) -> Grid:
-        while len(sample) > 1 and len(sample[0].cells) == 1:  # titles
-            sample = sample[1:]
-        line, top = sample[0]
-        has_top = not top[0] or not all(map(_is_entry, top[1:]))
-        firsts = [row.cells[0] for row in sample[1:]]
-        has_top = has_top or (not _is_entry(top[0]) and top[1:] == firsts)
-        has_top = has_top or (len(top) > 2 and top == list(map(str, range(len(top)))))  # pandas
-        longest = max(len(row.cells) for row in sample)
-        if not has_top:
-            named = not all(map(_is_entry, firsts))
-            return cls(line - 1, [], named, longest - named)
-        if longest > len(top):  # R leaves out the corner.
-            return cls(line, top, True, len(top))
-        named = not top[0] or top[1:] == firsts or not all(map(_is_entry, firsts))
-        return cls(line, top[named:], named, len(top) - named)
-
-
 def _is_entry(cell: str) -> bool:
     return cell in _BLANKS or bool(is_number(cell))
-
-
-def read_grid(document: Document, hints: Hints) -> Listing:
-    table = Table.read(document, "matrix")
-    if not (sample := table.sample()):
-        raise InputError("the file is empty")
-    return _listing_of(table, Grid.of(sample), hints)
-
-
-def find_matrix(table: Table, hints: Hints) -> Listing | None:
-    """The table as a matrix if it plainly is one, and None if it plainly is not."""
-    sample = table.sample(30)
-    if len(sample) < 3 or (grid := Grid.of(sample)).width < 3:
-        return None
-    if named_ends(grid.columns):
-        return None
-    body = [cells for line, cells in sample if line > grid.after]
-    values = [cells[grid.has_row_names :] for cells in body]
-    if not body or not all(_is_entry(cell) for row in values for cell in row):
-        return None
-    keys = set(map(_key, grid.columns))
-    if grid.has_row_names and all(_key(cells[0]) in keys for cells in body):
-        return _listing_of(table, grid, hints)
-    if not grid.columns and any(len(row) != grid.width for row in values):
-        return None
-    numbers = np.array([_numbers(row[: grid.width], grid.width) for row in values])
-    square = sum(1 for _ in islice(table.rows(grid.after), grid.width + 1)) == grid.width
-    binary, corner = bool(np.isin(numbers, (0, 1)).all()), numbers[:, : len(numbers)]
-    if grid.has_row_names and grid.columns:
-        unheaded = not table.sample(1, grid.after - 1)[0].cells[0]
-        plain, doubtful = binary and unheaded, unheaded and not is_number(body[0][0])
-    else:
-        plain = square and (binary or np.array_equal(corner, corner.T))
-        sparse = grid.width > 3 and bool((numbers[:, :2] == 0).mean(axis=0).min() >= 0.25)
-        doubtful = binary or sparse or (square and (grid.width > 5 or not corner.diagonal().any()))
-    if doubtful and not plain:
-        raise InputError(
-            "this looks like a matrix and not a list of edges. If each number says whether its "
-            "row and its column are joined, give --format matrix"
-        )
-    return _listing_of(table, grid, hints) if plain else None
 
 
 def _key(name: str) -> str:
@@ -162,48 +91,110 @@ def _key(name: str) -> str:
     return re.sub(r"^[vx](?=\d+$)", "", column_key(name))
 
 
-def _numbers(cells: list[str], width: int) -> Any:
-    row = np.zeros(width)
-    row[: len(cells)] = ["0" if c.strip() in _BLANKS else c.replace(",", ".") for c in cells]
-    return row
+def _numbers(cells: list[str]) -> Any:
+    return np.array(["0" if c.strip() in _BLANKS else c.replace(",", ".") for c in cells], float)
 
 
-def _listing_of(table: Table, grid: Grid, hints: Hints) -> Listing:
-    from scipy.sparse import coo_array
+class Grid(NamedTuple):
+    """A table of numbers below line `after`. Its rows and its columns may each have names."""
 
-    names, found, weights = [], [np.empty((2, 0), np.int64)], [np.empty(0)]
-    for number, (line, cells) in enumerate(table.rows(grid.after)):
-        names.append(from_cell(cells.pop(0).strip()) if grid.has_row_names else str(number + 1))
-        try:  # Only between spaces can a row not end in empty cells.
-            if len(cells) > grid.width or (table.delimiter == " " and len(cells) < grid.width):
-                raise ValueError
-            row = _numbers(cells, len(cells))
-        except ValueError:
-            raise InputError(f"line {line} of the matrix needs {grid.width:,} numbers") from None
-        others = np.flatnonzero(row)
-        found.append(np.stack([np.full_like(others, number), others]))
-        weights.append(row[others])
-    columns = list(map(from_cell, grid.columns))
-    places = np.hstack(found)
-    if columns and not grid.has_row_names and len(names) == len(columns):
-        names = columns
-    elif columns and grid.has_row_names and not hints.two_mode:
-        order = _rows_of(columns, names)
-        if order is not None:
-            places[1] = np.array(order, np.int64)[places[1]]
-        elif len(set(names) & set(columns)) * 2 > min(len(names), len(columns)):
-            raise InputError("the matrix has names in its rows or columns that the other lacks")
-        else:
-            hints = replace(hints, two_mode=True)
-    matrix = coo_array((np.hstack(weights), places), shape=(len(names), grid.width))
-    listing = from_matrix(matrix, hints, 1, names, columns)
-    return replace(listing, remarks=["Read the table as a matrix.", *listing.remarks])
+    table: Table
+    after: int
+    columns: list[str]
+    has_row_names: bool
+    width: int
+
+    @classmethod
+    def of(cls, table: Table) -> Grid:
+        if not (sample := table.sample(30)):
+            raise InputError("the file is empty")
+        while len(sample) > 1 and len(sample[0].cells) == 1:  # titles
+            sample = sample[1:]
+        (line, top), firsts = sample[0], [row.cells[0] for row in sample[1:]]
+        longest, named = max(len(row.cells) for row in sample), not all(map(_is_entry, firsts))
+        is_mirrored = not top[0] or (top[1:] == firsts and not _is_entry(top[0]))
+        is_numbered = len(top) > 2 and top == list(map(str, range(len(top))))  # by pandas
+        if all(map(_is_entry, top[1:])) and not (is_mirrored or is_numbered):
+            return cls(table, line - 1, [], named, longest - named)
+        if longest > len(top):  # R leaves out the corner.
+            return cls(table, line, top, True, len(top))
+        named = named or not top[0] or top[1:] == firsts
+        return cls(table, line, top[named:], named, len(top) - named)
+
+    def listing(self, hints: Hints) -> Listing:
+        from scipy.sparse import csr_array
+
+        names, rows = [], []
+        shortest = self.width * (self.table.delimiter == " ")  # Other rows may end in empty cells.
+        for number, (line, cells) in enumerate(self.table.rows(self.after), 1):
+            names.append(from_cell(cells.pop(0).strip()) if self.has_row_names else str(number))
+            if not (shortest <= len(cells) <= self.width and _are_entries(cells)):
+                raise InputError(f"line {line} of the matrix needs {self.width:,} numbers")
+            rows.append(_numbers(cells))
+        if not rows:
+            raise InputError("the matrix has no rows")
+        columns, places = list(map(from_cell, self.columns)), np.arange(self.width)
+        if columns and not self.has_row_names and len(names) == len(columns):
+            names = columns
+        elif columns and self.has_row_names and not hints.two_mode:
+            if order := _rows_of(columns, names):
+                places = np.array(order)
+            elif len(set(names) & set(columns)) * 2 > min(len(names), len(columns)):
+                raise InputError("the matrix has names in its rows or columns that the other lacks")
+            else:
+                hints = replace(hints, two_mode=True)
+        found = [np.flatnonzero(row) for row in rows]
+        values, starts = (
+            np.hstack(list(map(np.take, rows, found))),
+            np.cumsum([0, *map(len, found)]),
+        )
+        matrix = csr_array((values, places[np.hstack(found)], starts), (len(names), self.width))
+        listing = from_matrix(matrix, hints, 1, names, columns)
+        return replace(listing, remarks=["Read the table as a matrix."])
 
 
-def _rows_of(columns: list[str], rows: list[str]) -> list[int] | None:
+def _are_entries(cells: list[str]) -> bool:
+    return all(_is_entry(cell.strip()) for cell in set(cells))
+
+
+def _rows_of(columns: list[str], rows: list[str]) -> list[int]:
     """The row that has each column's name, if the rows and the columns name the same nodes."""
     for spelt in str, _key:
         place = {spelt(name): number for number, name in enumerate(rows)}
         if len(place) == len(rows) and sorted(place) == sorted(map(spelt, columns)):
             return [place[spelt(name)] for name in columns]
-    return None
+    return []
+
+
+def read_grid(document: Document, hints: Hints) -> Listing:
+    return Grid.of(Table.read(document, "matrix")).listing(hints)
+
+
+def find_matrix(table: Table, hints: Hints) -> Listing | None:
+    """The table as a matrix if it plainly is one, and None if it plainly is not."""
+    if len(table.sample(3)) < 3 or (grid := Grid.of(table)).width < 3 or named_ends(grid.columns):
+        return None
+    body = [row.cells for row in table.sample(30, grid.after)]
+    values = [cells[grid.has_row_names :][: grid.width] for cells in body]
+    if not body or not all(map(_are_entries, values)):
+        return None
+    if grid.has_row_names and {_key(cells[0]) for cells in body} <= set(map(_key, grid.columns)):
+        return grid.listing(hints)
+    if not grid.columns and any(len(row) != grid.width for row in values):
+        return None
+    numbers = np.array([_numbers(row + [""] * (grid.width - len(row))) for row in values])
+    square = sum(1 for _ in islice(table.rows(grid.after), grid.width + 1)) == grid.width
+    binary, corner = bool(np.isin(numbers, (0, 1)).all()), numbers[:, : len(numbers)]
+    if grid.has_row_names and grid.columns:
+        unheaded = not table.sample(1, grid.after - 1)[0].cells[0]
+        plain, doubtful = binary and unheaded, unheaded and not is_number(body[0][0])
+    else:
+        plain = square and (binary or np.array_equal(corner, corner.T))
+        sparse = grid.width > 3 and float((numbers[:, :2] == 0).mean(axis=0).min()) >= 0.25
+        doubtful = binary or sparse or (square and (grid.width > 5 or not corner.diagonal().any()))
+    if doubtful and not plain:
+        raise InputError(
+            "this looks like a matrix and not a list of edges. If each number says whether its "
+            "row and its column are joined, give --format matrix"
+        )
+    return grid.listing(hints) if plain else None

@@ -3,108 +3,81 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ldp_common.errors import InputError
-from simulator.files.reading import Hints, Listing, check_size, labelled_listing
+from simulator.files.reading import Hints, Listing, check_size, labelled
 from simulator.files.storage import Document, lines_of
 
 _LINKS = {"*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix"}
 _OTHER_DATA = {"*partition", "*vector", "*permutation", "*cluster", "*hierarchy"}
-_LABEL = re.compile(r'\s*\S+\s+(?:"(.*?)"(?!\S)|(\S+))')
+_VERTEX = re.compile(r'(\S+)\s*(?:"(.*?)"(?!\S)|(\S*))')
+Lines = list[tuple[int, str]]
 
 
 def read_pajek(document: Document, hints: Hints) -> Listing:
-    network = _Network()
-    for line, content, words in _lines(document.text):
-        try:
-            if words[0][0] == "*":
-                network.open(words)
-            else:
-                network.add(content, words)
-        except IndexError:
-            raise InputError(f"line {line} is cut short: a number is missing") from None
-        except ValueError as error:
-            raise InputError(f"line {line} is not valid Pajek: {error}") from None
-    network.check_matrix()
-    nodes = len(network.labels)
-    pairs = np.array(network.ends, np.int64).reshape(-1, 2)
-    ids = list(map(str, range(1, nodes + 1)))
-    listing = labelled_listing(ids, network.labels, pairs, network.directed, network.weighted)
-    if not network.first_side:
-        return listing
-    return replace(listing, sides=(np.arange(nodes) >= network.first_side).astype(np.int8))
+    def vertex(word: str) -> int:
+        if not 1 <= int(word) <= nodes:
+            raise ValueError(f"vertex {word} is not among the {nodes:,} declared")
+        return int(word) - 1
 
-
-def _lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """The lines of the network, without titles, comments and a project's other data."""
-    skipping = in_network = True
-    for line, content in enumerate(lines_of(text), 1):
-        if not (words := content.split()) or words[0][0] in "%#":
-            continue
-        if words[0][0] == "*":
-            words[0] = words[0].lower()
-            if words[0] == "*network" or words[0] in _OTHER_DATA:
-                skipping, in_network = True, words[0] == "*network"
+    ((line, content), *vertices), *sections = _sections(document.text)
+    if not (sizes := re.match(r"\*vertices\s+(\d{1,18})(?:\s+(\d{1,18}))?", content)):
+        raise InputError(f"line {line} is not valid Pajek: it must be *Vertices and their number")
+    check_size(nodes := int(sizes[1]))
+    first_side = int(sizes[2]) if sizes[2] and int(sizes[2]) < nodes else 0
+    labels, directed, weighted = [""] * nodes, False, False
+    pairs: list[tuple[int, int]] = []
+    try:
+        for line, content in vertices:  # noqa: B007, since an error gives the line
+            number, quoted, bare = _VERTEX.findall(content)[0]
+            labels[vertex(number)] = quoted or bare
+        for (line, content), *rows in sections:
+            if (kind := content.split()[0]) not in _LINKS:
+                raise ValueError(f"{kind} is not part of a single network")
+            if kind == "*matrix":
+                values = _matrix(rows, first_side or nodes, nodes - first_side)
+                pairs += map(tuple, np.argwhere(values) + np.array([0, first_side]))
+                weighted |= not np.isin(values, (0, 1)).all()
                 continue
-            skipping = words[0] == "*vertices" and not in_network
-        if not skipping:
-            yield line, content, words
+            for line, content in rows:  # noqa: B007
+                tail, *heads = content.split()
+                if not kind.endswith("list"):
+                    if not heads:
+                        raise ValueError("it is cut short")
+                    heads, weighted = heads[:1], weighted or len(heads) > 1
+                pairs += ((vertex(tail), vertex(head)) for head in heads)
+                directed |= kind.startswith("*arcs")
+    except ValueError as error:
+        raise InputError(f"line {line} is not valid Pajek: {error}") from None
+    ids, ends = list(map(str, range(1, nodes + 1))), np.array(pairs, np.int64).reshape(-1, 2)
+    listing = labelled(Listing(ids, ends, directed, weighted, declared=True), labels)
+    sides = (np.arange(nodes) >= first_side).astype(np.int8)
+    return replace(listing, sides=sides) if first_side else listing
 
 
-@dataclass
-class _Network:
-    labels: list[str] = field(default_factory=list)
-    ends: list[int] = field(default_factory=list)
-    first_side: int = 0  # the number of vertices in it, if there are two sides
-    section: str = ""
-    entries: int = 0  # of the open matrix, so far
-    directed: bool = False
-    weighted: bool = False
+def _sections(text: str) -> list[Lines]:
+    """Each starts with its `*` line. Titles, comments and a project's other data are left out."""
+    sections: list[Lines] = []
+    skipping = in_network = True
+    for line, content in enumerate(map(str.strip, lines_of(text)), 1):
+        if content.startswith("*"):
+            kind = content.lower().split()[0]
+            if kind == "*network" or kind in _OTHER_DATA:
+                skipping, in_network = True, kind == "*network"
+            elif not (skipping := kind == "*vertices" and not in_network):
+                sections.append([(line, content.lower())])
+        elif content and content[0] not in "%#" and not skipping:
+            sections[-1].append((line, content))
+    return sections or [[(1, "")]]
 
-    def open(self, words: list[str]) -> None:
-        self.check_matrix()
-        self.section, self.entries = words[0], 0
-        if self.section == "*vertices" and not self.labels:
-            check_size(int(words[1]))
-            self.labels = [""] * int(words[1])
-            self.first_side = int(words[2]) if words[2:] and words[2].isdecimal() else 0
-            if self.first_side >= len(self.labels):
-                self.first_side = 0
-        elif self.section not in _LINKS or not self.labels:
-            raise ValueError(f"{words[0]} is not part of a single network")
 
-    def add(self, content: str, words: list[str]) -> None:
-        if self.section in ("*edges", "*arcs"):
-            self.ends += self._vertex(words[0]), self._vertex(words[1])
-            self.weighted |= len(words) > 2
-        elif self.section == "*vertices":
-            label = _LABEL.match(content)
-            self.labels[self._vertex(words[0])] = (label[1] or label[2] or "") if label else ""
-        elif self.section == "*matrix":
-            values = np.array(words, float)
-            self.weighted |= not np.isin(values, (0, 1)).all()
-            for place in (self.entries + np.flatnonzero(values)).tolist():
-                row, column = divmod(place, len(self.labels) - self.first_side)
-                self.ends += row, self.first_side + column
-            self.entries += len(values)
-        else:
-            for word in words[1:]:
-                self.ends += self._vertex(words[0]), self._vertex(word)
-        self.directed |= self.section in ("*arcs", "*arcslist")
-
-    def check_matrix(self) -> None:
-        rows, columns = self.first_side or len(self.labels), len(self.labels) - self.first_side
-        if self.section == "*matrix" and self.entries != rows * columns:
-            raise InputError(
-                f"the matrix needs {rows:,} rows of {columns:,} numbers, "
-                f"but has {self.entries:,} numbers in all"
-            )
-
-    def _vertex(self, word: str) -> int:
-        if not 1 <= (number := int(word)) <= len(self.labels):
-            raise ValueError(f"vertex {word} is not among the {len(self.labels):,} declared")
-        return number - 1
+def _matrix(lines: Lines, rows: int, columns: int) -> np.ndarray:
+    values = np.fromiter((word for _, content in lines for word in content.split()), float)
+    if len(values) != rows * columns:
+        raise ValueError(
+            f"the matrix needs {rows:,} rows of {columns:,} numbers, but has {len(values):,} in all"
+        )
+    return values.reshape(rows, columns)

@@ -187,13 +187,13 @@ def pairs_of_names(ends: Iterable[str], nodes: Iterable[str] = ()) -> tuple[list
     return names, codes.reshape(-1, 2)
 
 
-def declared_pairs(ends: Iterable[str], ids: Sequence[str]) -> Ints:
-    """`ends` as pairs of indices to `ids`, in a format that must declare each node once."""
+def declared(ids: list[str], ends: list[str], directed: bool | None, weighted: bool) -> Listing:
+    """For a format that must declare each node once."""
     check_distinct(ids)
     known, pairs = pairs_of_names(ends, ids)
     if len(known) > len(ids):
         raise InputError(f"an edge ends at {known[len(ids)][:60]!r}, which is not a declared node")
-    return pairs
+    return Listing(ids, pairs, directed, weighted, declared=True)
 
 
 def check_distinct(ids: Sequence[str]) -> None:
@@ -201,19 +201,10 @@ def check_distinct(ids: Sequence[str]) -> None:
         raise InputError(f"two nodes are called {Counter(ids).most_common(1)[0][0][:60]!r}")
 
 
-def unique_or_none(labels: list[str]) -> list[str] | None:
-    """The labels, if they can serve as names."""
-    usable = all(labels) and len(set(labels)) == len(labels)
-    return labels if usable and not _UNWRITABLE.search("".join(labels)) else None
-
-
-def labelled_listing(
-    ids: list[str], labels: list[str], pairs: Ints, directed: bool, weighted: bool
-) -> Listing:
-    """For a format that declares its nodes, with optional labels that are their names."""
-    listing = Listing(ids, pairs, directed, weighted, declared=True)
-    if unique_or_none(labels):
-        return replace(listing, names=labels, aliases=ids)
+def labelled(listing: Listing, labels: list[str]) -> Listing:
+    """With the labels for names and the ids for aliases, if the labels can serve as names."""
+    if all(labels) and len(set(labels)) == len(labels) and not _UNWRITABLE.search("".join(labels)):
+        return replace(listing, names=labels, aliases=listing.names)
     remark = "Named the nodes by their ids, because some labels are missing or repeated."
     return replace(listing, remarks=[remark] * any(labels))
 

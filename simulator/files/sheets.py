@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-import warnings
 from contextlib import closing
 from typing import Any
 
@@ -57,7 +56,6 @@ def sheet_text(document: Document, titles: str) -> str:
 
     with (
         parsing("an Excel workbook"),
-        warnings.catch_warnings(action="ignore"),  # about styles and other things not read here
         closing(load_workbook(io.BytesIO(document.data), read_only=True, data_only=True)) as book,
     ):
         named = [sheet for sheet in book.worksheets if re.search(titles, sheet.title.lower())]

@@ -8,16 +8,15 @@ import io
 import lzma
 import re
 import secrets
-import zlib
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import webencodings
 
@@ -92,8 +91,6 @@ def blaming(source: Readable) -> Iterator[None]:
         yield
     except (InputError, UnicodeError) as error:
         raise InputError(f"{name}: {error}") from None
-    except (gzip.BadGzipFile, BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
-        raise InputError(f"{name}: the file is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
 
@@ -102,11 +99,12 @@ def blaming(source: Readable) -> Iterator[None]:
 def parsing(kind: str) -> Iterator[None]:
     """For a library's parser, which may raise anything at a damaged file."""
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):  # about things that are not read here
+            yield
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"cannot read it as {kind}: {error}") from None
+        raise InputError(f"cannot read it as {kind}: {str(error)[:300]}") from None
 
 
 def _allowance(packed: int) -> int:
@@ -123,7 +121,8 @@ def unpacked(data: bytes) -> bytes:
     packed = io.BytesIO(data)
     for signature, unpack in _COMPRESSIONS.items():
         if re.match(signature, data):
-            return read_limited(unpack(packed), lambda: _allowance(packed.tell()))
+            with parsing("a compressed file, so it is damaged or cut short"):
+                return read_limited(unpack(packed), lambda: _allowance(packed.tell()))
     return data
 
 
@@ -135,16 +134,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """`text.split("\\n")`, a block at a time to save memory."""
-
-    def blocks() -> Iterator[list[str]]:
-        start = 0
-        while (end := text.find("\n", start + MIB // 16)) >= 0:
-            yield text[start:end].split("\n")
-            start = end + 1
-        yield text[start:].split("\n")
-
-    return chain.from_iterable(blocks())
+    """`text.split("\\n")`, a line at a time."""
+    return (line[0] for line in re.finditer(r"(?m)^.*", text))
 
 
 @contextmanager

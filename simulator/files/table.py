@@ -22,6 +22,7 @@ LARGE_TEXT = 1 << 19  # Below this, importing Arrow takes longer than it saves.
 is_number = re.compile(r"[-+]?(\d++([.,]\d*+)?|\.\d++)([eE][-+]?\d++)?").fullmatch
 
 _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
+_RULE = re.compile(r"(?m)^(?=.*---)[-+|: ]++$")  # below a header in Markdown or from psql
 _QUOTED = re.compile(r'"[^"]*"')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+(\s|$)")
 _ARROW = re.compile(r"<?-{1,2}>|→|(?<= )--(?= )")
@@ -57,6 +58,8 @@ class Table:
     def of(cls, text: str) -> Table:
         if "\ufeff" in text:  # Joined files keep their byte-order marks.
             text = text.replace("\n\ufeff", "\n")
+        if rule := _RULE.search(text, 0, 10_000):
+            text = text.replace(f"\n{rule[0]}\n", "\n\n")
         pieces = [text]
         if "#" in text or "%" in text:
             pieces = _COMMENT.split("\n" + text)
@@ -64,6 +67,8 @@ class Table:
         delimiter = _delimiter(text)
         if delimiter == "->":
             text, delimiter = _ARROW.sub("\t", text.replace("\t", " ")), "\t"
+        elif re.match(r"\d+(::[\d.]+){2,}\n", text):  # MovieLens
+            text, delimiter = text.replace("::", "\t"), "\t"
         comments, line = [], 0
         for before, comment in zip(pieces[::2], pieces[1::2], strict=False):
             line += before.count("\n") + 1

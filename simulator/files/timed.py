@@ -14,9 +14,9 @@ import numpy as np
 from ldp_common import headings as usual
 from ldp_common.arrays import Flags, Floats, Ints
 from ldp_common.errors import InputError
-from simulator.files.columns import Column, Pair, column_number, columns_of, is_unix_time
+from simulator.files.columns import Column, Pair, column_number, columns_of, only
 from simulator.files.layout import Layout
-from simulator.files.lists import EDGE_SHEETS, check_ends, edge_layout, read_columns
+from simulator.files.lists import EDGE_SHEETS, read_columns, read_ends
 from simulator.files.reading import Hints, look_alikes
 from simulator.files.storage import Document, Readable, blaming
 from simulator.files.table import Table
@@ -106,53 +106,35 @@ def read_events(
 ) -> Events:
     """Columns are given by heading or by number from 1, and are worked out if they are None."""
     with blaming(source):
-        table, hints = (
-            Table.read(Document.read(source, encoding), EDGE_SHEETS),
-            Hints(header, columns),
-        )
-        layout, ends = edge_layout(table, hints, time_column)
-        column = _time_column(table, layout, ends, time_column)
-        names, pairs = read_columns(table, layout, ends)
-        check_ends(table, layout, hints, names, pairs)
-        texts, rows = read_columns(table, layout, [column])
+        table = Table.read(Document.read(source, encoding), EDGE_SHEETS)
+        layout, ends, names, pairs = read_ends(table, Hints(header, columns), time_column)
+        column = _time_column(layout, ends, time_column)
+        texts, rows = read_columns(layout, [column])
         try:
             times = Times.of(texts).take(rows.ravel())
         except InputError:
-            for line, cells in table.rows(layout.after):
-                if cells != layout.headings:
-                    with blaming(f"line {line}"):
-                        Times.of([cells[column].strip()])
+            for line, cells in layout.rows():
+                with blaming(f"line {line}"):
+                    Times.of([cells[column].strip()])
             raise
-    tail, head, time = (
-        repr(layout.headings[c]) if layout.headings else c + 1 for c in (*ends, column)
-    )
+    tail, head, time = map(layout.title, (*ends, column))
     note = f"Read the contacts from columns {tail} and {head}, and their times from {time}."
     return Events(names, pairs, times, [note, *look_alikes(names)])
 
 
-def _time_column(table: Table, layout: Layout, ends: Pair, chosen: str | int | None) -> int:
+def _time_column(layout: Layout, ends: Pair, chosen: str | int | None) -> int:
     if chosen is not None:
         if (column := column_number(chosen, layout.headings, layout.width)) in ends:
             raise InputError(f"column {chosen} holds names, not times")
         return column
-    columns = columns_of(layout.headings, [row.cells for row in table.sample(after=layout.after)])
-    others = {number: column for number, column in enumerate(columns) if number not in ends}
+    others = [c for c in columns_of(layout.headings, layout.sample()) if c.number not in ends]
     if not others:
         raise InputError("the rows have no times: each needs two names and a time")
-    named = [number for number, column in others.items() if usual.is_time(column.heading)]
-    dated = [number for number, column in others.items() if _holds_dates(column)]
-    for choice in named, dated, [] if layout.headings else list(others):
-        if len(choice) == 1:
-            return choice[0]
-    titles = ", ".join(column.heading or str(number + 1) for number, column in others.items())
-    raise InputError(
-        f"it is not clear that a column holds the time ({titles}). "
-        "If one does, give its heading or number as --time-column"
-    )
+    named = [column for column in others if usual.is_time(column.heading)]
+    guesses = [named, list(filter(_holds_dates, others)), [] if layout.headings else others]
+    return only(guesses, others, "the time", "--time-column").number
 
 
 def _holds_dates(column: Column) -> bool:
-    if usual.is_amount(column.heading):
-        return False
-    tests = is_unix_time, _DIGIT_DATE.fullmatch
-    return column.is_dates or any(all(map(test, column.names)) for test in tests)
+    dated = column.is_dates or column.is_unix_times or all(map(_DIGIT_DATE.fullmatch, column.names))
+    return dated and not usual.is_amount(column.heading)

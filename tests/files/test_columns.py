@@ -50,6 +50,8 @@ def truth(read, row):
         ("", "{U},{Cu},{V},{Cv}"),
         ("0,1", "{U},{V}"),
         (",0,1", "{i},{u},{v}"),
+        ("index,0,1", "{i},{u},{v}"),
+        (",Unnamed: 0,0,1", "{i},{i},{u},{v}"),
         ("no,who,whom,times", "{i},{U},{V},{stars}"),
         ("weight,p,q", "{stars},{u},{v}"),
         ("u,v,start,end", "{u},{v},{unix},{unix}9"),
@@ -78,6 +80,7 @@ def test_the_ends_are_found(read, header, row):
         ("", "{stars} {u} {v}", "--columns", {"columns": [2, 3]}),
         ("", "{kind},{U},{V}", "--columns", {"columns": ["2", "3"]}),
         ("aa,bb,cc", "{kind},{U},{V}", "--columns", {"columns": ["BB", "cc"]}),
+        ("0,1,2", "{u},{v},{share}", "--header", {"header": True}),
         ("mentor,mentee", "{U},{V}", "--header", {"header": True}),
         ("user,follows", "{u},{v}", "--no-two-mode", {"two_mode": False}),
         ("name,friend1,friend2,friend3", "{U},{V},{V},{V}", "--columns", {"columns": [1, 2]}),
@@ -107,6 +110,10 @@ def test_a_weight_is_not_taken_for_an_end_when_the_ends_share_no_name(read):
         ("Ann Lee Bo Day {}\nBo Day Cy Eke {}\n", "spaces both in the names"),
         ("node,community\n0,0\n1,0\n2,1\n3,1\n", "table of nodes"),
         ("a\tb,c\nb\ta,c\nc\ta,b\n", "more than one name"),
+        ("id,name,age\n0,Ann,30\n1,Bo,41\n2,Cy,30\n", "table of nodes"),
+        ("edge(0,1).\nedge(1,2).\n", "part of a tuple"),
+        ("1,2.0\n2,3.0\n3,1.0\n", "a name and a mark"),
+        ("name,friends\na,b c\nb,a c\nc,a b\n", "more than one name"),
         ("(0, 1)\n(1, 2)\n", "part of a tuple"),
         ("0,1,0,2,3\n1,2,2,3,4\n", "two long rows"),
         ("1 2 0.5\n2 3\n", "line 2 has 2 columns"),
@@ -119,10 +126,53 @@ def test_what_is_no_edge_list_is_refused_and_no_option_is_offered(read, text, ca
 
 
 def test_columns_that_are_numbered_apart_are_not_merged_unasked(read):
-    text = "".join(f"{n} {7 * n % 12}\n" for n in range(30))
+    text = "".join(f"{n % 30} {7 * n % 12}\n" for n in range(45))
     with pytest.raises(InputError, match="--two-mode"):
         read(text)
     assert [read(text, two_mode=wanted).graph.nodes for wanted in (True, False)] == [42, 30]
+
+
+def test_ratings_with_no_header_are_not_merged_unasked(read):
+    rng = np.random.default_rng(0)
+    rated = np.argwhere(rng.random((60, 70)) < 0.05)
+    with pytest.raises(InputError, match="--two-mode"):
+        read(table("", "{u}\t{v}\t{stars}\t{unix}", rated))
+    assert read(table("", "{u} {v}", rng.integers(60, size=(200, 2)))).sides is None
+
+
+@pytest.mark.parametrize(
+    "row", ["{U},{kind}", "{kind},{U}", "{u} {stars}", "{u},{U}", "{U} {U}son"]
+)
+def test_labels_with_no_header_are_not_a_graph_unasked(read, row):
+    text = table("", row, [(n, n) for n in range(30)])
+    with pytest.raises(InputError, match=r"table of nodes.*--columns"):
+        read(text)
+    assert read(text, columns=[1, 2], two_mode=True).sides is not None
+
+
+@pytest.mark.parametrize("row", ["{u},{v}", "{v},{u}", "{U},{V}", "{V},{U}"])
+@pytest.mark.parametrize("parent", [lambda n: 0, lambda n: n - 1, lambda n: (n - 1) // 3])
+def test_a_tree_is_no_table_of_labels(read, row, parent):
+    assert read(table("", row, [(parent(n), n) for n in range(1, 30)])).graph.nodes == 30
+
+
+def test_pandas_header_is_told_from_an_edge_by_what_follows(read):
+    for start in 1, 2:
+        with pytest.raises(InputError, match=r"as pandas does.*--header"):
+            read(table("0,1", "{u},{v}", np.add(EDGES, start)))
+    reading = read("0,1\n0,2\n1,2\n2,3\n3,4\n")
+    assert (len(reading.graph.edges), "give --header" in reading.notes()[1]) == (5, True)
+
+
+def test_a_relation_is_not_taken_for_the_centre_of_a_star(read):
+    with pytest.raises(InputError, match="--columns"):
+        read(table("", "{u},knows,9{v}9"))
+
+
+def test_a_melted_matrix_is_not_a_complete_graph(read):
+    rows = [f"{u},{v},{int(abs(u - v) == 1)}" for u in range(6) for v in range(6)]
+    with pytest.raises(InputError, match="melted matrix"):
+        read("\n".join(["Var1,Var2,Freq", *rows]))
 
 
 @pytest.mark.parametrize("columns", [[1], [1, 1], [0, 1], ["from", "nowhere"]])

@@ -101,6 +101,8 @@ def test_what_networkx_writes(tmp_path, format, kind):
         ("a.txt", "4 3\n2\n1 3\n2 4\n3\n", "METIS"),
         ("a.txt", "4 4\n2 4\n1 3\n2 4\n1 3\n", "METIS"),
         ("a.txt", "dl n=2\ndata:\n0 1\n1 0\n", "DL"),
+        ("a.txt", "(a)-[:KNOWS]->(b)\n(b)-[:KNOWS]->(c)\n", "Cypher"),
+        ("a.txt", "INSERT INTO edges VALUES (1,2);\n", "SQL"),
         ("a.txt", "nodedef>name\na\n", "GDF"),
         ("a.txt", "1 Ann\n2 Bo\n#\n1 2\n", "TGF"),
         ("a.txt", "// note\ndigraph {\na -> b\n}", "DOT"),
@@ -109,16 +111,16 @@ def test_what_networkx_writes(tmp_path, format, kind):
         ("a.mtx", MTX + "4 4 0\n", "empty"),
         ("a.net", "*Vertices 4000000000\n", "more than the limit"),
         ("a.net", "*Vertices 2\n*Edges\n1 3\n", "line 3.*vertex 3"),
-        ("a.net", "*Vertices 2\n*Edges\n1\n", "line 3 is cut short"),
-        ("a.gml", "graph [ node [ id 1 ]", "not valid GML"),
-        ("a.gml", "graph [" + " a [" * 5000, "not valid GML"),
-        ("a.gml", "graph [\n node [ id ]\n]", "line 2"),
-        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "two nodes are called '1'"),
-        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "ends at '2'"),
-        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "edge has no 'target'"),
-        ("a.gml", "graph [ ] graph [ ]", "one graph, not 2"),
+        ("a.net", "*Vertices 2\n*Edges\n1\n", "line 3 .*cut short"),
+        ("a.gml", "graph [ node [ id 1 ]", "as GML"),
+        ("a.gml", "graph [" + " a [" * 5000, "as GML"),
+        ("a.gml", "graph [\n node [ id ]\n]", "expected"),
+        ("a.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "'1' is duplicated"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "undefined target '2'"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 ] ]", "has no 'target'"),
+        ("a.gml", "graph [ ] graph [ ]", "more than one graph"),
         ("a.graphml", "<graphml>\n<graph>", "as XML.*line 2"),
-        ("a.graphml", '<graphml>\n<edge source="a"/></graphml>', "line 2.*'target'"),
+        ("a.graphml", '<graphml>\n<edge source="a"/></graphml>', "lacks the attribute 'target'"),
         ("a.gexf", '<!DOCTYPE gexf [<!ENTITY a "aaaa">]><gexf>&a;</gexf>', "entity"),
         ("a.json", '{"nodes": [], "links": []}', "no edges"),
     ],
@@ -140,6 +142,12 @@ def test_gml_takes_names_from_the_nodes_own_labels(read):
     )
     assert reading.graph.names == ["007", "R&D", "a [#]& b"]
     assert reading.graph.edges.tolist() == [[1, 2]]
+
+
+def test_gml_values_that_networkx_alone_would_refuse(read):
+    nodes = 'node [ id 1 label "é" x NaN ] node [ id 2 label Bo y -Inf note "" ]'
+    reading = read(f"graph [ Creator Gephi directed 0 {nodes} edge [ source 1 target 2 ] ]")
+    assert (reading.graph.names, reading.directed) == (["é", "Bo"], False)
 
 
 def test_networkx_round_trip():

@@ -14,6 +14,7 @@ from __future__ import annotations
 import hmac
 import itertools
 import zlib
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2s
@@ -67,8 +68,10 @@ def keyed_finder(roster: bytes, nodes: int) -> PlaceOf:
 
     def find(text: str) -> int | None:
         high, low = divmod(int(_digests([text], roster[:_KEY_BYTES], nodes << bits)[0]), mask + 1)
-        first = int(ends[high - 1]) - high + 1 if high else 0
-        return next((p for p in range(first, int(ends[high]) - high) if low_at(p) == low), None)
+        first, end = int(ends[high - 1]) - high + 1 if high else 0, int(ends[high]) - high
+        # No scan: a roster could crowd one name's high part, and a delay would show who lists it.
+        place = first + bisect_left(range(first, end), low, key=low_at)
+        return place if place < end and low_at(place) == low else None
 
     def place_of(name: str) -> int | None:
         place = find(folded(name))

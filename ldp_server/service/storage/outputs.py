@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ldp_client.core.codec.plans import decode_plan
+from ldp_client.core.codec.reports import decode_reports
 from ldp_client.core.epsilon import UNIT
 from ldp_client.transport.signing import digest
 from ldp_client.transport.terms import StudyTerms
@@ -17,9 +19,9 @@ from ldp_server.engine.release import Release
 from ldp_server.export.edge_lists import edge_list
 from ldp_server.export.release import among_joined, check_folder, write_release
 from ldp_server.export.tables import member_table, numbers
-from ldp_server.queries.answer import Answer, turnout
+from ldp_server.queries.answer import Answer
 from ldp_server.service.storage.arrays import decode_release
-from ldp_server.service.storage.progress import joined_in, progress_of
+from ldp_server.service.storage.progress import joined_in
 from ldp_server.service.storage.store import Store, names_in
 
 
@@ -41,10 +43,9 @@ class Outputs:
 
     def answer(self) -> Answer:
         """What a query found."""
-        progress = progress_of(self.store, self.terms)
-        counts = turnout([(each.asked, each.reported) for each in progress.rounds])
         total = sum(terms.message.epsilon_edge for terms in self.store.all_terms()) / UNIT
-        return Answer.of(self.release, progress.epsilon_device, *counts, total)
+        epsilon_device = self.terms.message.epsilon_device / UNIT
+        return Answer.of(self.release, epsilon_device, *self._turnout(), total)
 
     def suspects(self) -> list[str]:
         """Members whose reports the others contradict. For the operator, and in no release."""
@@ -85,6 +86,17 @@ class Outputs:
             joined=self.joined,
             force=overwrite,
         )
+
+    def _turnout(self) -> tuple[int, int]:
+        """How many were asked to join, and how many stayed and gave every report asked of them."""
+        number, complete = self.terms.number, self.joined.copy()
+        with self.store.log() as log:
+            for record, plan in list(log.events(number, Record.KIND_PLAN)):
+                owing = decode_plan(plan, len(complete)).asked.copy()
+                for _, data in log.events(number, Record.KIND_REPORTS, only_round=record.round):
+                    owing[decode_reports(data).members] = False
+                complete &= ~owing
+            return log.records(number, Record.KIND_PLAN)[0].count, int(complete.sum())
 
     def _log_export(self, text: bytes) -> None:
         if not self.store.database.is_read_only:

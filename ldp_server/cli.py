@@ -58,6 +58,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--method", default=DEFAULT_PROTOCOL, help=", ".join(PROTOCOLS))
     command.add_argument("--epsilon", required=True, metavar="E", help="the whole loss for an edge")
     command.add_argument("--max-download", metavar="SIZE", help=downloads.HELP)
+    add_option = command.add_argument
+    add_option("--public-labels", type=Path, metavar="FILE", help="a member and its label a line")
+    add_option("--label-set", metavar="A,B,C", help="ask each member for a private label of these")
+    add_option("--label-epsilon", metavar="E", help="the loss for one private label")
+    _add_encoding(command)
 
     command = _add_rules(commands.add(query, *folder))
     command.add_argument("--ask", metavar="STATISTIC", help=", ".join(QUERIES))
@@ -125,11 +130,22 @@ def serve(options: Namespace) -> None:
 
 def start(options: Namespace) -> None:
     """Begin a study of the present members."""
+    from ldp_server.service.declared import Declared
+
+    declared = Declared.read(
+        options.public_labels, options.label_set, options.label_epsilon, options.encoding
+    )
     epsilon, (deadline, turnout) = millionths(options.epsilon), _rules(options)
     cap = 0 if options.max_download is None else downloads.byte_count(options.max_download)
     with _home(options) as home:
         terms = home.store.start(
-            options.study, options.method, epsilon, deadline, max_download=cap, min_turnout=turnout
+            options.study,
+            options.method,
+            epsilon,
+            deadline,
+            max_download=cap,
+            min_turnout=turnout,
+            declared=declared,
         )
         print(_announcement(home, terms, deadline, turnout))
 

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ldp_client.core.gaussian import loss_of
+from ldp_client.core.labels import Label
 from ldp_client.core.noise import GREATEST_EPSILON
 from ldp_client.core.questions import Counts, Plan, Question, refine
 from ldp_common.arrays import Flags, Ints
@@ -64,6 +65,8 @@ class Accountant:
         return Accountant(classes.astype(np.int16), owned, unowned, self.delta)
 
     def _price(self, question: Question) -> int:
+        if isinstance(question, Label):
+            return 0  # it reads no contact, and labels have a budget of their own
         if isinstance(question, Counts) and question.gaussian and not self.delta:
             raise MalformedError("the plan asks for Gaussian noise, but the study has no delta")
         return min(question.epsilon, GREATEST_EPSILON) ** 2 if self.delta else question.epsilon

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT
@@ -35,9 +36,18 @@ class Account:
 
 @dataclass(frozen=True)
 class Balance:
+    """`label_answers` holds each randomised label, under its `label_key`. With no `label_budget`,
+    the device has never been given one."""
+
     budget: int
     accounts: dict[str, Account]
     delta: int
+    label_budget: int | None = None
+    label_answers: dict[tuple[str, int], int] = field(default_factory=dict)
+
+    @property
+    def label_spent(self) -> int:
+        return sum(epsilon for _, epsilon in self.label_answers)
 
     @property
     def spent(self) -> int:
@@ -62,6 +72,14 @@ class Balance:
                 f"study {study!r} needs a delta of {terms.delta / DELTA_UNIT:g}, but {allowed}; "
                 "a device's delta is set when it first enrols"
             )
+        left = (self.label_budget or 0) - self.label_spent
+        if terms.label_epsilon > left and label_key(terms) not in self.label_answers:
+            raise BudgetError(
+                f"study {study!r} asks for a label at {terms.label_epsilon / UNIT:g}, but "
+                f"{left / UNIT:g} of the label budget is left"
+                + "; `enroll --label-budget` sets one"
+                * (self.label_budget is None)
+            )
         if cost > (left := self.left_for(study)):
             reservations = "".join(
                 f"; the unfinished study {a.study!r} reserves {(a.held - a.spent) / UNIT:g}, "
@@ -73,3 +91,8 @@ class Balance:
                 f"study {study!r} costs up to {cost / UNIT:g}, but only {left / UNIT:g} of the "
                 f"budget of {self.budget / UNIT:g} is neither spent nor reserved{reservations}"
             )
+
+
+def label_key(terms: Study) -> tuple[str, int]:
+    """Studies that ask alike get the one answer, and only the first is charged."""
+    return json.dumps(terms.label_set), terms.label_epsilon

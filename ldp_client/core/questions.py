@@ -30,6 +30,9 @@ class Study:
     epsilon_device: int
     delta: int = 0  # in parts of DELTA_UNIT; it goes with either epsilon
     max_download: int = 0  # in bytes; 0 means no cap
+    # If the study asks for a private label: the choices, and the loss for that label.
+    label_set: tuple[str, ...] = ()
+    label_epsilon: int = 0
 
 
 def owned_span(members: Ints, nodes: int) -> Ints:

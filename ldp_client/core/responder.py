@@ -12,6 +12,7 @@ from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.answers import encode_bits, encode_counts, encode_sparse_counts
 from ldp_client.core.codec.reports import Reports, join_answers
 from ldp_client.core.epsilon import UNIT
+from ldp_client.core.labels import Label
 from ldp_client.core.mechanisms import noisy_bits, noisy_counts, noisy_sparse_counts
 from ldp_client.core.noise import RandomStream, flip_chance
 from ldp_client.core.questions import Counts, Plan, Question, Study
@@ -34,7 +35,8 @@ class Responder:
     """Some members' part in one study. Row `i` of `contacts` belongs to `members[i]`.
 
     Only a simulator passes `master_key`, which makes the noise repeatable, or `accountant`, an
-    empty one that the batches of a study share.
+    empty one that the batches of a study share. `noisy_labels` are already randomised, so asking
+    for them again reveals nothing more.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Responder:
         contacts: Rows,
         master_key: bytes | None = None,
         accountant: Accountant | None = None,
+        noisy_labels: Ints | None = None,
     ) -> None:
         self.study = study
         self.members = members.astype(np.int64)
@@ -52,7 +55,7 @@ class Responder:
         # A contact listed twice would move a count by two, and cost twice what is charged.
         # One outside the roster is dropped, since failing on it would reveal it.
         self._contacts = contacts.distinct(study.nodes)
-        self._master_key = master_key
+        self._master_key, self._noisy_labels = master_key, noisy_labels
 
     def charge(self, plan: Plan) -> None:
         """Count a plan against the study's limit, or refuse it and count nothing.
@@ -63,6 +66,9 @@ class Responder:
             raise MalformedError(f"the plan is not for study {self.study.name!r}")
         if plan.round in self.charged_rounds:
             raise MalformedError(f"round {plan.round} came twice")
+        agreed = len(self.study.label_set), self.study.label_epsilon
+        if any(isinstance(q, Label) and (q.choices, q.epsilon) != agreed for q in plan.questions):
+            raise MalformedError(f"round {plan.round} asks for a label that the terms do not")
         accountant = self.accountant.after(plan)
         loss = accountant.device_loss(self.members)
         if loss > self.study.epsilon_device:
@@ -92,6 +98,9 @@ class Responder:
         return RandomStream(hmac.digest(self._master_key, address, "sha256"))
 
     def _answers(self, question: Question, rows: Ints, stream: RandomStream) -> Rows:
+        if isinstance(question, Label):
+            assert self._noisy_labels is not None
+            return encode_counts(self._noisy_labels[rows, None])
         if isinstance(question, Counts):
             share = float(flip_chance(question.epsilon)) if question.sparse else 1.0
             draws = 1 + len(question.group_sizes) * share

@@ -63,10 +63,15 @@ class Route:
 
 
 class Device:
-    """An enrolled device. Cancelling or killing it at any point loses nothing."""
+    """An enrolled device. Cancelling or killing it at any point loses nothing.
 
-    def __init__(self, state: str | PathLike[str], route: Route | None = None) -> None:
-        self.state, self.route = Path(state), route or Route()
+    `label` is the member's private label, for a study that asks for one.
+    """
+
+    def __init__(
+        self, state: str | PathLike[str], route: Route | None = None, label: str | None = None
+    ) -> None:
+        self.state, self.route, self.label = Path(state), route or Route(), label
         if not (self.state / _INVITE).exists():
             raise InputError(f"{self.state} is not enrolled; run `ldp-client enroll` first")
         self.invite = Invite.read(self.state / _INVITE)
@@ -79,11 +84,14 @@ class Device:
         invite: str | PathLike[str],
         budget: float | str,
         delta: float | str | None = None,
+        label_budget: float | str | None = None,
     ) -> Self:
         """Enrolling again can renew the invite or lower the budget, and keeps what is spent.
 
-        A device takes part in no study with a delta unless it first enrols with one.
+        A device takes part in no study with a delta unless it first enrols with one, and in
+        none that asks for a label until it has a `label_budget`.
         """
+        for_labels = None if label_budget is None else millionths(label_budget, "the label budget")
         allowed = None if delta is None else delta_units(delta)
         state, limit, new = Path(state), millionths(budget, "the budget"), Invite.read(Path(invite))
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -97,6 +105,8 @@ class Device:
             if (old.member, old.card.public_key) != (new.member, new.card.public_key):
                 raise InputError(f"{state} is enrolled as another member or at another aggregator")
             device.ledger.lower_budget(limit, allowed)
+            if for_labels is not None:
+                device.ledger.set_label_budget(for_labels)
         if new != old:
             write_atomically(state / _INVITE, new.encode())
         return cls(state)
@@ -114,6 +124,9 @@ class Device:
         if balance.delta:
             spent = sum(account.delta for account in balance.accounts.values() if account.spent)
             status |= {"delta": balance.delta / DELTA_UNIT, "delta_spent": spent / DELTA_UNIT}
+        if balance.label_budget is not None:
+            status["label_budget"] = balance.label_budget / UNIT
+            status["label_spent"] = balance.label_spent / UNIT
         return status
 
     async def preview(self, study: str) -> StudyTerms:
@@ -191,7 +204,9 @@ class Device:
             return await witness(link, card.public_key, checkpoints)
 
     def _part_in(self, terms: StudyTerms, link: Link) -> Participation:
-        return Participation(link, terms, self.invite, self.ledger, self.state / _ROSTER)
+        return Participation(
+            link, terms, self.invite, self.ledger, self.state / _ROSTER, self.label
+        )
 
     async def _run(self, study: str, contacts: list[str], stay: bool) -> Outcome:
         async def attempt(link: Link) -> Outcome:
@@ -215,7 +230,8 @@ class Device:
         if account and account.signed_terms != terms.signed:
             return Outcome(terms, "this device has joined another study of that name")
         is_joined = account and account.standing != Standing.LEFT
-        if not is_joined and terms.message.epsilon_device > limit:
+        cost = max(terms.message.epsilon_device, terms.message.label_epsilon)
+        if not is_joined and cost > limit:
             return Outcome(terms, "open, and not joined")
         try:
             return await self._part_in(terms, link).run(contacts, stay=False)

@@ -46,11 +46,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--invite", type=Path, required=True, metavar="FILE")
     command.add_argument("--budget", required=True, metavar="E", help="lifetime epsilon")
     command.add_argument("--delta", metavar="D", help="lifetime delta (default: allow none)")
+    command.add_argument("--label-budget", metavar="E", help="the same for labels (default: none)")
 
     command = _add_neighbours(_add_route(commands.add(preview, *state), timeout=60), required=False)
     command.add_argument("--study", metavar="NAME", help="default: every open study")
 
     command = _add_neighbours(_add_route(commands.add(run, *state), math.inf), required=True)
+    command.add_argument("--label", help="this member's private label, if the study asks for one")
     command.add_argument("--once", action="store_true", help="answer what is open, and exit")
     choice = command.add_mutually_exclusive_group()
     choice.add_argument(
@@ -72,7 +74,8 @@ def enroll(options: Namespace) -> None:
     """Accept an invite and set the lifetime budget."""
     from ldp_client.device.api import Device
 
-    with Device.enroll(options.path, options.invite, options.budget, options.delta) as device:
+    budgets = options.budget, options.delta, options.label_budget
+    with Device.enroll(options.path, options.invite, *budgets) as device:
         _print_status(device)
 
 
@@ -117,6 +120,7 @@ def run(options: Namespace) -> None:
         return None
 
     with _device(options) as device:
+        device.label = options.label
         _wait(take_part(device), options)
 
 
@@ -246,6 +250,9 @@ def _print_status(device: Device) -> None:
     print(f"budget {balance.budget / UNIT:g}, spent {balance.spent / UNIT:g}")
     if balance.delta:
         print("delta {delta:g}, spent {delta_spent:g}".format_map(device.status()))
+    if balance.label_budget is not None:
+        line = "label budget {label_budget:g}, spent {label_spent:g} (for one label)"
+        print(line.format_map(device.status()))
     for study in balance.accounts:
         print(_summary(device, study))
     print(MEANING)

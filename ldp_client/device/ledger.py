@@ -7,25 +7,31 @@ that charges for it, and only stored bytes are ever sent: fresh noise would be a
 from __future__ import annotations
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from ldp_client.core.budget import Account, Balance, Standing
+import numpy as np
+
+from ldp_client.core.budget import Account, Balance, Standing, label_key
 from ldp_client.core.codec.plans import decode_plan
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT
+from ldp_client.core.labels import randomised_labels
+from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Study
 from ldp_client.core.responder import Responder, Verdict
 from ldp_client.wire.exchange_pb2 import Checkpoint
 from ldp_common.database import Database, Schema, StoreError
 from ldp_common.errors import BudgetError, MalformedError
+from ldp_common.files import spelling
 
 # With a rollback journal every commit is in the one file, so losing another file loses none.
 SCHEMA = Schema(
     "ledger",
-    version=1,
+    version=2,
     journal_mode="DELETE",
     tables="""
     CREATE TABLE budget (
@@ -41,6 +47,14 @@ SCHEMA = Schema(
         PRIMARY KEY (study, round)
     );
     """,
+    upgrades={
+        2: """
+        ALTER TABLE budget ADD COLUMN label_millionths INTEGER;
+        CREATE TABLE labels (
+            label_set TEXT, epsilon INTEGER, answer INTEGER NOT NULL,
+            PRIMARY KEY (label_set, epsilon)
+        )"""
+    },
 )
 
 
@@ -98,6 +112,31 @@ class Ledger:
                     "is in use"
                 )
             tables.execute("UPDATE budget SET millionths = ?, delta = ?", [budget, delta])
+
+    def set_label_budget(self, budget: int) -> None:
+        with self._checked(write=True) as (tables, balance):
+            most = budget if balance.label_budget is None else balance.label_budget
+            if not balance.label_spent <= budget <= most:
+                raise BudgetError(
+                    f"this device has a lifetime label budget of {most / UNIT:g}, which can never "
+                    f"rise, nor fall below the {balance.label_spent / UNIT:g} spent"
+                )
+            tables.execute("UPDATE budget SET label_millionths = ?", [budget])
+
+    def noisy_label(self, study: Study, label: str | None) -> int:
+        """The stored answer to the study's label question, drawn and charged now if there is none.
+
+        A label that is not in the study's set counts as none.
+        """
+        with self._checked(write=True) as (tables, balance):
+            if (answer := balance.label_answers.get(key := label_key(study))) is None:
+                balance.require(study)
+                places = {spelling(name): place for place, name in enumerate(study.label_set)}
+                true = np.array([-1 if label is None else places.get(spelling(label), -1)])
+                noise = np.zeros(1, np.int64), RandomStream(os.urandom(32))
+                answer = int(randomised_labels(true, len(study.label_set), key[1], *noise)[0])
+                tables.execute("INSERT INTO labels VALUES (?, ?, ?)", [*key, answer])
+        return answer
 
     def join(self, study: Study, signed_terms: bytes) -> None:
         """Reserve all that the study declares, and keep its terms, with their unit of privacy."""
@@ -178,13 +217,20 @@ def _digest(plan: bytes, report: bytes) -> bytes:
 
 
 def _audit(tables: sqlite3.Connection) -> tuple[Balance, str]:
-    budget, delta = tables.execute("SELECT max(millionths), max(delta) FROM budget").fetchone()
+    query = "SELECT max(millionths), max(delta), max(label_millionths) FROM budget"
+    budget, *limits = tables.execute(query).fetchone()
+    labels = tables.execute("SELECT * FROM labels ORDER BY label_set, epsilon")
+    answers = {(label_set, epsilon): answer for label_set, epsilon, answer in labels}
     accounts = tables.execute("SELECT * FROM accounts ORDER BY study")
-    balance = Balance(budget, {row[0]: Account(*row) for row in accounts}, delta)
+    balance = Balance(
+        budget, {row[0]: Account(*row) for row in accounts}, limits[0], limits[1], answers
+    )
     entries = tables.execute("SELECT study, round, digest FROM entries ORDER BY study, round")
     return balance, _checksum(balance, entries.fetchall())
 
 
 def _checksum(balance: Balance, entries: list[tuple[object, ...]]) -> str:
     content = [balance.budget, balance.delta, *map(astuple, balance.accounts.values()), *entries]
+    if balance.label_budget is not None or balance.label_answers:  # format 1 had neither
+        content += [balance.label_budget, balance.label_answers]
     return hashlib.sha256(ascii(content).encode()).hexdigest()

@@ -63,11 +63,17 @@ class Outcome:
 
 class Participation:
     def __init__(
-        self, link: Link, terms: StudyTerms, invite: Invite, ledger: Ledger, roster_cache: Path
+        self,
+        link: Link,
+        terms: StudyTerms,
+        invite: Invite,
+        ledger: Ledger,
+        roster_cache: Path,
+        label: str | None = None,
     ) -> None:
         self._terms, self._invite, self._ledger = terms, invite, ledger
         self._session = Session(link, terms, MemberKeys(invite.member_key))
-        self._roster_cache = roster_cache
+        self._roster_cache, self._label = roster_cache, label
         self._skip: set[int] = set()
 
     async def run(self, contacts: Collection[str], stay: bool) -> Outcome:
@@ -83,6 +89,8 @@ class Participation:
             with suppress(RefusedError):
                 await self._session.tell(Request.PURPOSE_DECLINE)
             raise
+        if (choices := self._terms.study.label_set) and self._label not in choices:
+            logger.warning("no label of the study's was given, so the answer is a random one")
         try:
             member, match = await self.locate(contacts)
             reply = await self._answer_plans(member, match.places, stay)
@@ -163,8 +171,11 @@ class Participation:
             self._skip.add(number)
         else:
             if entry is None:
-                self._ledger.join(self._terms.study, self._terms.signed)
-                responder = Responder(self._terms.study, np.array([member]), contacts)
+                study, label = self._terms.study, None
+                self._ledger.join(study, self._terms.signed)
+                if study.label_epsilon:
+                    label = np.array([self._ledger.noisy_label(study, self._label)])
+                responder = Responder(study, np.array([member]), contacts, noisy_labels=label)
                 entry = self._ledger.answer(current.encoded, responder)
             await self._send(entry)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ldp_client.core.codec.plans import MAX_ROUNDS
 from ldp_client.core.epsilon import DELTA_UNIT, LARGEST, UNIT
+from ldp_client.core.labels import MAX_CHOICES
 from ldp_client.core.questions import Study
 from ldp_client.transport.link import Link
 from ldp_client.transport.rosters import MAX_MEMBERS
@@ -34,6 +35,9 @@ class StudyTerms:
             and 1 <= terms.epsilon_device <= LARGEST * UNIT
             and 1 <= terms.max_rounds <= MAX_ROUNDS
             and terms.method.isprintable()
+            and terms.label_epsilon <= LARGEST * UNIT
+            and len(set(terms.label_set)) == len(terms.label_set) <= MAX_CHOICES
+            and (len(terms.label_set) >= 2 if terms.label_epsilon else not terms.label_set)
         ):
             raise MalformedError(f"the terms of study {terms.study!r} are out of range")
         return terms
@@ -47,7 +51,8 @@ class StudyTerms:
                 f"study {terms.study!r} has a unit of privacy that this release does not know"
             )
         losses = terms.epsilon_edge, terms.epsilon_device, terms.delta
-        return Study(terms.study, terms.method, terms.nodes, *losses, terms.max_download)
+        labels = tuple(terms.label_set), terms.label_epsilon
+        return Study(terms.study, terms.method, terms.nodes, *losses, terms.max_download, *labels)
 
     @cached_property
     def digest(self) -> bytes:
@@ -69,12 +74,17 @@ class StudyTerms:
         """The cost, as far as it is known before any plan."""
         terms, (unit, secret) = self.message, self.unit
         delta = f"\n  delta:   {terms.delta / DELTA_UNIT:g}, with either epsilon"
+        label = (
+            f"  label:   yours, randomised once, at {terms.label_epsilon / UNIT:g} of the label "
+            f"budget; one of {', '.join(map(repr, terms.label_set))}\n"
+        )
         cap = f", and {terms.max_download:,} down in all"
         return (
             f"study {terms.study!r}: {terms.method} over {terms.nodes:,} members\n"
             f"  secret:  one {unit}: {secret}\n"
             f"  privacy: up to {terms.epsilon_device / UNIT:g} of a device's budget; one {unit} "
             f"loses up to {terms.epsilon_edge / UNIT:g} if the aggregator is honest\n"
+            f"{label if terms.label_epsilon else ''}"
             f"  output:  may name each member who joins, and names no other\n"
             f"  roster:  {terms.roster_bytes:,} bytes, unless it is cached\n"
             f"  rounds:  up to {terms.max_rounds}; each one that asks this device takes up to "

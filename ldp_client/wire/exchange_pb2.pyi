@@ -48,7 +48,7 @@ class Studies(_message.Message):
     def __init__(self, open: _Optional[_Iterable[bytes]] = ..., begun: _Optional[int] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta", "max_download", "unit", "keyed_roster")
+    __slots__ = ("study", "number", "method", "nodes", "epsilon_edge", "epsilon_device", "max_rounds", "roster_digest", "roster_bytes", "delta", "max_download", "unit", "keyed_roster", "label_set", "label_epsilon")
     STUDY_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
@@ -62,6 +62,8 @@ class Terms(_message.Message):
     MAX_DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     KEYED_ROSTER_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SET_FIELD_NUMBER: _ClassVar[int]
+    LABEL_EPSILON_FIELD_NUMBER: _ClassVar[int]
     study: str
     number: int
     method: str
@@ -75,7 +77,9 @@ class Terms(_message.Message):
     max_download: int
     unit: Unit
     keyed_roster: bool
-    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ..., unit: _Optional[_Union[Unit, str]] = ..., keyed_roster: bool = ...) -> None: ...
+    label_set: _containers.RepeatedScalarFieldContainer[str]
+    label_epsilon: int
+    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ..., unit: _Optional[_Union[Unit, str]] = ..., keyed_roster: bool = ..., label_set: _Optional[_Iterable[str]] = ..., label_epsilon: _Optional[int] = ...) -> None: ...
 
 class Visit(_message.Message):
     __slots__ = ("study", "member", "handle", "request", "tag")

@@ -21,17 +21,19 @@ class Plan(_message.Message):
     def __init__(self, study: _Optional[str] = ..., round: _Optional[int] = ..., nodes: _Optional[int] = ..., cells: _Optional[bytes] = ..., questions: _Optional[_Iterable[_Union[Question, _Mapping]]] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian", "sparse", "links", "centre")
+    __slots__ = ("kind", "epsilon", "asked", "groups", "oriented", "keep", "gaussian", "sparse", "links", "centre", "choices")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[Question.Kind]
         KIND_COUNTS: _ClassVar[Question.Kind]
         KIND_BITS: _ClassVar[Question.Kind]
         KIND_TRIANGLES: _ClassVar[Question.Kind]
+        KIND_LABEL: _ClassVar[Question.Kind]
     KIND_UNSPECIFIED: Question.Kind
     KIND_COUNTS: Question.Kind
     KIND_BITS: Question.Kind
     KIND_TRIANGLES: Question.Kind
+    KIND_LABEL: Question.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     ASKED_FIELD_NUMBER: _ClassVar[int]
@@ -42,6 +44,7 @@ class Question(_message.Message):
     SPARSE_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
     CENTRE_FIELD_NUMBER: _ClassVar[int]
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
     kind: Question.Kind
     epsilon: int
     asked: bytes
@@ -52,7 +55,8 @@ class Question(_message.Message):
     sparse: bool
     links: bytes
     centre: int
-    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ..., links: _Optional[bytes] = ..., centre: _Optional[int] = ...) -> None: ...
+    choices: int
+    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ..., links: _Optional[bytes] = ..., centre: _Optional[int] = ..., choices: _Optional[int] = ...) -> None: ...
 
 class Reports(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")

@@ -34,8 +34,8 @@ def checked_outcome(outcome: Any, setting: Setting, history: History) -> Outcome
         _require(storable, f"the state must map names to plain arrays, and {key!r} does not")
     if isinstance(wanted, Release):
         _require(history, "step returned a Release before it asked anything")
-        release = checked_release(wanted, setting.nodes)
-        check_guarantee(release.guarantee, Guarantee(setting.loss, setting.delta / DELTA_UNIT))
+        release = checked_release(wanted, setting.nodes, len(setting.attributes.label_names))
+        check_guarantee(release.guarantee, setting.guarantee)
         _check_covers(release.guarantee, setting, history)
         return state, release
     questions = wanted
@@ -93,6 +93,11 @@ def check_guarantee(stated: Guarantee, allowed: Guarantee) -> None:
     _require(
         isinstance(delta, Real) and 0 <= float(delta) <= allowed.delta,
         f"its guarantee states delta {delta}, and the method may use {allowed.delta:g}",
+    )
+    _require(
+        stated.label_epsilon == allowed.label_epsilon,
+        f"its guarantee states a label epsilon of {stated.label_epsilon}, and the study's is "
+        f"{allowed.label_epsilon:g}; use setting.guarantee",
     )
     _require(
         isinstance(stated.neighbours, Neighbours) and stated.neighbours is allowed.neighbours,

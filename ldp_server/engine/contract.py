@@ -9,10 +9,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
-from ldp_client.core.epsilon import UNIT
+from ldp_client.core.epsilon import DELTA_UNIT, UNIT
 from ldp_common.errors import BudgetError, InputError, MalformedError
 from ldp_common.plugins import Plugin
-from ldp_server.engine.release import Neighbours
+from ldp_server.engine.attributes import PLAIN, Attributes, Feature
+from ldp_server.engine.release import Guarantee, Neighbours
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,10 +45,17 @@ class Setting:
     joined: Flags | None = None
     # Whether devices come and go, so that a round of chosen members takes as long as one of all.
     intermittent: bool = False
+    attributes: Attributes = PLAIN
 
     @property
     def loss(self) -> float:
         return self.epsilon / UNIT
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """That of a release which has spent all that this setting allows."""
+        label_loss = self.attributes.label_epsilon / UNIT
+        return Guarantee(self.loss, self.delta / DELTA_UNIT, label_epsilon=label_loss)
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ class Method:
     summary: str = ""
     function: Callable[..., Any] = field(default=NotImplemented, kw_only=True)
     departures: str = field(default="", kw_only=True)  # how it differs from its paper
+    keeps: tuple[Feature, ...] = field(default=(), kw_only=True)  # it refuses any other
 
     def __post_init__(self) -> None:
         if self.function is NotImplemented:
@@ -116,6 +125,10 @@ class Method:
     def digest(self) -> str | None:
         """Changes when a plug-in's source does."""
         return self.plugin.digest if self.plugin else None
+
+    def check_keeps(self, attributes: Attributes) -> None:
+        if lost := [feature for feature in attributes.features if feature not in self.keeps]:
+            raise InputError(f"{self.name} cannot keep {lost[0]}; cascade and curator can")
 
     def blamed(self) -> AbstractContextManager[None]:
         """Makes a refusal of a plug-in's plan name its file."""

@@ -27,6 +27,7 @@ class Guarantee:
     epsilon: float
     delta: float = 0.0
     neighbours: Neighbours = Neighbours.EDGE
+    label_epsilon: float = 0.0  # the loss for one member's private label, besides
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Release:
     communities: Ints | None = None
     degrees: Floats | None = None
     labels: Ints | None = None  # synthetic, and numbered as the true ones are: -1 for none
+    label_names: NDArray[np.str_] | None = None  # set by the engine, so that a store has them
     # How well it went, from the reports alone. Every interval is a 95% one.
     confidence: Floats | None = None  # the chance that each member's community is right
     degree_intervals: Floats | None = None  # a row of (low, high) for each member

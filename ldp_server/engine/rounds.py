@@ -26,6 +26,7 @@ from ldp_client.core.responder import Verdict
 from ldp_common.arrays import Flags, Ints, Rows
 from ldp_common.errors import BudgetError, InputError, MalformedError
 from ldp_server.engine.answers import Answers, check_reports, gather_answers
+from ldp_server.engine.attributes import PLAIN, STATE_PREFIX, Attributes
 from ldp_server.engine.contract import Protocol, RollingRound, Setting, State
 from ldp_server.engine.downloads import Downloads, check_cap
 from ldp_server.engine.release import Release
@@ -52,11 +53,13 @@ def design_study(
     delta: int = 0,
     max_download: int = 0,
     memory: float = math.inf,
+    attributes: Attributes = PLAIN,
 ) -> Study:
     """The study's public terms, or a refusal if it cannot be run with `memory` bytes."""
     if nodes < 2:
         raise InputError(f"a study needs at least 2 members, and this one has {nodes}")
     protocol.check_delta(delta)
+    protocol.check_keeps(attributes)
     if (needed := protocol.memory(nodes, epsilon_edge)) > memory / 2:
         raise InputError(
             f"{protocol.name} would need about {needed / 2**30:,.0f} GiB for {nodes:,} nodes, over "
@@ -66,7 +69,11 @@ def design_study(
     if delta:
         epsilon_device = loss_of(epsilon_within(epsilon_edge, delta, protocol.ends) ** 2, delta)
     study = Study(name, protocol.name, nodes, epsilon_edge, epsilon_device, delta, max_download)
-    check_cap(study, protocol)
+    if attributes.label_epsilon:
+        study = replace(
+            study, label_set=attributes.label_names, label_epsilon=attributes.label_epsilon
+        )
+    check_cap(study, replace(protocol, groups_everyone=True) if attributes.features else protocol)
     return study
 
 
@@ -205,10 +212,12 @@ class Round:
 class Engine:
     """Runs one study. `seed` feeds the aggregator's own choices, and none of the devices' noise."""
 
-    def __init__(self, study: Study, protocol: Protocol, seed: int) -> None:
+    def __init__(
+        self, study: Study, protocol: Protocol, seed: int, attributes: Attributes = PLAIN
+    ) -> None:
         self.study, self.protocol, self.seed = study, protocol, seed
         self.rounds: list[Round] = []
-        self.state: State = {}
+        self.state: State = attributes.as_state()
         self.release: Release | None = None
         self.failure: Exception | None = None
         self.intermittent = False  # as in `Setting`; whoever drives the engine keeps it true
@@ -278,15 +287,26 @@ class Engine:
         joined = self.joined.copy() if self.rounds else None
         rng = np.random.default_rng([number, self.seed])
         room = self._downloads.room() - len(study.name.encode())
+        attributes = Attributes.in_state(self.state)
         setting = Setting(
-            study.nodes, study.epsilon_edge, rng, study.delta, room, joined, self.intermittent
+            study.nodes,
+            study.epsilon_edge,
+            rng,
+            study.delta,
+            room,
+            joined,
+            self.intermittent,
+            attributes,
         )
         history = [past.answers for past in self.rounds]
         self.protocol.load()  # its libraries must be loaded to be limited
         # One thread adds floats in one order, so a seed gives one graph on any number of cores.
         with threadpool_limits(1):
             state, outcome = self.protocol.step(setting, dict(self.state), history)
+        state = state | {k: v for k, v in self.state.items() if k.startswith(STATE_PREFIX)}
         if isinstance(outcome, Release):
+            if attributes.label_names:
+                outcome = replace(outcome, label_names=np.array(attributes.label_names))
             return Step(state, outcome if joined is None else _release_among(joined, outcome))
         plan, quota = self._plan_of(outcome, joined)
         encoded = encode_plan(plan)

@@ -21,7 +21,7 @@ NO_VALUE = {
 # In names joined by line feeds: a start that is not read literally, or an end that is trimmed.
 _AWKWARD = re.compile(r'\n(?:[\s"#%*\ufeff(\[{]|(?<=\s\n))')
 # In the first names: what marks another format or separator.
-_MARKUP = re.compile(r"[<>{\[#=]|^\d+ +\d|SUID|LEDA|PAR1|BZh", re.MULTILINE)
+_MARKUP = re.compile(r"[<>{\[(#=]|^\d+ +\d|SUID|LEDA|PAR1|BZh", re.MULTILINE)
 _LONGEST_CELL = 100_000
 _BLOCK_BYTES = 1 << 17
 
@@ -52,6 +52,8 @@ def _opens_doubtfully(names: Sequence[str], edges: Ints) -> bool:
     start = [names[node] for node in edges[:50].ravel().tolist()]
     first, second = start[:2], start[2:4]
     if _MARKUP.search("\n".join(start)) or could_be_header(first):
+        return True
+    if 5 < len(edges) < len(names) and not np.isin(*edges.T).any():  # like a table of labels
         return True
     if any(map(str.isdecimal, first)):
         above_words = first == ["0", "1"] and not all(map(str.isdecimal, second))

@@ -80,6 +80,7 @@ def write_release(
             "trust": trust,
             "epsilon_device": epsilon_device if trust == "local" else None,
             "group_size": group_size,
+            **({"label_epsilon": guarantee.label_epsilon} if guarantee.label_epsilon else {}),
         },
         "members": len(names),
         "turnout": turnout,
@@ -156,6 +157,8 @@ def _interval(estimate: Floats | None) -> dict[str, float] | None:
 
 def _columns(release: Release, label_set: Sequence[str] | None) -> dict[str, list[str]]:
     columns = {name: numbers(values) for name, values in member_estimates(release).items()}
+    if label_set is None and release.label_names is not None:
+        label_set = release.label_names.tolist()
     if release.labels is not None and label_set is not None:
         cells = [*map(as_cell, label_set), ""]  # -1 is no label
         columns["label"] = [cells[label] for label in release.labels.tolist()]

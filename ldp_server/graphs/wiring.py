@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -27,9 +29,17 @@ def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
 
 
 def complete(
-    edges: Ints, degrees: Ints, classes: Ints, mixing: Floats, rng: np.random.Generator
+    edges: Ints,
+    degrees: Ints,
+    classes: Ints,
+    mixing: Floats,
+    rng: np.random.Generator,
+    regroup: Callable[[Ints, Ints], tuple[Ints, Ints]] = lambda first, second: (first, second),
 ) -> Ints:
-    """Add random edges until nodes have their degrees and `ends_between` is near `mixing`."""
+    """Add random edges until nodes have their degrees and `ends_between` is near `mixing`.
+
+    `regroup` may match each pass's stubs differently within their classes.
+    """
     count = len(mixing)
     keys = np.sort(edge_keys(edges))
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
@@ -38,7 +48,7 @@ def complete(
         if free.sum() < 2:
             break
         lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
-        new = simple_edges(*_match_stubs(free, classes, lacking, rng))
+        new = simple_edges(*regroup(*_match_stubs(free, classes, lacking, rng)))
         keys, unknown = with_keys(keys, edge_keys(new))
         free -= degrees_of(new[unknown], len(degrees))
         placed += ends_between(new[unknown], classes, count)

@@ -2,12 +2,18 @@
 
 from ldp_common.errors import InputError
 from ldp_common.plugins import installed, load_plugin
+from ldp_server.engine.attributes import Feature
 from ldp_server.engine.contract import ENTRY_POINTS, Protocol
 
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in [
-        Protocol("cascade", "dense cores by bits, then the rest in waves by counts", ends=1),
+        Protocol(
+            "cascade",
+            "dense cores by bits, then the rest in waves by counts",
+            ends=1,
+            keeps=tuple(Feature),
+        ),
         Protocol(
             "ldpgen",
             "counts toward clusters, refined once (Qin et al. 2017)",

@@ -38,6 +38,8 @@ def sign_terms(
         keyed_roster=True,
         delta=study.delta,
         max_download=study.max_download,
+        label_set=study.label_set,
+        label_epsilon=study.label_epsilon,
     )
     return StudyTerms(sign(signer, terms), signer.public_key().public_bytes_raw())
 

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from ldp_client.core.epsilon import UNIT
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
+from simulator.audit.attributes import attribute_games
 from simulator.audit.central import central_games
 from simulator.audit.guessing import Effort, Guesses, lower_bound, play
 from simulator.audit.local import local_games
@@ -58,6 +59,7 @@ def audit(spec: MethodSpec, epsilon: int, effort: Effort, seed: int | None = Non
             games = local_games(method, epsilon, rng, seeded=seed is not None)
     else:
         games = central_games(method, epsilon, rng)
+    games += attribute_games(method, epsilon, rng, seeded=seed is not None)
     if not games:
         raise InputError(f"{method.name} asked about no pair, so there is nothing to audit")
     share = effort.shared_by(len(games))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.engine.attributes import PLAIN, Attributes
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Neighbours, Release
 from ldp_server.graphs.edges import adjacency, degrees_of, simple_edges
@@ -23,9 +24,11 @@ RANDOM_PAIRS = 12 * NODES
 PEOPLE = 100  # in a node-level game, which has few secrets a run and so needs many runs
 
 
-def central_games(method: CentralMethod, epsilon: int, rng: np.random.Generator) -> list[Game]:
+def central_games(
+    method: CentralMethod, epsilon: int, rng: np.random.Generator, attributes: Attributes = PLAIN
+) -> list[Game]:
     def release_of(edges: Ints, nodes: int) -> Release:
-        setting = Setting(nodes, epsilon, rng.spawn(1)[0])
+        setting = Setting(nodes, epsilon, rng.spawn(1)[0], attributes=attributes)
         return method.synthesise(setting, edges, RandomStream(rng.bytes(32)))
 
     games = _person_games if method.neighbours is Neighbours.PERSON else _edge_games

@@ -16,6 +16,7 @@ from ldp_client.core.questions import Counts, Plan, Question, Study
 from ldp_client.core.responder import Responder
 from ldp_common.arrays import Flags, Floats, Ints, Rows
 from ldp_server.engine.answers import Answers, gather_answers
+from ldp_server.engine.attributes import PLAIN, Attributes
 from ldp_server.engine.contract import Protocol
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.service.limits import installed_memory
@@ -50,8 +51,23 @@ def local_games(
     return list(games.values())
 
 
-def _recorded_plans(study: Study, protocol: Protocol, mean_degree: int, seed: int) -> list[Plan]:
-    engine = Engine(study, protocol, seed)
+def attribute_game(
+    protocol: Protocol, epsilon: int, rng: np.random.Generator, seeded: bool, attributes: Attributes
+) -> Game:
+    """For a study that keeps these attributes: the game on its most plentiful kind of pair."""
+    nodes, mean_degree = GRAPHS[0]
+    study = design_study("audit", protocol, nodes, epsilon, attributes=attributes)
+    plans = _recorded_plans(study, protocol, mean_degree, int(rng.integers(1 << 63)), attributes)
+    kinds = pairs_by_kind([question for plan in plans for question in plan.questions], rng)
+    kind = max(kinds, key=lambda kind: len(kinds[kind]))
+    replay = _Replay(study, plans, kinds[kind], rng if seeded else None)
+    return Game(describe(kind), len(kinds[kind]), replay.clues)
+
+
+def _recorded_plans(
+    study: Study, protocol: Protocol, mean_degree: int, seed: int, attributes: Attributes = PLAIN
+) -> list[Plan]:
+    engine = Engine(study, protocol, seed, attributes)
     edges = social_graph(study.nodes, seed, mean_degree).edges
     run_in_memory(engine, Population.of(study, edges, Keys.of(seed)))
     return [past.plan for past in engine.rounds]

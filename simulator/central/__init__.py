@@ -5,6 +5,7 @@ docs/papers.md gives the reason for each departure from a paper.
 
 from functools import partial
 
+from ldp_server.engine.attributes import Feature
 from ldp_server.engine.contract import Lazy
 from ldp_server.engine.release import Neighbours
 from simulator.central.contract import CentralMethod
@@ -22,7 +23,11 @@ _NOISY_ENCODER = "the encoder reads noisy neighbour sums; 8 features, 20 steps"
 CENTRAL_METHODS = {
     method.name: method
     for method in [
-        CentralMethod("curator", "cascade's inference and generator, with a curator's powers"),
+        CentralMethod(
+            "curator",
+            "cascade's inference and generator, with a curator's powers",
+            keeps=tuple(Feature),
+        ),
         CentralMethod(
             "privgraph",
             "private communities and block counts (Yuan et al. 2023)",
@@ -86,6 +91,7 @@ CENTRAL_METHODS = {
         _personal(
             "node-curator",
             "degrees, clustering and label mixing, under a private degree bound",
+            keeps=(Feature.PUBLIC_LABELS,),
             takes_public_labels=True,
         ),
         _personal(

@@ -34,8 +34,8 @@ class CentralMethod(Method):
     `edges` is over the roster's indices. Integer noise comes from `stream`, one stream for each
     use, and every other random choice from `setting.rng`. A method whose trust is "none" is a
     reference line: it reads the graph freely, and its guarantee has an infinite epsilon.
-    A fourth argument holds `Labels` or None: the private ones if its guarantee covers labels, or
-    the public ones if it takes those.
+    A fourth argument holds `Labels` or None: the private ones if its guarantee covers labels or
+    the setting gives them an epsilon, or the public ones if it takes those.
     """
 
     PACKAGE, FUNCTION = "simulator.central", "synthesise"
@@ -82,6 +82,8 @@ class CentralMethod(Method):
     ) -> Release:
         self.check_fits(setting.nodes, labels, public_labels)
         taken = self._labels_taken(labels, public_labels)
+        if setting.attributes.label_epsilon and not taken:
+            taken = [labels]
         if self.plugin is None:
             return self.function(setting, edges, stream, *taken)
         from ldp_server.engine.checks import check_guarantee, checked_release
@@ -94,7 +96,10 @@ class CentralMethod(Method):
             )
             if self.trust != "none":
                 check_guarantee(
-                    release.guarantee, Guarantee(setting.loss, self.delta, self.neighbours)
+                    release.guarantee,
+                    Guarantee(
+                        setting.loss, self.delta, self.neighbours, setting.guarantee.label_epsilon
+                    ),
                 )
         return release
 

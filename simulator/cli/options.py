@@ -38,6 +38,12 @@ def add_study(group: argparse._ActionsContainer, transport: str, lists: bool = F
         help="whose loss epsilon is: an edge's, over both ends (default), or one device's",
     )
     add("--group-size", type=int, metavar="K", help="epsilon covers any K edges (default: 1)")
+    add(
+        "--label-epsilon",
+        type=float,
+        metavar="E",
+        help="release --labels too, at this loss for one",
+    )
     add("--seed", type=int, metavar="S", help="makes the run repeatable, and so not private")
     add("--transport", choices=CHOICES["transport"], help=f"(default: {transport})")
     add("--clients-per-connection", type=int, metavar="K", help="1 gives each client its own")

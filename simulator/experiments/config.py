@@ -66,7 +66,7 @@ _KEYS = {
         ["nodes", "trials", "seed", "clients_per_connection", "group_size"], "a whole number"
     ),
     **dict.fromkeys(["epsilon", "dropout", "liars", "mean_degree"], "a number"),
-    **dict.fromkeys(["missed_wakes", "one_sided"], "a number"),
+    **dict.fromkeys(["missed_wakes", "one_sided", "label_epsilon"], "a number"),
     **dict.fromkeys(["header", "two_mode", "references", "keep_graphs"], "true or false"),
     "max_download": "a size",
     "wake_every": "a duration",

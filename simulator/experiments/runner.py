@@ -23,7 +23,7 @@ from simulator.runs.folder import Folder
 from simulator.runs.input_graph import InputGraph, load_input_graph
 from simulator.runs.options import check_whole
 from simulator.runs.results import Scorer
-from simulator.runs.synthesis import check_fits
+from simulator.runs.synthesis import attributes_of, check_fits
 from simulator.social import usable_mean_degree
 
 Stage: TypeAlias = Callable[..., None]  # takes a description, and may take done and total
@@ -190,6 +190,8 @@ def _check_hopeful(experiment: Experiment, whole: InputGraph, sampled: bool) -> 
         )
     check_level(experiment.shared.selection, sizes[-1])
     asked = [t for t in replace(experiment, trials=1).trials_at(None) if t.key.epsilon is not None]
+    for trial in asked:
+        attributes_of(whole, trial.settings)
     if all(_refusal(trial, sizes[0]) for trial in asked):
         check_fits(asked[0].settings, sizes[0])
 

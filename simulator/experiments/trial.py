@@ -54,7 +54,7 @@ def run_job(scorer: Scorer, job: Job, *, warm_up: bool = False) -> Finished:
         # What a process loads and compiles for its first study is not the trial's cost.
         with suppress(LdpError):  # settings made for another graph need not fit this one
             small = load_input_graph(Source(nodes=WARM_UP_NODES), None)
-            run_method(small, replace(settings, max_download=None))
+            run_method(small, replace(settings, max_download=None, label_epsilon=None))
     with _resident_sizes() as sizes:
         synthesis = run_method(scorer.input_graph, replace(settings, seed=job.seed))
     result = scorer.score(settings, synthesis) | _identity(synthesis)

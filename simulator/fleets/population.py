@@ -10,6 +10,8 @@ import numpy as np
 
 from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.reports import Reports
+from ldp_client.core.labels import randomised_labels
+from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Plan, Study
 from ldp_client.core.responder import Responder
 from ldp_common.arrays import Ints, Rows
@@ -55,6 +57,7 @@ class Population:
     wake_seconds: float = 0.0
     missed_wakes: float = 0.0
     wake_seed: int = 0
+    noisy_labels: Ints | None = None
 
     @classmethod
     def of(
@@ -70,6 +73,7 @@ class Population:
         directed: bool = False,
         wake_seconds: float = 0.0,
         missed_wakes: float = 0.0,
+        labels: Ints | None = None,
     ) -> Population:
         """A `dropout` share leaves for good: half before round 1 and half just after it.
 
@@ -90,7 +94,14 @@ class Population:
                 contacts, liars, attack, np.random.default_rng(keys.seed("liars"))
             )
         waking = wake_seconds, missed_wakes, keys.seed("wakes")
-        return cls(study, contacts, leaves_at, keys.key("noise"), 0, *waking)
+        noisy = None
+        if labels is not None and study.label_epsilon:
+            stream, terms = (
+                RandomStream(keys.key("labels")),
+                (len(study.label_set), study.label_epsilon),
+            )
+            noisy = randomised_labels(labels, *terms, np.arange(study.nodes), stream)
+        return cls(study, contacts, leaves_at, keys.key("noise"), 0, *waking, noisy)
 
     def batches(self, size: int) -> list[Batch]:
         rows = np.arange(len(self.contacts))
@@ -107,6 +118,7 @@ class Population:
                 contacts=self.contacts.take(run),
                 leaves_at=self.leaves_at[run],
                 first=run.start,
+                noisy_labels=None if self.noisy_labels is None else self.noisy_labels[run],
             )
             for run in runs
         ]
@@ -117,7 +129,8 @@ class Population:
 
     def _batch(self, rows: Ints, accountant: Accountant) -> Batch:
         members, contacts = self.first + rows, self.contacts.take(rows)
-        devices = Responder(self.study, members, contacts, self.noise_key, accountant)
+        labels = None if self.noisy_labels is None else self.noisy_labels[rows]
+        devices = Responder(self.study, members, contacts, self.noise_key, accountant, labels)
         return Batch(devices, self.leaves_at[rows])
 
 

@@ -70,12 +70,19 @@ class InputGraph:
         """The nodes as the caller gave them, in roster order."""
         return self.graph.names if self.originals is None else self.originals
 
+    @property
+    def released_label_names(self) -> Sequence[Hashable]:
+        """What the labels of a release stand for. No method releases both kinds."""
+        return self.label_names if self.public_labels is None else self.public_label_names
+
     def labelled(self, labels: Labels, label_set: Sequence[Hashable] | None) -> InputGraph:
         numbers, names = numbered(labels.values, label_set)
         known, notes = label_set is not None, [*self.notes, *labels.notes]
         return replace(self, labels=numbers, label_names=names, labels_declared=known, notes=notes)
 
     def publicly_labelled(self, labels: Labels) -> InputGraph:
+        if strangers := [note for note in labels.notes if "matched no member" in note]:
+            raise InputError(f"public labels are for members only. {strangers[0]}")
         numbers, names = numbered(labels.values, None)
         notes = [*self.notes, *labels.notes]
         return replace(self, public_labels=numbers, public_label_names=names, notes=notes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
-from ldp_client.core.epsilon import SMALLEST, millionths
+from ldp_client.core.epsilon import SMALLEST, UNIT, millionths
 from ldp_common.commands import seconds
 from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
@@ -70,6 +70,7 @@ class RunOptions(Options):
     wake_every: float | None = None  # in hours; given as a time like 90m or 1d
     missed_wakes: float = 0.0
     one_sided: float = 0.0
+    label_epsilon: float | None = None  # with it, the labels are private and are released
     # What `method` and `metrics` name. They are kept so that a plug-in reaches other processes.
     algorithm: Method = field(default=METHODS[DEFAULT_PROTOCOL], repr=False)
     selection: Selection | str = field(default="structure", repr=False)
@@ -107,6 +108,8 @@ class RunOptions(Options):
                 getattr(RunOptions, name) if value is None else check_whole(what, value, least)
             )
         plain |= {name: _share(name, getattr(self, name)) for name in _SHARES}
+        if self.label_epsilon is not None:
+            plain["label_epsilon"] = millionths(self.label_epsilon, "the label epsilon") / UNIT
         if self.max_download is not None:
             plain["max_download"] = byte_count(self.max_download)
         if self.wake_every is not None:  # a simulated clock has no sockets

@@ -45,6 +45,6 @@ def write_run_release(
         epsilon_device=synthesis.figures["epsilon_device"],
         group_size=settings.group_size,
         joined=synthesis.joined,
-        label_set=list(map(str, input_graph.label_names)),
+        label_set=list(map(str, input_graph.released_label_names)),
         force=force,
     )

@@ -33,6 +33,7 @@ def why_trial(
         if not input_graph.declared:  # then one edge can decide whether a name is in the output
             faults.append(("members taken from the edges", "list the members with --roster"))
         reads_labels = isinstance(method, CentralMethod) and method.reads_labels
+        reads_labels |= settings.label_epsilon is not None
         if reads_labels and input_graph.labels is not None and not input_graph.labels_declared:
             faults.append(("labels taken from the members", "list the labels with --label-set"))
     if turnout < MIN_TURNOUT:  # a deployed study would still be waiting

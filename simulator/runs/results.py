@@ -65,6 +65,7 @@ class Scorer:
             "private": trial is None,
             "why_not_private": trial,
             "delta": release.guarantee.delta,
+            "epsilon_label": release.guarantee.label_epsilon or None,
             "protects": release.guarantee.neighbours.value,
             **synthesis.figures,
             "estimates": estimates(release, turnout),
@@ -83,7 +84,7 @@ class Scorer:
         scores = self.evaluator.evaluate(
             release.edges,
             release.guarantee.epsilon,
-            labels=release.labels,
+            labels=release.labels if self.input_graph.public_labels is None else None,
             rerun=partial(self._rerun, settings),
         ).scores
         return {

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldp_client.core.epsilon import UNIT
+from ldp_client.core.epsilon import UNIT, millionths
 from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Study
 from ldp_common.arrays import Flags
 from ldp_common.errors import InputError
+from ldp_server.engine.attributes import PLAIN, Attributes
 from ldp_server.engine.contract import Protocol, Setting
-from ldp_server.engine.release import Release
+from ldp_server.engine.release import Neighbours, Release
 from ldp_server.engine.rounds import Engine, design_study
 from ldp_server.service.limits import installed_memory
 from simulator.central.contract import CentralMethod, Labels
 from simulator.fleets import run_fleet
 from simulator.fleets.population import Keys, Population
-from simulator.graph import Graph
 from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
 
@@ -46,10 +46,31 @@ def check_fits(settings: RunOptions, nodes: int, input_graph: InputGraph | None 
     """Refuse a study that is too large for the method or for this machine."""
     if settings.missed_wakes and not settings.wake_every:
         raise InputError("only clients that sleep can miss a wake: give --wake-every too")
+    attributes = attributes_of(input_graph, settings) if input_graph else PLAIN
     if isinstance(method := settings.algorithm, Protocol):
-        _study(method, settings, nodes)
+        _study(method, settings, nodes, attributes)
     else:
         method.check_fits(nodes, *_labels_of(input_graph) if input_graph else ())
+
+
+def attributes_of(input_graph: InputGraph, settings: RunOptions) -> Attributes:
+    """What the method is to keep besides edges, or a refusal. A reference line keeps nothing."""
+    method, names, label_epsilon = settings.algorithm, input_graph.public_label_names, 0
+    if settings.label_epsilon is not None:
+        if input_graph.labels is None:
+            raise InputError("--label-epsilon protects the labels in --labels, which was not given")
+        if method.neighbours is not Neighbours.EDGE_OR_LABEL:
+            names, label_epsilon = input_graph.label_names, millionths(settings.label_epsilon)
+        elif settings.epsilon_edge > millionths(settings.label_epsilon):
+            raise InputError(
+                f"{method.name} spends its one epsilon on a label too, and that is above the label "
+                f"epsilon of {settings.label_epsilon:g}"
+            )
+    if method.trust == "none":
+        return PLAIN
+    attributes = Attributes(tuple(map(str, names)), input_graph.public_labels, label_epsilon)
+    method.check_keeps(attributes)
+    return attributes
 
 
 def run_method(
@@ -64,12 +85,14 @@ def run_method(
     if not isinstance(method, Protocol):
         return _by_curator(method, input_graph, settings, keys)
     with method.blamed():
-        return _by_clients(method, input_graph.graph, settings, keys, on_progress, cluster)
+        return _by_clients(method, input_graph, settings, keys, on_progress, cluster)
 
 
-def _study(protocol: Protocol, settings: RunOptions, nodes: int) -> Study:
-    limits = {"max_download": settings.max_download or 0, "memory": installed_memory()}
-    return design_study("simulation", protocol, nodes, settings.epsilon_edge, **limits)
+def _study(protocol: Protocol, settings: RunOptions, nodes: int, attributes: Attributes) -> Study:
+    limits = settings.max_download or 0, installed_memory()
+    return design_study(
+        "simulation", protocol, nodes, settings.epsilon_edge, 0, *limits, attributes
+    )
 
 
 def _labels_of(input_graph: InputGraph) -> tuple[Labels | None, Labels | None]:
@@ -83,14 +106,15 @@ def _labels_of(input_graph: InputGraph) -> tuple[Labels | None, Labels | None]:
 
 def _by_clients(
     protocol: Protocol,
-    graph: Graph,
+    input_graph: InputGraph,
     settings: RunOptions,
     keys: Keys,
     on_progress: OnProgress,
     cluster: Cluster | None,
 ) -> Synthesis:
-    study = _study(protocol, settings, graph.nodes)
-    engine = Engine(study, protocol, keys.seed("aggregator"))
+    graph, attributes = input_graph.graph, attributes_of(input_graph, settings)
+    study = _study(protocol, settings, graph.nodes, attributes)
+    engine = Engine(study, protocol, keys.seed("aggregator"), attributes)
     population = Population.of(
         study,
         graph.edges,
@@ -102,6 +126,7 @@ def _by_clients(
         settings.one_sided,
         wake_seconds=3600 * (settings.wake_every or 0),
         missed_wakes=settings.missed_wakes,
+        labels=input_graph.labels,
     )
     cost = run_fleet(
         settings.transport,
@@ -130,7 +155,8 @@ def _by_curator(
     method: CentralMethod, input_graph: InputGraph, settings: RunOptions, keys: Keys
 ) -> Synthesis:
     graph, rng = input_graph.graph, np.random.default_rng(keys.seed("aggregator"))
-    setting = Setting(graph.nodes, settings.epsilon_edge, rng)
+    attributes = attributes_of(input_graph, settings)
+    setting = Setting(graph.nodes, settings.epsilon_edge, rng, attributes=attributes)
     # As in the round engine: one thread, so that a seed gives one graph on any machine.
     with threadpool_limits(1):
         started = time.process_time()

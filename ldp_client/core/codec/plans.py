@@ -9,6 +9,7 @@ import numpy as np
 
 from ldp_client.core.codec.messages import parse
 from ldp_client.core.epsilon import LARGEST, UNIT
+from ldp_client.core.labels import Label
 from ldp_client.core.questions import KEEP_ALL, Bits, Counts, Plan, Question, refine
 from ldp_client.core.triangles import Triangles
 from ldp_client.wire import study_pb2
@@ -81,6 +82,8 @@ def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
     if isinstance(question, Triangles):
         message.kind = study_pb2.Question.KIND_TRIANGLES
         message.links, message.centre = question.links, question.centre
+    if isinstance(question, Label):
+        message.kind, message.choices = study_pb2.Question.KIND_LABEL, question.choices
     return message
 
 
@@ -107,8 +110,12 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     _require(groups.max() >= 0, "has an empty scope")
     epsilon, oriented = message.epsilon, message.oriented
     links, centre = message.links, message.centre
+    plain = not (oriented or message.keep or message.gaussian or message.sparse)
+    if message.kind == study_pb2.Question.KIND_LABEL:
+        _require(plain and not (links or centre), "has a malformed label question")
+        return Label(epsilon=epsilon, asked=asked, groups=groups, choices=message.choices)
+    _require(not message.choices, "has choices outside a label question")
     if message.kind == study_pb2.Question.KIND_TRIANGLES:
-        plain = not (oriented or message.keep or message.gaussian or message.sparse)
         _require(plain, "has a malformed triangles question")
         return Triangles(epsilon=epsilon, asked=asked, groups=groups, links=links, centre=centre)
     _require(not (links or centre), "has links outside a triangles question")

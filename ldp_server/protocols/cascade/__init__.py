@@ -5,6 +5,8 @@
     posterior      degrees and blocks given those: degrees, posterior, discovery, beliefs
     generator      a model to draw a graph from: findings, pairs, clustering, check
 
+`attributes` adds what a study needs for labels.
+
 docs/cascade.md gives the likelihood and the privacy argument.
 """
 
@@ -18,9 +20,9 @@ import numpy as np
 
 from ldp_client.core.noise import flip_chance
 from ldp_client.core.questions import Counts, Question
-from ldp_common.arrays import Flags
+from ldp_common.arrays import Flags, Ints
 from ldp_server.engine.contract import History, Outcome, RollingRound, Setting, State
-from ldp_server.generators.block_model import sample_graph
+from ldp_server.protocols.cascade.attributes import AttributeStudy
 from ldp_server.protocols.cascade.beliefs import Beliefs
 from ldp_server.protocols.cascade.budget import Budget, degree_epsilon, pilot_epsilon
 from ldp_server.protocols.cascade.check import check_question
@@ -37,15 +39,21 @@ Part = TypeVar("Part", Beliefs, Progress)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
-    state, outcome = investigate(setting, state, history)
-    if not isinstance(outcome, Findings):
-        return state, outcome
-    edges = sample_graph(outcome.model, outcome.clustering, setting.rng)
-    return state, replace(outcome.estimates, edges=edges)
+    marks = {name: state[name] for name in state.keys() & {"follow_up"}}
+    study = AttributeStudy(setting, history, has_follow_up=bool(marks))
+    if questions := study.follow_up():
+        return {"follow_up": np.array(True)}, questions
+    setting, history = study.plain()
+    state, outcome = investigate(setting, state, history, study.label_prior())
+    if isinstance(outcome, Findings):
+        return state, study.release(outcome)
+    if len(history) < 2 and isinstance(outcome, list):
+        outcome = study.first_rounds(outcome)
+    return state | marks, outcome
 
 
 def investigate(
-    setting: Setting, state: State, history: History
+    setting: Setting, state: State, history: History, label_prior: tuple[Ints, float] | None = None
 ) -> tuple[State, Sequence[Question] | RollingRound | Findings]:
     """The next round or, once all are answered, what they show."""
     if not history:
@@ -59,6 +67,8 @@ def investigate(
     budget = Budget.after_degrees(setting, history)
     if len(history) == 2:
         beliefs, progress = _start(setting, history, members, budget)
+        if label_prior and label_prior[1]:
+            beliefs.groups, beliefs.group_pull = map(np.asarray, label_prior)
     elif "stage" in state:
         beliefs, progress = _unpack(Beliefs, state), _unpack(Progress, state)
     else:

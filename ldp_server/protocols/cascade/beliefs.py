@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from ldp_server.protocols.cascade.posterior import (
     block_volumes,
     estimate_affinity,
     log_shares,
+    log_shares_by_group,
     place,
 )
 
@@ -51,6 +52,9 @@ class Beliefs:
     communities: Ints  # once settled
     # The number of rounds before the waves. Counts in those are toward a scaffold, not blocks.
     first_wave: Ints
+    # By member: its public group, if groups bear on edges. And how far, from 0 to 1.
+    groups: Ints = field(default_factory=lambda: np.zeros(0, int))
+    group_pull: Floats = field(default_factory=lambda: np.zeros(()))
 
     @classmethod
     def from_degrees(cls, degrees: Floats, hubs: Ints) -> Beliefs:
@@ -148,7 +152,11 @@ class Beliefs:
         """One round of stochastic EM for these members, on all of their answers."""
         observations = self.observations(history)
         affinity, prior = self.affinity(observations), log_shares(self.drawn, self.count)
-        placed = place(observations, members, affinity, prior, rng, communities)
+        rows = None
+        if len(self.groups):
+            prior = log_shares_by_group(prior, self.drawn, self.groups, float(self.group_pull))
+            rows = self.groups[members]
+        placed = place(observations, members, affinity, prior, rng, communities, rows)
         self.drawn[members], self.likeliest[members] = placed.drawn, placed.likeliest
         self.confidence[members] = placed.confidence
         return affinity

@@ -32,7 +32,7 @@ class Budget:
         # Modularity from an oriented count by each of n members has the standard error
         # sqrt(8 / n) / (epsilon * mean degree).
         members = min(max(len(pilot.members), 1), CONFIG.check_members)
-        needed = math.sqrt(8 / members) / (CONFIG.check_error * _mean_degree(pilot))
+        needed = math.sqrt(8 / members) / (CONFIG.check_error * pilot_mean_degree(pilot))
         check = max(int(min(needed * UNIT, CONFIG.most_for_check * setting.epsilon)), 1)
         return cls(left - check, check)
 
@@ -44,11 +44,11 @@ def pilot_epsilon(setting: Setting) -> int:
 
 def degree_epsilon(setting: Setting, pilot: Answers) -> int:
     """For one end. The sparser the graph and the smaller the budget, the more a ranking takes."""
-    share = CONFIG.degree_share / math.sqrt(setting.loss * _mean_degree(pilot))
+    share = CONFIG.degree_share / math.sqrt(setting.loss * pilot_mean_degree(pilot))
     return max(int(min(share, CONFIG.most_for_degrees) * setting.epsilon / 2), 1)
 
 
-def _mean_degree(pilot: Answers) -> float:
+def pilot_mean_degree(pilot: Answers) -> float:
     """Never less than the noise could hide."""
     replies, reach = max(len(pilot.members), 1), _LIAR_SCALES / pilot.epsilon
     total = np.clip(pilot.counts, -reach, reach).sum()

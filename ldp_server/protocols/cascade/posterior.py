@@ -70,6 +70,14 @@ def log_shares(blocks: Ints, count: int) -> Floats:
     return np.log(shares / shares.sum())
 
 
+def log_shares_by_group(overall: Floats, blocks: Ints, groups: Ints, pull: float) -> Floats:
+    """A prior for each public group: `pull` of the way from the overall one to the group's own."""
+    shares, placed = np.exp(overall), blocks != NONE
+    cells, size = groups[placed] * len(shares) + blocks[placed], (groups.max() + 1) * len(shares)
+    own = np.bincount(cells, minlength=size).reshape(-1, len(shares)) + shares
+    return np.log((1 - pull) * shares + pull * own / own.sum(axis=1, keepdims=True))
+
+
 def estimate_affinity(
     observations: Sequence[Observation],
     blocks: Ints,
@@ -136,16 +144,21 @@ def place(
     prior: Floats,
     rng: np.random.Generator,
     communities: Ints | None = None,
+    rows: Ints | None = None,
 ) -> Placement:
-    """The posterior over blocks of each of `members`, from the log `prior` and all its answers."""
-    count = len(prior)
+    """The posterior over blocks of each of `members`, from the log `prior` and all its answers.
+
+    With `rows`, the prior is a table, and each member has that row of it.
+    """
+    count, priors = prior.shape[-1], np.atleast_2d(prior).astype(np.float32)
+    rows = np.zeros(len(members), int) if rows is None else rows
     step = max(_FIELDS_AT_ONCE // count, 1)
     communities = np.arange(count) if communities is None else communities
     drawn, likeliest = np.empty((2, len(members)), np.int64)
     summary, uniforms = np.empty((len(members), 2)), rng.random(len(members))
     for number, terms in enumerate(_terms(observations, members, affinity, step)):
         part = slice(number * step, (number + 1) * step)
-        fields = np.tile(prior.astype(np.float32), (len(drawn[part]), 1))
+        fields = priors[rows[part]]
         for arguments in terms:
             likelihood.add_likelihoods(fields, *arguments)
         likelihood.draw_blocks(

@@ -24,6 +24,7 @@ from ldp_server.engine.roster import roster_order
 from ldp_server.engine.rounds import design_study
 from ldp_server.protocols import find_protocol
 from ldp_server.queries import BY_METHOD
+from ldp_server.service.declared import NOTHING_DECLARED, Declared
 from ldp_server.service.journal import ORDERS, Orders, encode_members
 from ldp_server.service.limits import installed_memory
 from ldp_server.service.signed_terms import sign_terms
@@ -64,6 +65,7 @@ class Store:
         opening: Callable[[list[str]], State] = lambda roster: {},
         max_download: int = 0,
         min_turnout: float = MIN_TURNOUT,
+        declared: Declared = NOTHING_DECLARED,
     ) -> StudyTerms:
         """Begin a study of the present members. A running server takes it up by itself.
 
@@ -74,15 +76,17 @@ class Store:
         with self.database.transaction() as tables:
             members = tables.execute("SELECT name, key FROM members").fetchall()
         protocol, memory = protocol_named(method), installed_memory()
-        study = design_study(
-            name, protocol, len(members), epsilon_edge, delta, max_download, memory
-        )
         members = [members[place] for place in roster_order([name for name, _ in members])]
         roster, order = encode_roster(
             [name for name, _ in members], self.signer.private_bytes_raw()
         )
         names = [members[place][0] for place in order]
-        keys, state = b"".join([members[place][1] for place in order]), encode_state(opening(names))
+        attributes = declared.over(names)
+        study = design_study(
+            name, protocol, len(members), epsilon_edge, delta, max_download, memory, attributes
+        )
+        keys = b"".join([members[place][1] for place in order])
+        state = encode_state(opening(names) | attributes.as_state())
         with self.log(write=True) as log:
             if _number_of(log, name) is not None:
                 raise InputError(f"there is already a study called {name!r}")

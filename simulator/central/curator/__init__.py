@@ -4,7 +4,8 @@
     findings     from cascade's own study or, where that would see little, from noisy counts
     triangles    show how far the draft's clustering is off
 
-The three add up to epsilon. docs/curator.md gives the privacy argument.
+The three add up to epsilon, less what any attributes take.
+ docs/curator.md gives the privacy argument.
 """
 
 from __future__ import annotations
@@ -17,11 +18,14 @@ from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import RandomStream
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
-from ldp_server.engine.release import Guarantee, Release
+from ldp_server.engine.release import Release
 from ldp_server.generators.block_model import sample_graph
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
+from ldp_server.protocols.cascade.labels import labelled
+from simulator.central.contract import Labels
 from simulator.central.corrections import add_triangles, resized
+from simulator.central.curator.attributes import label_table
 from simulator.central.curator.clustering import clustering_gaps
 from simulator.central.curator.noisy_counts import count_findings
 from simulator.central.curator.study import run_study
@@ -36,17 +40,24 @@ _TRIANGLE_NEED = 2200
 _EXCESS = 0.01  # swaps only add triangles, so a draft with this much too many is drawn again
 
 
-def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
+def synthesise(
+    setting: Setting, edges: Ints, stream: RandomStream, labels: Labels | None = None
+) -> Release:
     nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
     for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
     noisy_size = add_noise(np.array([len(edges)]), for_size, stream.substream(0))[0]
     size = int(np.clip(noisy_size, 1, pair_count(nodes)))
     for_triangles = int(np.clip(_TRIANGLE_NEED * UNIT // size, epsilon // 100, epsilon // 14))
 
-    rest = replace(setting, epsilon=epsilon - for_size - for_triangles)
+    table, for_labels = None, 0
+    if setting.attributes.label_names:
+        table, for_labels = label_table(setting, edges, size, labels, stream.substream(3))
+
+    rest = replace(setting, epsilon=epsilon - for_size - for_triangles - for_labels)
     mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
-        findings = run_study(rest, edges, stream.substream(1))
+        prior = (table.groups, table.assortativity) if table else None
+        findings = run_study(rest, edges, stream.substream(1), prior)
     else:
         findings = count_findings(rest, edges, mean_degree, stream.substream(1))
 
@@ -63,4 +74,5 @@ def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
     lacking = size - len(draft)
     lacking = round(lacking * max(1 - 2 * (UNIT / for_size) ** 2 / max(lacking**2, 1), 0))
     synthetic = resized(draft, len(draft) + lacking, model.degrees, rng)
-    return replace(findings.estimates, guarantee=Guarantee(setting.loss), edges=synthetic)
+    release = replace(findings.estimates, guarantee=setting.guarantee, edges=synthetic)
+    return labelled(release, model, setting.attributes, table, rng) if table else release

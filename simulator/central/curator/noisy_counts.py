@@ -57,8 +57,8 @@ def count_findings(
     assignment = SequentialAssignment(ranking, weights, count, rest - 2 * per_table)
     plain = without_hubs(edges, hubs)
     communities = assignment.place(plain, stream.substream(1))
-    by_community = _noisy_ends(plain, communities, count, per_table, stream.substream(2))
-    by_tier = _noisy_ends(plain, tiers, shape[1], per_table, stream.substream(3))
+    by_community = noisy_ends(plain, communities, count, per_table, stream.substream(2))
+    by_tier = noisy_ends(plain, tiers, shape[1], per_table, stream.substream(3))
     blocks = np.ravel_multi_index((communities, tiers), shape)
     following = _noisy_following(edges, hubs, blocks, shape, rest, stream.substream(4))
 
@@ -79,7 +79,7 @@ def count_findings(
     return Findings(model, [], Release(Guarantee(setting.loss), np.zeros((0, 2), int), *estimated))
 
 
-def _noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, stream: RandomStream) -> Ints:
+def noisy_ends(edges: Ints, classes: Ints, count: int, epsilon: int, stream: RandomStream) -> Ints:
     """`ends_between` public classes. An edge lies in one cell of the upper triangle."""
     once = np.triu(ends_between(edges, classes, count)) // (1 + np.eye(count, dtype=int))
     noisy = np.triu(add_noise(once, epsilon, stream))

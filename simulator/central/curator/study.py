@@ -16,12 +16,17 @@ from ldp_server.protocols import PROTOCOLS, cascade
 from ldp_server.protocols.cascade.findings import Findings
 
 
-def run_study(setting: Setting, edges: Ints, stream: RandomStream) -> Findings:
+def run_study(
+    setting: Setting,
+    edges: Ints,
+    stream: RandomStream,
+    label_prior: tuple[Ints, float] | None = None,
+) -> Findings:
     """`setting.epsilon`-private: the engine refuses any round that would cost an edge more."""
     found: list[Findings] = []
 
     def step(setting: Setting, state: State, history: History) -> Outcome:
-        state, outcome = cascade.investigate(setting, state, history)
+        state, outcome = cascade.investigate(setting, state, history, label_prior)
         if isinstance(outcome, Findings):
             found.append(outcome)
             return state, outcome.estimates

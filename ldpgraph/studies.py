@@ -27,7 +27,7 @@ from simulator.runs.privacy import in_python
 from simulator.runs.results import Result, Scorer, evaluator_of
 from simulator.runs.synthesis import Synthesis, check_fits, run_method
 
-_GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "epsilon_label", "delta", "private")
+_GUARANTEE = ("method", "epsilon_edge", "epsilon_device", "delta", "private")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,8 @@ def simulate(
     nodes, release = among_joined(input_graph.objects, synthesis.release, synthesis.joined)
     synthetic = graph_of(release, nodes, input_graph.released_label_names)
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
+    if label_loss := result["epsilon_label"]:
+        synthetic.graph["epsilon_label"] = label_loss
     if advice := result["why_not_private"]:
         synthetic.graph["why_not_private"] = result["why_not_private"] = in_python(advice)
     return Simulation(synthetic, result, (input_graph, settings, synthesis))

@@ -95,7 +95,7 @@ def test_enrolling_again_keeps_what_was_spent(joined, deployment):
         lambda path: execute(path, "UPDATE budget SET millionths = 9000000"),
         lambda path: execute(path, "DELETE FROM entries"),
         lambda path: execute(path, "DELETE FROM budget"),
-        lambda path: execute(path, "PRAGMA user_version = 2"),
+        lambda path: execute(path, "PRAGMA user_version = 3"),
     ],
 )
 def test_a_missing_or_corrupt_ledger_never_refills(joined, deployment, damage):

@@ -94,7 +94,7 @@ class LabelTable:
     @property
     def assortativity(self) -> float:
         """From 0 if the groups may have nothing to do with edges, to 1 if no edge leaves one."""
-        most = max(1 - self.shares @ self.shares, 1e-9)
+        most = max(1 - float(self.shares @ self.shares), 1e-9)
         return float(np.clip(_beyond_noise(*self.modularity) / most, 0, 1))
 
     def target(self, draft: Floats) -> Floats | None:

@@ -16,7 +16,7 @@ from operator import eq
 from ldp_common import headings as usual
 from ldp_common.errors import InputError
 from ldp_common.headings import column_key
-from simulator.files.table import is_number
+from simulator.files.table import is_count, is_number
 
 Pair = tuple[int, int]
 Rows = Sequence[Sequence[str]]
@@ -41,7 +41,7 @@ _is_fraction = re.compile(r"[-+]?\d*[.,]0*[1-9]\d*").fullmatch
 def column_number(column: str | int, headings: Sequence[str], width: int) -> int:
     """The index of a column that the user gave by its heading, or by its number from 1."""
     name = str(column)
-    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= width:
+    if is_count(name) and 1 <= int(name) <= width:
         return int(name) - 1
     for spelt in str, column_key:
         if spelt(name) in (known := list(map(spelt, headings))):
@@ -106,7 +106,7 @@ class Column:
     @cached_property
     def counts_rows(self) -> bool:
         """Whether it holds consecutive numbers, each once and in any order."""
-        numbers = [int(name) for name in self.names if name.isdecimal() and len(name) < 19]
+        numbers = list(map(int, filter(is_count, self.names)))
         return 4 < len(numbers) == len(self.cells) == max(numbers) - min(numbers) + 1
 
     def shared(self, other: Column) -> int:

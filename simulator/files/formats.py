@@ -14,7 +14,7 @@ from simulator.files.matrices import read_grid, read_matrix_market, read_sparse
 from simulator.files.pajek import read_pajek
 from simulator.files.reading import Hints, Listing, Reading, simplify
 from simulator.files.records import read_gml, read_node_link, read_xml
-from simulator.files.sheets import is_parquet, is_workbook
+from simulator.files.sheets import is_table
 from simulator.files.storage import Document, Readable, blaming
 
 
@@ -104,7 +104,7 @@ def read_graph(
 
 def format_of(document: Document) -> str:
     """By how the file starts, or else by its suffix."""
-    if is_parquet(document) or is_workbook(document):
+    if is_table(document):
         return "edges"
     if "format.npy" in document.members:
         return "npz"

@@ -18,7 +18,7 @@ from ldp_server.export.edge_lists import NO_VALUE
 from simulator.files.columns import Column, column_number, columns_of, only
 from simulator.files.layout import Layout, find_layout
 from simulator.files.reading import MAX_NODES, counted, look_alikes
-from simulator.files.sheets import is_parquet, is_workbook
+from simulator.files.sheets import is_table
 from simulator.files.storage import Document, Readable, blaming
 from simulator.files.table import Row, Table
 
@@ -38,8 +38,7 @@ def read_roster(
     """The distinct names. Of a table's columns of names, `nodes` picks the one that holds them."""
     with blaming(source):
         document = Document.read(source, encoding)
-        binary = is_parquet(document) or is_workbook(document)
-        text = Table.read(document, NODE_SHEETS).text if binary else document.text
+        text = Table.read(document, NODE_SHEETS).text if is_table(document) else document.text
         return list(dict.fromkeys(names_in(text, set(nodes).__contains__)))
 
 

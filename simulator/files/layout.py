@@ -12,7 +12,7 @@ from ldp_common.files import MAX_TITLE_ROWS
 from ldp_common.headings import column_key, could_be_header
 from ldp_server.export.edge_lists import NO_VALUE
 from simulator.files.columns import MAX_HEADINGS, is_date, is_index, named_ends
-from simulator.files.table import SAMPLE_ROWS, Row, Table, is_number
+from simulator.files.table import SAMPLE_ROWS, Row, Table, is_count, is_number
 
 
 @dataclass(frozen=True)
@@ -129,10 +129,10 @@ def _commented_headings(table: Table, first: Row) -> list[str]:
 def _opens_with_counts(table: Table, sample: list[Row], header: bool | None) -> bool:
     """Whether the first row gives the numbers of nodes and edges, as in `6 7`."""
     first, rest = sample[0].cells, [row.cells for row in sample[1:]]
-    if len(first) > 4 or len(rest) < 3 or not all(map(_is_count, first)):
+    if len(first) > 4 or len(rest) < 3 or not all(map(is_count, first)):
         return False
     lines = table.text.strip().count("\n")
-    ids = [int(cell) for row in rest for cell in row[:2] if _is_count(cell)]
+    ids = [int(cell) for row in rest for cell in row[:2] if is_count(cell)]
     nodes, edges = int(first[0]), int(first[-1])
     if len(first) == 2 and nodes == lines != edges and {len(row) for row in rest} == {2}:
         nodes, edges = edges, nodes
@@ -152,13 +152,9 @@ def _opens_with_counts(table: Table, sample: list[Row], header: bool | None) -> 
     return True
 
 
-def _is_count(cell: str) -> bool:
-    return cell.isdecimal() and len(cell) < 19
-
-
 def _lists_neighbours(counts: list[str], rows: list[list[str]]) -> bool:
     """Whether row `i` holds node `i`'s neighbours, with weights if `counts` has a third cell."""
     if len({len(row) for row in rows}) > 1 or len(rows[0]) != len(counts):
         return True
-    neighbours = [int(cell) for cell in rows[0] if _is_count(cell)]
+    neighbours = [int(cell) for cell in rows[0] if is_count(cell)]
     return all(1 < other <= len(rows) and "1" in rows[other - 1] for other in neighbours)

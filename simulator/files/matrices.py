@@ -82,8 +82,8 @@ def read_sparse(document: Document, hints: Hints) -> Listing:
         return from_matrix(matrix, hints)
 
 
-def _is_entry(cell: str) -> bool:
-    return cell in _BLANKS or bool(is_number(cell))
+def _are_entries(cells: list[str]) -> bool:
+    return all(cell in _BLANKS or is_number(cell) for cell in map(str.strip, set(cells)))
 
 
 def _key(name: str) -> str:
@@ -111,10 +111,10 @@ class Grid(NamedTuple):
         while len(sample) > 1 and len(sample[0].cells) == 1:  # titles
             sample = sample[1:]
         (line, top), firsts = sample[0], [row.cells[0] for row in sample[1:]]
-        longest, named = max(len(row.cells) for row in sample), not all(map(_is_entry, firsts))
-        is_mirrored = not top[0] or (top[1:] == firsts and not _is_entry(top[0]))
+        longest, named = max(len(row.cells) for row in sample), not _are_entries(firsts)
+        is_mirrored = not top[0] or (top[1:] == firsts and not _are_entries(top[:1]))
         is_numbered = len(top) > 2 and top == list(map(str, range(len(top))))  # by pandas
-        if all(map(_is_entry, top[1:])) and not (is_mirrored or is_numbered):
+        if _are_entries(top[1:]) and not (is_mirrored or is_numbered):
             return cls(table, line - 1, [], named, longest - named)
         if longest > len(top):  # R leaves out the corner.
             return cls(table, line, top, True, len(top))
@@ -151,10 +151,6 @@ class Grid(NamedTuple):
         matrix = csr_array((values, places[np.hstack(found)], starts), (len(names), self.width))
         listing = from_matrix(matrix, hints, 1, names, columns)
         return replace(listing, remarks=["Read the table as a matrix."])
-
-
-def _are_entries(cells: list[str]) -> bool:
-    return all(_is_entry(cell.strip()) for cell in set(cells))
 
 
 def _rows_of(columns: list[str], rows: list[str]) -> list[int]:

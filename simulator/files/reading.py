@@ -90,15 +90,13 @@ class Reading:
                 f"Two-mode data: kept {np.count_nonzero(self.sides == 0):,} nodes such as "
                 f"{first!r} apart from {np.count_nonzero(self.sides):,} such as {second!r}."
             )
-        if self.self_loops:
-            notes.append(f"Dropped {counted(self.self_loops, 'self-loop')}.")
-        if self.repeats:
-            notes.append(f"Dropped {counted(self.repeats, 'repeated edge')}.")
-        if self.direction:
-            notes.append("Dropped direction: a link either way is one edge.")
-        if self.weights:
-            notes.append("Dropped weights and any other values on the edges.")
-        return notes
+        dropped = {
+            counted(self.self_loops, "self-loop"): self.self_loops,
+            counted(self.repeats, "repeated edge"): self.repeats,
+            "direction: a link either way is one edge": self.direction,
+            "weights and any other values on the edges": self.weights,
+        }
+        return notes + [f"Dropped {what}." for what, any_ in dropped.items() if any_]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -159,12 +157,11 @@ def look_alikes(names: Sequence[str], kind: str = "nodes") -> list[str]:
     text = "\n".join([*names, ""])
     plain = normalize("NFKC", text).casefold().replace(" ", "")
     plain = plain.replace(".0\n", "\n").replace(".\n", "\n")
-    if plain == text or len(set(keys := plain.split("\n")[:-1])) == len(names):
-        return []
-    first: dict[str, str] = {}
-    for key, name in zip(keys, names, strict=False):
-        if (other := first.setdefault(key, name)) != name:
-            return [f"Kept {other!a} and {name!a} as two {kind}, though they look alike."]
+    if plain != text and len(set(keys := plain.split("\n")[:-1])) < len(names):
+        first: dict[str, str] = {}
+        for key, name in zip(keys, names, strict=False):
+            if (other := first.setdefault(key, name)) != name:
+                return [f"Kept {other!a} and {name!a} as two {kind}, though they look alike."]
     return []
 
 

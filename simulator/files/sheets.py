@@ -14,12 +14,8 @@ from simulator.files.storage import Document, check_unpacked, parsing
 MAX_SHEET_ROWS = 1 << 20
 
 
-def is_parquet(document: Document) -> bool:
-    return document.data.startswith(b"PAR1\x15")
-
-
-def is_workbook(document: Document) -> bool:
-    return "xl/workbook.xml" in document.members
+def is_table(document: Document) -> bool:
+    return document.data.startswith(b"PAR1\x15") or "xl/workbook.xml" in document.members
 
 
 def parquet_text(document: Document) -> str:

@@ -13,7 +13,7 @@ from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import InputError
 from simulator.files.columns import NODE_TABLE, named_ends
 from simulator.files.reading import Listing, two_mode
-from simulator.files.table import is_number
+from simulator.files.table import is_count, is_number
 
 _ID_SPACE = re.compile(r".*_ID\((.+)\)$")  # Neo4j's
 
@@ -101,9 +101,8 @@ def _are_numbered_apart(listing: Listing, is_end: Flags) -> bool:
     size, loops = few.sum(), np.count_nonzero(tails == heads)
     is_whole = many.all() and 10 <= size < 0.8 * len(names)
     may_be_ratings = listing.weighted and 3 * size > len(names)  # too few rows for any loop
-    if not (is_whole or (size > 3 and (loops or may_be_ratings))):
-        return False
-    if not all(map(str.isdecimal, names)) or max(map(len, names)) > 18:
+    is_suspect = is_whole or (size > 3 and (loops or may_be_ratings))
+    if not (is_suspect and all(map(is_count, names))):
         return False
     numbers, counts = np.array(names, np.int64), _counts(listing)
     last, by_chance = numbers[few].max(), np.dot(*counts) / len(tails)

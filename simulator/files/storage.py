@@ -121,7 +121,7 @@ def unpacked(data: bytes) -> bytes:
     packed = io.BytesIO(data)
     for signature, unpack in _COMPRESSIONS.items():
         if re.match(signature, data):
-            with parsing("a compressed file, so it is damaged or cut short"):
+            with parsing("a compressed file, which may be cut short"):
                 return read_limited(unpack(packed), lambda: _allowance(packed.tell()))
     return data
 
@@ -134,8 +134,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """`text.split("\\n")`, a line at a time."""
-    return (line[0] for line in re.finditer(r"(?m)^.*", text))
+    """`text.split("\\n")`, a block at a time to save memory."""
+    start = 0
+    while (end := text.find("\n", start + MIB // 16)) >= 0:
+        yield from text[start:end].split("\n")
+        start = end + 1
+    yield from text[start:].split("\n")
 
 
 @contextmanager

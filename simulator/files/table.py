@@ -6,20 +6,21 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple, cast
+from itertools import accumulate, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from simulator.files.reading import indexed
-from simulator.files.sheets import is_parquet, is_workbook, parquet_text, sheet_text
+from simulator.files.sheets import is_table, parquet_text, sheet_text
 from simulator.files.storage import Document, lines_of
 
 SAMPLE_ROWS = 200
 LARGE_TEXT = 1 << 19  # Below this, importing Arrow takes longer than it saves.
 is_number = re.compile(r"[-+]?(\d++([.,]\d*+)?|\.\d++)([eE][-+]?\d++)?").fullmatch
+is_count = re.compile(r"\d{1,18}").fullmatch
 
 _COMMENT = re.compile(r"\n[ \t]*+([#%][^\n]*)")
 _RULE = re.compile(r"(?m)^(?=.*---)[-+|: ]++$")  # below a header in Markdown or from psql
@@ -48,11 +49,11 @@ class Table:
 
     @classmethod
     def read(cls, document: Document, sheet_titles: str) -> Table:
-        if is_parquet(document):
-            return cls(parquet_text(document), has_header=True)
-        if is_workbook(document):
+        if not is_table(document):
+            return cls.of(document.text)
+        if document.members:
             return cls(sheet_text(document, sheet_titles))
-        return cls.of(document.text)
+        return cls(parquet_text(document), has_header=True)
 
     @classmethod
     def of(cls, text: str) -> Table:
@@ -64,23 +65,21 @@ class Table:
         if "#" in text or "%" in text:
             pieces = _COMMENT.split("\n" + text)
             text = "\n".join(pieces[::2])[1:]
-        delimiter = _delimiter(text)
-        if delimiter == "->":
+        if (delimiter := _delimiter(text)) == "->":
             text, delimiter = _ARROW.sub("\t", text.replace("\t", " ")), "\t"
         elif re.match(r"\d+(::[\d.]+){2,}\n", text):  # MovieLens
             text, delimiter = text.replace("::", "\t"), "\t"
-        comments, line = [], 0
-        for before, comment in zip(pieces[::2], pieces[1::2], strict=False):
-            line += before.count("\n") + 1
-            cells = comment.split() if delimiter == " " else comment.split(delimiter)
-            comments.append(Row(line, cells))
+        lines = accumulate(before.count("\n") + 1 for before in pieces[:-1:2])
+        cells = (comment.split(None if delimiter == " " else delimiter) for comment in pieces[1::2])
         attributes = None
         if delimiter == " ":
             text = text.replace("\t", " ")
             if "{" in text or "#" in text:
                 attributes = re.search(r" \{['\"]", text) or re.search(r" \{\}", text)
                 text = _TAIL.sub("", text)
-        return cls(text, delimiter, comments, attributes[0].strip() if attributes else "")
+        return cls(
+            text, delimiter, [*map(Row, lines, cells)], attributes[0][1:] if attributes else ""
+        )
 
     def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Each row below line `after` that holds something, less its empty last cells."""
@@ -148,13 +147,16 @@ def _filled_lines(text: bytes) -> int:
 
 
 def _dictionary(cells: Any) -> tuple[list[str], Ints]:
-    """The distinct texts, by length and then text, which saves `simplify` its sort."""
+    """The distinct texts, by length and then text, which saves `simplify` its sort.
+
+    Arrow's own `to_numpy` would import pandas, if it is installed.
+    """
     import pyarrow.compute as pc
 
     sizes = pc.binary_length(cells)
     if pc.max(sizes).as_py() < 10 and pc.all(pc.ascii_is_decimal(cells)).as_py():
         # Small whole numbers index an array, which is three times as fast as hashing them.
-        numbers = _as_numpy(cells.cast("int32").combine_chunks())
+        numbers: Any = np.from_dlpack(cells.cast("int32").combine_chunks())
         if numbers.max() < 4 * len(numbers):
             counts = np.bincount(numbers)
             texts = list(map(str, np.flatnonzero(counts).tolist()))
@@ -164,13 +166,9 @@ def _dictionary(cells: Any) -> tuple[list[str], Ints]:
     encoded = cells.dictionary_encode().combine_chunks()
     order = pc.sort_indices(encoded.dictionary)
     order = order.take(pc.sort_indices(pc.utf8_length(encoded.dictionary).take(order)))
-    ranks = np.argsort(_as_numpy(order)).astype(np.int32)
-    return encoded.dictionary.take(order).to_pylist(), ranks[_as_numpy(encoded.indices)]
-
-
-def _as_numpy(array: Any) -> Ints:
-    """`to_numpy` would import pandas, if it is installed."""
-    return cast(Ints, np.from_dlpack(array))
+    ranks = np.argsort(np.from_dlpack(order)).astype(np.int32)
+    codes: Any = np.from_dlpack(encoded.indices)
+    return encoded.dictionary.take(order).to_pylist(), ranks[codes]
 
 
 def _delimiter(text: str) -> str:

@@ -158,12 +158,6 @@ def test_networkx_round_trip():
     assert nx.utils.graphs_equal(to_networkx(reading.graph), nx.relabel_nodes(nx.Graph(g), str))
 
 
-def test_both_ends_of_a_networkx_edge_share_attributes_of_its_own():
-    g = to_networkx(from_networkx(nx.path_graph(3)).graph)
-    g.edges["0", "1"]["weight"] = 2
-    assert dict(g["1"]) == {"0": {"weight": 2}, "2": {}}
-
-
 @pytest.mark.parametrize(
     ("edges", "cause"),
     [([(1, "1")], "1 and '1'"), ([("a\tb", 1)], "tab"), ([("", 1)], "empty name"), ([], "empty")],

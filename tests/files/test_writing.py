@@ -72,6 +72,12 @@ def test_any_small_graph_reads_back(tmp_path, names):
             )
 
 
+@pytest.mark.parametrize("names", ["0123456789", "abcdefghij", ["(a)-(b)", *"123456789"]])
+def test_a_graph_that_looks_like_something_else_reads_back(tmp_path, names):
+    stars = simple_edges(np.arange(8), 8 + np.arange(8) % 2)
+    assert_round_trip(tmp_path / "out.tsv", Graph(list(names), stars))
+
+
 @pytest.mark.parametrize("prefix", ["", "user "])
 def test_many_blocks_gzipped_alike(tmp_path, prefix):
     graph = chain_of([f"{prefix}{number}" for number in range(20_000)])

@@ -58,7 +58,7 @@ UNREAD = {
         r"(?:#.*+\s*+)*+(?:\S++ 0\n)*+\S++ \d++\n\S++ \{.*\}\n",
     ),
     "Cytoscape's edge table": (".eda", r"(?!.*\bsource\b).*\binteraction\b.*+\n.*\S \([\w ]+\) \S"),
-    "Cypher": (".cypher .cql", r"(?:.*+\n){0,50}?.*\)<?-(?:\[[^\]\n]{0,200}+\])?->?\("),
+    "Cypher": (".cypher .cql", r"(?:.*+\n){0,50}?(?![#%]).*\)<?-(?:\[[^\]\n]{0,200}+\])?->?\("),
     "SQL": (".sql", r"(?:--.*+\s*+)*+(?:insert into|create table) .*\("),
     "LEDA": (".gw .lgr", r"(?:#.*+\s*+)*+LEDA\.GRAPH"),
     "LGL": (".lgl", ""),

@@ -36,6 +36,7 @@ PEOPLE = {frozenset(["Ann Lee", "Bo"]), frozenset(["Bo", "Cy, Jr."])}
         "1;2;0,5\n2;3;1,5\n",
         "1 2\t0.5\n2 3\t1e-3\n",
         "Our club\n\n1\t2\n2\t3\n",
+        "# (tail)->(head)\n1 2\n2 3\n",
         "1::2::5\n2::3::4\n",
         "1 -> 2\n2->3\n",
         "# time source target\n9 1 2\n9 2 3\n",

@@ -95,7 +95,11 @@ def names_in(text: str, is_known: Callable[[str], bool] = lambda name: False) ->
     rows = _json_rows(text) if re.match(r"""[\[{]\s*+["'{\d\]-]""", text) else _text_rows(text)
     columns = _name_columns(rows)
     if columns:
-        names = max(columns, key=lambda column: sum(map(is_known, column)))
+        known = [sum(map(is_known, set(column))) for column in columns]
+        names, *rivals = (c for c, n in zip(columns, known, strict=True) if n == max(known))
+        # One more edge could break the tie, and so decide which names a release holds.
+        if max(known) and any(set(rival) != set(names) for rival in rivals):
+            raise InputError("several of its columns could hold the members; keep only one")
     elif len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
         raise InputError(
             "it has several columns, and no header that says which holds the names. Head that "
@@ -215,30 +219,22 @@ class Match:
 
 
 def match_names(names: Iterable[str], place_of: Callable[[str], int | None]) -> Match:
-    """Find names in a roster, forgiving case, spacing and several names typed on one line."""
+    """Find names in a roster, forgiving case and spacing.
+
+    The aggregator chooses the roster. So a name has at most one place, or one contact would move
+    two counts, and it takes the same lookups whether or not it is found.
+    """
     exact: set[int] = set()
     respelt: set[int] = set()
-
-    def found(name: str) -> bool:
-        tidy = " ".join(name.split())
-        spellings = name, tidy, tidy.lower(), tidy.title(), tidy.upper(), folded(name)
-        for attempt in map(spelling, spellings):
-            if (place := place_of(attempt)) is not None:
-                (exact if attempt == spelling(name) else respelt).add(place)
-                return True
-        return False
-
-    def is_member(name: str) -> bool:
-        return place_of(spelling(name)) is not None
-
     unmatched = []
     for name in dict.fromkeys(names):
-        if not found(name):
-            # A stranger called `Ann Lee` is not the member `Ann`, so every part must be a member.
-            parts = re.findall(r"[^,;]+" if re.search("[,;]", name) else r"\S+", name)
-            parts = [part.strip() for part in parts]
-            if not (parts and all(map(is_member, parts)) and all(map(found, parts))):
-                unmatched.append(name)
+        tidy = " ".join(name.split())
+        spellings = name, tidy, tidy.lower(), tidy.title(), tidy.upper(), folded(name)
+        places = [place_of(attempt) for attempt in dict.fromkeys(map(spelling, spellings))]
+        if found := [place for place in places if place is not None]:
+            (respelt if places[0] is None else exact).add(found[0])
+        else:
+            unmatched.append(name)
     return Match(sorted(exact | respelt), len(respelt - exact), unmatched)
 
 

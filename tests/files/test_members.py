@@ -76,9 +76,21 @@ def test_a_doubtful_list_is_refused_without_quoting_it(text):
 
 def test_matching_forgives_case_and_spacing_but_not_doubt():
     roster = name_finder(["ana", "Ben Day", "cho", "dev", "McKay", "Mckay "])
-    match = match_names(["Ana", "ben  day", "cho, dev", "cho Lee", "MCKAY"], roster)
-    assert (match.places, match.unmatched) == ([0, 1, 2, 3], ["cho Lee", "MCKAY"])
+    match = match_names(["Ana", "ben  day", "cho", "cho dev", "dev", "MCKAY"], roster)
+    assert (match.places, match.unmatched) == ([0, 1, 2, 3], ["cho dev", "MCKAY"])
     assert match.summary() == "4 of 6 names matched a member (2 only by ignoring case or spacing)."
+
+
+@pytest.mark.parametrize("contact", ["Ann Lee", "Lee, Ann", "ann;lee"])
+def test_one_contact_is_never_two_members(contact):
+    assert match_names([contact], name_finder(["Ann", "Lee"])).places == []
+
+
+def test_an_edge_cannot_choose_the_column_of_a_roster(load):
+    roster = "id,name\n1,2\n2,3\n3,4\n"
+    assert sorted(load("2 3\n3 4\n", roster=roster).objects) == ["2", "3", "4"]
+    with pytest.raises(InputError, match="several of its columns"):
+        load("2 3\n", roster=roster)
 
 
 def test_a_new_file_needs_no_hard_links(tmp_path, monkeypatch):

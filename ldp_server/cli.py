@@ -62,6 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_option("--public-labels", type=Path, metavar="FILE", help="a member and its label a line")
     add_option("--label-set", metavar="A,B,C", help="ask each member for a private label of these")
     add_option("--label-epsilon", metavar="E", help="the loss for one private label")
+    add_option("--directed", action="store_true", help="keep direction; epsilon is for one arc")
     _add_encoding(command)
 
     command = _add_rules(commands.add(query, *folder))
@@ -133,7 +134,11 @@ def start(options: Namespace) -> None:
     from ldp_server.service.declared import Declared
 
     declared = Declared.read(
-        options.public_labels, options.label_set, options.label_epsilon, options.encoding
+        options.public_labels,
+        options.label_set,
+        options.label_epsilon,
+        options.directed,
+        options.encoding,
     )
     epsilon, (deadline, turnout) = millionths(options.epsilon), _rules(options)
     cap = 0 if options.max_download is None else downloads.byte_count(options.max_download)

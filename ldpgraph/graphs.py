@@ -66,12 +66,14 @@ def as_input_graph(
     label_column: str | int | None = None,
     columns: Sequence[str | int] | None = None,
     two_mode: bool | None = None,
+    directed: bool | None = None,
     header: bool | None = None,
     format: str | None = None,
     encoding: str | None = None,
 ) -> InputGraph:
     """From a networkx graph, a DataFrame, array or list of edges, a matrix or a file.
 
+    A `DiGraph` keeps its direction unless `directed` is False.
     Labels may be a dict, a Series, a table of nodes, a file or the name of a node attribute.
     Nothing tells whether a networkx graph's nodes came from its edges, so they count as declared
     only with `roster`, or if `read_graph` or `social_graph` declared exactly these nodes.
@@ -101,7 +103,9 @@ def as_input_graph(
         name = type(graph).__name__
         reading, nodes = from_arrays(graph, Hints(columns=columns, two_mode=two_mode))
     members = None if roster is None else members_of(roster, reading.graph.names, encoding)
-    found = InputGraph.of(name, reading, None if members is None else list(members))
+    if directed is None:
+        directed = isinstance(graph, nx.DiGraph)
+    found = InputGraph.of(name, reading, None if members is None else list(members), directed)
     # With a roster, even a node's type must not depend on whether it has an edge.
     nodes = nodes if members is None else members
     found = replace(found, originals=[nodes.get(name, name) for name in found.graph.names])

@@ -15,7 +15,7 @@ import networkx as nx
 from ldp_common.errors import InputError
 from ldp_server.engine.release import Release
 from ldp_server.export.release import among_joined, member_estimates
-from ldp_server.graphs.edges import simple_edges
+from ldp_server.graphs.edges import simple_arcs, simple_edges
 from ldpgraph.graphs import as_input_graph
 from simulator.files.convert import networkx_of, pairs_of
 from simulator.methods import MethodSpec, list_methods
@@ -96,7 +96,9 @@ def evaluate(
         raise InputError(f"the synthetic graph's node {strangers[0]!r} is not in the original")
     evaluator = evaluator_of(input_graph, metrics)
     epsilon = synthetic.graph.get("epsilon_edge") or math.inf
-    return evaluator.evaluate(simple_edges(*pairs_of(synthetic, index).T), epsilon).scores
+    ends = pairs_of(synthetic, index).T
+    arcs = simple_arcs(*ends) if synthetic.is_directed() else None
+    return evaluator.evaluate(simple_edges(*ends), epsilon, arcs=arcs).scores
 
 
 def methods() -> list[dict[str, Any]]:
@@ -121,7 +123,11 @@ def graph_of(
     release: Release, nodes: Sequence[Hashable], label_names: Sequence[Hashable] = ()
 ) -> nx.Graph:
     # Nothing is copied from the original: its attributes, and even its order, are private.
-    graph = networkx_of(nodes, release.edges)
+    if release.arcs is None:
+        graph = networkx_of(nodes, release.edges)
+    else:
+        graph = nx.empty_graph(nodes, nx.DiGraph)
+        graph.add_edges_from((nodes[tail], nodes[head]) for tail, head in release.arcs.tolist())
     for name, values in member_estimates(release).items():
         nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
     if release.labels is not None:

@@ -13,7 +13,7 @@ from ldp_client.core.noise import (
     scattered_ones,
     two_sided_geometric,
 )
-from ldp_client.core.questions import Bits, Counts, Question
+from ldp_client.core.questions import Arcs, Bits, Counts, Question
 from ldp_client.core.triangles import Triangles, noisy_triangles
 from ldp_common.arrays import Ints, Rows
 
@@ -30,6 +30,19 @@ def noisy_counts(question: Counts, members: Ints, contacts: Rows, stream: Random
         noise = discrete_gaussian(stream, deviation_at(question.epsilon), members, width)
     else:
         noise = two_sided_geometric(stream, question.epsilon, members, width)
+    return np.clip(counts + noise, *question.bounds)
+
+
+def noisy_arcs(
+    question: Arcs, members: Ints, heads: Rows, tails: Rows, contacts: Rows, stream: RandomStream
+) -> Ints:
+    """One row for each member. `contacts` is the union of its arcs' `heads` and `tails`."""
+    out, into, either = (
+        np.bincount(_covered(question, members, lists)[0], minlength=len(members))
+        for lists in (heads, tails, contacts)
+    )
+    counts = np.column_stack([out + into - either] if question.mutual else [out, into])
+    noise = two_sided_geometric(stream, question.epsilon, members, counts.shape[1])
     return np.clip(counts + noise, *question.bounds)
 
 

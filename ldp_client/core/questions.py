@@ -33,6 +33,7 @@ class Study:
     # If the study asks for a private label: the choices, and the loss for that label.
     label_set: tuple[str, ...] = ()
     label_epsilon: int = 0
+    directed: bool = False  # whether the losses are for one arc, and not one edge
 
 
 def owned_span(members: Ints, nodes: int) -> Ints:
@@ -82,6 +83,20 @@ class Counts(_Question):
         """The least and greatest answers. Noise passes them less than once in 10^13 draws."""
         reach = 30 * UNIT // min(self.epsilon, GREATEST_EPSILON)
         return 0 if self.sparse else -reach, self.group_sizes + reach
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Arcs(Counts):
+    """How many arcs go out to the scope, and how many come in? Or how many contacts are `mutual`?
+
+    One arc moves one count by one, so the answer costs each covered arc `epsilon`.
+    """
+
+    mutual: bool = False
+
+    @cached_property
+    def group_sizes(self) -> Ints:
+        return np.full(2 - self.mutual, np.count_nonzero(self.scope))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

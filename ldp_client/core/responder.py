@@ -13,9 +13,9 @@ from ldp_client.core.codec.answers import encode_bits, encode_counts, encode_spa
 from ldp_client.core.codec.reports import Reports, join_answers
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.labels import Label
-from ldp_client.core.mechanisms import noisy_bits, noisy_counts, noisy_sparse_counts
+from ldp_client.core.mechanisms import noisy_arcs, noisy_bits, noisy_counts, noisy_sparse_counts
 from ldp_client.core.noise import RandomStream, flip_chance
-from ldp_client.core.questions import Counts, Plan, Question, Study
+from ldp_client.core.questions import Arcs, Counts, Plan, Question, Study
 from ldp_common.arrays import Ints, Rows, chunks
 from ldp_common.errors import BudgetError, MalformedError
 
@@ -36,7 +36,8 @@ class Responder:
 
     Only a simulator passes `master_key`, which makes the noise repeatable, or `accountant`, an
     empty one that the batches of a study share. `noisy_labels` are already randomised, so asking
-    for them again reveals nothing more.
+    for them again reveals nothing more. With `senders`, who have an arc to the member, `contacts`
+    are those it has an arc to, and every question but `Arcs` is about the union of the two.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Responder:
         master_key: bytes | None = None,
         accountant: Accountant | None = None,
         noisy_labels: Ints | None = None,
+        senders: Rows | None = None,
     ) -> None:
         self.study = study
         self.members = members.astype(np.int64)
@@ -55,6 +57,12 @@ class Responder:
         # A contact listed twice would move a count by two, and cost twice what is charged.
         # One outside the roster is dropped, since failing on it would reveal it.
         self._contacts = contacts.distinct(study.nodes)
+        self._arcs: list[Rows] = []
+        if senders is not None:
+            self._arcs = [self._contacts, senders.distinct(study.nodes)]
+            turns = np.arange(2 * len(members)).reshape(2, -1).T.ravel()
+            both = Rows.stacked(self._arcs).take(turns)
+            self._contacts = Rows(both.values, both.offsets[::2]).distinct()
         self._master_key, self._noisy_labels = master_key, noisy_labels
 
     def charge(self, plan: Plan) -> None:
@@ -69,6 +77,8 @@ class Responder:
         agreed = len(self.study.label_set), self.study.label_epsilon
         if any(isinstance(q, Label) and (q.choices, q.epsilon) != agreed for q in plan.questions):
             raise MalformedError(f"round {plan.round} asks for a label that the terms do not")
+        if not self.study.directed and any(isinstance(q, Arcs) for q in plan.questions):
+            raise MalformedError(f"round {plan.round} asks about arcs, and the terms are for edges")
         accountant = self.accountant.after(plan)
         loss = accountant.device_loss(self.members)
         if loss > self.study.epsilon_device:
@@ -109,7 +119,11 @@ class Responder:
         encoded = []
         for part in chunks(np.full(len(rows), draws), _DRAWS_AT_ONCE):
             members, contacts = self.members[rows[part]], self._contacts.take(rows[part])
-            if isinstance(question, Counts) and question.sparse:
+            if isinstance(question, Arcs):
+                heads, tails = (lists.take(rows[part]) for lists in self._arcs)
+                counts = noisy_arcs(question, members, heads, tails, contacts, stream)
+                encoded.append(encode_counts(counts))
+            elif isinstance(question, Counts) and question.sparse:
                 positive = noisy_sparse_counts(question, members, contacts, stream)
                 encoded.append(encode_sparse_counts(*positive))
             elif isinstance(question, Counts):

@@ -65,12 +65,19 @@ class Route:
 class Device:
     """An enrolled device. Cancelling or killing it at any point loses nothing.
 
-    `label` is the member's private label, for a study that asks for one.
+    `label` is the member's private label, for a study that asks for one. `senders` are those who
+    have an arc to it, and then its contacts are those to whom it has one. A device joins a directed
+    study only if it has them, and in any other study they are contacts too.
     """
 
     def __init__(
-        self, state: str | PathLike[str], route: Route | None = None, label: str | None = None
+        self,
+        state: str | PathLike[str],
+        route: Route | None = None,
+        label: str | None = None,
+        senders: Iterable[str] | None = None,
     ) -> None:
+        self.senders = None if senders is None else _listed(senders)
         self.state, self.route, self.label = Path(state), route or Route(), label
         if not (self.state / _INVITE).exists():
             raise InputError(f"{self.state} is not enrolled; run `ldp-client enroll` first")
@@ -205,7 +212,7 @@ class Device:
 
     def _part_in(self, terms: StudyTerms, link: Link) -> Participation:
         return Participation(
-            link, terms, self.invite, self.ledger, self.state / _ROSTER, self.label
+            link, terms, self.invite, self.ledger, self.state / _ROSTER, self.label, self.senders
         )
 
     async def _run(self, study: str, contacts: list[str], stay: bool) -> Outcome:

@@ -30,7 +30,8 @@ EXAMPLES = """examples:
 _NAMES_SHOWN = 5
 MEANING = (
     "The budget bounds what this device's reports ever reveal about any one contact. Against a\n"
-    "dishonest aggregator, an edge can lose the sum of its two ends' budgets, and no more."
+    "dishonest aggregator, an edge can lose the sum of its two ends' budgets, and no more.\n"
+    "What is spent for one arc counts twice for a contact that goes both ways."
 )
 
 
@@ -53,6 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     command = _add_neighbours(_add_route(commands.add(run, *state), math.inf), required=True)
     command.add_argument("--label", help="this member's private label, if the study asks for one")
+    command.add_argument(
+        "--senders", type=Path, metavar="FILE", help="for a directed study: who has an arc to here"
+    )
     command.add_argument("--once", action="store_true", help="answer what is open, and exit")
     choice = command.add_mutually_exclusive_group()
     choice.add_argument(
@@ -121,6 +125,7 @@ def run(options: Namespace) -> None:
 
     with _device(options) as device:
         device.label = options.label
+        device.senders = options.senders and read_names(options.senders, options.encoding)
         _wait(take_part(device), options)
 
 

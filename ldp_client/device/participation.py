@@ -70,10 +70,12 @@ class Participation:
         ledger: Ledger,
         roster_cache: Path,
         label: str | None = None,
+        senders: Collection[str] | None = None,
     ) -> None:
         self._terms, self._invite, self._ledger = terms, invite, ledger
         self._session = Session(link, terms, MemberKeys(invite.member_key))
         self._roster_cache, self._label = roster_cache, label
+        self._senders, self._sender_places = senders, _row([])
         self._skip: set[int] = set()
 
     async def run(self, contacts: Collection[str], stay: bool) -> Outcome:
@@ -85,7 +87,11 @@ class Participation:
         try:
             if not (account and account.standing == Standing.DONE):
                 balance.require(self._terms.study)
-        except BudgetError:
+            if self._terms.study.directed and self._senders is None:
+                raise InputError(
+                    f"study {name!r} is about arcs: give --senders too, even if the file is empty"
+                )
+        except (BudgetError, InputError):
             with suppress(RefusedError):
                 await self._session.tell(Request.PURPOSE_DECLINE)
             raise
@@ -121,6 +127,7 @@ class Participation:
         place_of = finder(await self._roster(), terms.nodes)
         if (member := place_of(self._invite.member)) is None:
             raise InputError(f"{self._invite.member!r} is not in the roster of {terms.study!r}")
+        self._sender_places = _row(match_names(self._senders or (), place_of).places)
         return member, match_names(contacts, place_of)
 
     async def _roster(self) -> bytes:
@@ -138,7 +145,7 @@ class Participation:
         """Returns the aggregator's last reply."""
         keys = MemberKeys(self._invite.member_key, first=member)
         self._session = Session(self._session.link, self._terms, keys)
-        contacts = Rows(np.array(places, np.int64), np.array([0, len(places)]))
+        contacts = _row(places)
         await self._send_again([entry for entry in self._entries() if entry.verdict is None])
         replies = self._session.follow([member], self._skip) if stay else self._visit(member)
         async with aclosing(replies):
@@ -175,7 +182,13 @@ class Participation:
                 self._ledger.join(study, self._terms.signed)
                 if study.label_epsilon:
                     label = np.array([self._ledger.noisy_label(study, self._label)])
-                responder = Responder(study, np.array([member]), contacts, noisy_labels=label)
+                responder = Responder(
+                    study,
+                    np.array([member]),
+                    contacts,
+                    noisy_labels=label,
+                    senders=self._sender_places,
+                )
                 entry = self._ledger.answer(current.encoded, responder)
             await self._send(entry)
 
@@ -208,3 +221,7 @@ class Participation:
         account = self._ledger.balance().accounts.get(self._terms.name)
         if account and account.standing == Standing.JOINED:
             self._ledger.close_account(self._terms.name, standing)
+
+
+def _row(places: list[int]) -> Rows:
+    return Rows(np.array(places, np.int64), np.array([0, len(places)]))

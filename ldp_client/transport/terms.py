@@ -12,11 +12,17 @@ from ldp_client.core.questions import Study
 from ldp_client.transport.link import Link
 from ldp_client.transport.rosters import MAX_MEMBERS
 from ldp_client.transport.signing import ForgedError, digest, read_signed
-from ldp_client.wire.exchange_pb2 import UNIT_EDGE, Studies, Terms, Wanted
+from ldp_client.wire.exchange_pb2 import UNIT_ARC, UNIT_EDGE, Studies, Terms, Wanted
 from ldp_common.errors import MalformedError
 
 # For each unit of privacy: its name, and the secret that it stands for.
-UNITS = {UNIT_EDGE: ("edge", "whether you and any one other member are in contact")}
+UNITS = {
+    UNIT_EDGE: ("edge", "whether you and any one other member are in contact"),
+    UNIT_ARC: (
+        "arc",
+        "one direction of one contact; a mutual contact is two, and can lose twice as much",
+    ),
+}
 _ENVELOPE_BYTES = 500  # signatures, a receipt and a round's questions or counts, roughly
 
 
@@ -52,7 +58,15 @@ class StudyTerms:
             )
         losses = terms.epsilon_edge, terms.epsilon_device, terms.delta
         labels = tuple(terms.label_set), terms.label_epsilon
-        return Study(terms.study, terms.method, terms.nodes, *losses, terms.max_download, *labels)
+        return Study(
+            terms.study,
+            terms.method,
+            terms.nodes,
+            *losses,
+            terms.max_download,
+            *labels,
+            terms.unit == UNIT_ARC,
+        )
 
     @cached_property
     def digest(self) -> bytes:

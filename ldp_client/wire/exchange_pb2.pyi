@@ -9,7 +9,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Unit(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     UNIT_EDGE: _ClassVar[Unit]
+    UNIT_ARC: _ClassVar[Unit]
 UNIT_EDGE: Unit
+UNIT_ARC: Unit
 
 class Chunk(_message.Message):
     __slots__ = ("data", "more")

@@ -29,11 +29,15 @@ class Question(_message.Message):
         KIND_BITS: _ClassVar[Question.Kind]
         KIND_TRIANGLES: _ClassVar[Question.Kind]
         KIND_LABEL: _ClassVar[Question.Kind]
+        KIND_ARCS: _ClassVar[Question.Kind]
+        KIND_MUTUAL: _ClassVar[Question.Kind]
     KIND_UNSPECIFIED: Question.Kind
     KIND_COUNTS: Question.Kind
     KIND_BITS: Question.Kind
     KIND_TRIANGLES: Question.Kind
     KIND_LABEL: Question.Kind
+    KIND_ARCS: Question.Kind
+    KIND_MUTUAL: Question.Kind
     KIND_FIELD_NUMBER: _ClassVar[int]
     EPSILON_FIELD_NUMBER: _ClassVar[int]
     ASKED_FIELD_NUMBER: _ClassVar[int]

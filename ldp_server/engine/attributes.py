@@ -19,6 +19,7 @@ STATE_PREFIX = "attributes."  # the engine carries these entries of the state fr
 class Feature(StrEnum):
     PUBLIC_LABELS = "public labels"
     PRIVATE_LABELS = "private labels"
+    DIRECTION = "direction"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Attributes:
     label_names: tuple[str, ...] = ()
     public_labels: Ints | None = None
     label_epsilon: int = 0  # above 0 if each member has a private label
+    directed: bool = False
 
     def __post_init__(self) -> None:
         if self.public_labels is not None and self.label_epsilon:
@@ -43,6 +45,7 @@ class Attributes:
         wanted = {
             Feature.PUBLIC_LABELS: self.public_labels is not None,
             Feature.PRIVATE_LABELS: self.label_epsilon > 0,
+            Feature.DIRECTION: self.directed,
         }
         return [feature for feature in wanted if wanted[feature]]
 
@@ -60,6 +63,7 @@ class Attributes:
             tuple(state[STATE_PREFIX + "label_names"].tolist()),
             state.get(STATE_PREFIX + "public_labels"),
             int(state[STATE_PREFIX + "label_epsilon"]),
+            bool(state[STATE_PREFIX + "directed"]),
         )
 
 

@@ -55,7 +55,8 @@ class Setting:
     def guarantee(self) -> Guarantee:
         """That of a release which has spent all that this setting allows."""
         label_loss = self.attributes.label_epsilon / UNIT
-        return Guarantee(self.loss, self.delta / DELTA_UNIT, label_epsilon=label_loss)
+        unit = Neighbours.ARC if self.attributes.directed else Neighbours.EDGE
+        return Guarantee(self.loss, self.delta / DELTA_UNIT, unit, label_loss)
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,10 @@ class Method:
 
     def check_keeps(self, attributes: Attributes) -> None:
         if lost := [feature for feature in attributes.features if feature not in self.keeps]:
-            raise InputError(f"{self.name} cannot keep {lost[0]}; cascade and curator can")
+            raise InputError(
+                f"{self.name} cannot keep {lost[0]}; cascade and curator can"
+                + " (in Python, directed=False drops it)" * (lost[0] is Feature.DIRECTION)
+            )
 
     def blamed(self) -> AbstractContextManager[None]:
         """Makes a refusal of a plug-in's plan name its file."""

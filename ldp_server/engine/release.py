@@ -19,6 +19,7 @@ class Neighbours(StrEnum):
 
     EDGE = "one edge"
     EDGE_OR_LABEL = "one edge, or one node's label"
+    ARC = "one arc"
     PERSON = "all of one person's edges"
 
 
@@ -48,6 +49,12 @@ class Release:
     suspects: Ints | None = None  # members whose reports the others contradict; for the operator
     # A query releases this table and no edges. `ldp_server.queries.answer` reads it.
     statistics: NDArray[np.void] | None = None
+    arcs: Ints | None = None  # rows of (tail, head) if it is directed; `edges` is then their union
+
+    @property
+    def links(self) -> Ints:
+        """What a file of the graph lists."""
+        return self.edges if self.arcs is None else self.arcs
 
 
 def member_table(names: Sequence[str], values: Ints | Floats) -> bytes:

@@ -69,11 +69,14 @@ def design_study(
     if delta:
         epsilon_device = loss_of(epsilon_within(epsilon_edge, delta, protocol.ends) ** 2, delta)
     study = Study(name, protocol.name, nodes, epsilon_edge, epsilon_device, delta, max_download)
+    study = replace(study, directed=attributes.directed)
     if attributes.label_epsilon:
         study = replace(
             study, label_set=attributes.label_names, label_epsilon=attributes.label_epsilon
         )
-    check_cap(study, replace(protocol, groups_everyone=True) if attributes.features else protocol)
+    check_cap(
+        study, replace(protocol, groups_everyone=True) if attributes.label_names else protocol
+    )
     return study
 
 
@@ -415,4 +418,5 @@ def _release_among(joined: Flags, release: Release) -> Release:
         return release
     suspects = None if release.suspects is None else release.suspects[joined[release.suspects]]
     edges = release.edges[joined[release.edges].all(axis=1)]
-    return replace(release, edges=edges, suspects=suspects)
+    arcs = None if release.arcs is None else release.arcs[joined[release.arcs].all(axis=1)]
+    return replace(release, edges=edges, arcs=arcs, suspects=suspects)

@@ -44,6 +44,8 @@ def among_joined(
     }
     if release.suspects is not None:
         parts["suspects"] = number[release.suspects[joined[release.suspects]]]
+    if release.arcs is not None:
+        parts["arcs"] = number[release.arcs[joined[release.arcs].all(axis=1)]]
     edges = number[release.edges[joined[release.edges].all(axis=1)]]
     return list(compress(names, joined.tolist())), replace(release, edges=edges, **parts)
 
@@ -84,7 +86,7 @@ def write_release(
         },
         "members": len(names),
         "turnout": turnout,
-        "synthetic_edges": len(release.edges),
+        "synthetic_edges": len(release.links),
         **estimates(release, turnout),
     }
     columns = _columns(release, label_set)
@@ -96,7 +98,7 @@ def write_release(
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         edges, members, html, summary = drafts = [Path(scratch, name) for name in FILES]
         with edges.open("wb") as file:
-            file.writelines(edge_list(names, release.edges))
+            file.writelines(edge_list(names, release.links))
         members.write_bytes(
             "\t".join(header).encode() + b"\n" + member_table(names, *columns.values())
         )

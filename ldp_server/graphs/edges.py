@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
     """The edges between `first[i]` and `second[i]`, less self-loops and repeats."""
-    low, high = np.minimum(first, second).astype(np.int64), np.maximum(first, second)
-    keys = np.sort((low << 32 | high)[low != high])
+    return simple_arcs(np.minimum(first, second), np.maximum(first, second))
+
+
+def simple_arcs(tails: Ints, heads: Ints) -> Ints:
+    """Sorted rows of (tail, head), less self-loops and repeats."""
+    keys = np.sort((tails.astype(np.int64) << 32 | heads)[tails != heads])
     keys = keys[np.diff(keys, prepend=-1) != 0]
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 

@@ -22,6 +22,7 @@ class Declared:
     public_labels: Mapping[str, str] | None = None
     label_set: Sequence[str] = ()
     label_epsilon: int = 0
+    directed: bool = False
 
     def __post_init__(self) -> None:
         if bool(self.label_set) != bool(self.label_epsilon):
@@ -39,6 +40,7 @@ class Declared:
         public_labels: Path | None,
         label_set: str | None,
         label_epsilon: str | None,
+        directed: bool,
         encoding: str | None,
     ) -> Declared:
         """From the options of `ldp-server start`."""
@@ -46,11 +48,12 @@ class Declared:
             None if public_labels is None else _read_labels(public_labels, encoding),
             [label.strip() for label in next(csv.reader([label_set or ""], skipinitialspace=True))],
             0 if label_epsilon is None else millionths(label_epsilon, "the label epsilon"),
+            directed,
         )
 
     def over(self, roster: Sequence[str]) -> Attributes:
         if self.public_labels is None:
-            return Attributes(tuple(self.label_set), None, self.label_epsilon)
+            return Attributes(tuple(self.label_set), None, self.label_epsilon, self.directed)
         places = {spelling(name): place for place, name in enumerate(roster)}
         names = sorted(set(self.public_labels.values()) - NO_VALUE - {""})
         numbers, labels = {name: n for n, name in enumerate(names)}, np.full(len(roster), -1)
@@ -58,7 +61,7 @@ class Declared:
             if spelling(member) not in places:
                 raise InputError(f"{member!r} has a public label, and is not a member")
             labels[places[spelling(member)]] = numbers.get(label, -1)
-        return Attributes(tuple(names), labels, self.label_epsilon)
+        return Attributes(tuple(names), labels, self.label_epsilon, self.directed)
 
 
 def _read_labels(path: Path, encoding: str | None) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ldp_client.transport.envelopes import HANDLE_BYTES, Credential
 from ldp_client.transport.signing import sign
 from ldp_client.transport.submissions import MemberKeys
 from ldp_client.transport.terms import StudyTerms
-from ldp_client.wire.exchange_pb2 import Notice, Terms
+from ldp_client.wire.exchange_pb2 import UNIT_ARC, UNIT_EDGE, Notice, Terms
 from ldp_common.arrays import Ints
 
 
@@ -38,6 +38,7 @@ def sign_terms(
         keyed_roster=True,
         delta=study.delta,
         max_download=study.max_download,
+        unit=UNIT_ARC if study.directed else UNIT_EDGE,
         label_set=study.label_set,
         label_epsilon=study.label_epsilon,
     )

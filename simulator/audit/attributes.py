@@ -1,4 +1,4 @@
-"""Games for what labels add to a method. Each secret is claimed to lose the audit's epsilon."""
+"""Games for what attributes add to a method. Each secret is claimed to lose the audit's epsilon."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ def attribute_games(
     games: list[Game] = []
     is_local = isinstance(method, Protocol)
     nodes = GRAPHS[0][0] if is_local else NODES
-    kept = {Feature.PUBLIC_LABELS: Attributes(_LABELS, np.arange(nodes) % len(_LABELS))}
+    kept = {
+        Feature.PUBLIC_LABELS: Attributes(_LABELS, np.arange(nodes) % len(_LABELS)),
+        Feature.DIRECTION: Attributes(directed=True),
+    }
     for feature in method.keeps if method.neighbours is Neighbours.EDGE else ():
         if feature is Feature.PRIVATE_LABELS:
             games.append(_label_game(method, epsilon, rng))

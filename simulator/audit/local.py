@@ -12,7 +12,7 @@ import numpy as np
 from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.answers import decode_bits
 from ldp_client.core.codec.reports import decode_reports, encode_reports
-from ldp_client.core.questions import Counts, Plan, Question, Study
+from ldp_client.core.questions import Arcs, Counts, Plan, Question, Study
 from ldp_client.core.responder import Responder
 from ldp_common.arrays import Flags, Floats, Ints, Rows
 from ldp_server.engine.answers import Answers, gather_answers
@@ -87,7 +87,7 @@ class _Replay:
         order = np.argsort(pairs.ravel())
         self._members, sizes = np.unique(pairs, return_counts=True)
         self._possible = Rows.of_sizes(pairs[:, ::-1].ravel()[order], sizes)
-        self._pair_of = order // 2
+        self._pair_of, self._is_first = order // 2, order % 2 == 0
         self._plans = [plan for plan in plans if plan.asked[self._members].any()]
 
         questions = [question for plan in self._plans for question in plan.questions]
@@ -99,6 +99,8 @@ class _Replay:
         for number, question in enumerate(questions):
             here = numbers == number
             cells[here] = _cell_of(question, self._senders[here], subjects[here])
+            if isinstance(question, Arcs) and not question.mutual:
+                cells[here] = ends[here]
 
         # Every answer is read at the cells that the pair can move in any answer, and beside
         # them, since those are where a noise that was used twice would show.
@@ -131,7 +133,15 @@ class _Replay:
         linked = present[self._pair_of]
         contacts = Rows.of_sizes(self._possible.values[linked], self._possible.sums(linked))
         key = self._keys.bytes(32) if self._keys else None
-        devices = Responder(self._study, self._members, contacts, key, self._empty_accountant)
+        senders = None
+        if self._study.directed:  # the secret is the arc from a pair's first end to its second
+            contacts, senders = (
+                Rows.of_sizes(self._possible.values[chosen], self._possible.sums(chosen))
+                for chosen in (linked & self._is_first, linked & ~self._is_first)
+            )
+        devices = Responder(
+            self._study, self._members, contacts, key, self._empty_accountant, senders=senders
+        )
         for plan in self._plans:
             yield from gather_answers([decode_reports(encode_reports(devices.answer(plan)))], plan)
 

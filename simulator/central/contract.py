@@ -31,7 +31,8 @@ class Labels:
 class CentralMethod(Method):
     """Its function is `synthesise(setting, edges, stream)`, and returns the release.
 
-    `edges` is over the roster's indices. Integer noise comes from `stream`, one stream for each
+    `edges` is over the roster's indices, and holds arcs if the setting is directed.
+    Integer noise comes from `stream`, one stream for each
     use, and every other random choice from `setting.rng`. A method whose trust is "none" is a
     reference line: it reads the graph freely, and its guarantee has an infinite epsilon.
     A fourth argument holds `Labels` or None: the private ones if its guarantee covers labels or

@@ -40,3 +40,4 @@ def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
         add("--label-set", metavar="A,B,C", help="all the labels that a member might have")
         add("--label-column", metavar="C", help="its heading or number (default: worked out)")
         add("--public-labels", type=Path, metavar="FILE", help="labels that everyone knows")
+        add("--directed", action="store_true", default=None, help="keep direction; protect an arc")

@@ -67,7 +67,9 @@ _KEYS = {
     ),
     **dict.fromkeys(["epsilon", "dropout", "liars", "mean_degree"], "a number"),
     **dict.fromkeys(["missed_wakes", "one_sided", "label_epsilon"], "a number"),
-    **dict.fromkeys(["header", "two_mode", "references", "keep_graphs"], "true or false"),
+    **dict.fromkeys(
+        ["header", "two_mode", "directed", "references", "keep_graphs"], "true or false"
+    ),
     "max_download": "a size",
     "wake_every": "a duration",
 }

@@ -63,7 +63,7 @@ def run_job(scorer: Scorer, job: Job, *, warm_up: bool = False) -> Finished:
     names, release = among_joined(
         scorer.input_graph.graph.names, synthesis.release, synthesis.joined
     )
-    return Finished(result, Graph(names, release.edges) if job.return_graph else None)
+    return Finished(result, Graph(names, release.links) if job.return_graph else None)
 
 
 def array_hash(numbers: Ints) -> str:
@@ -72,8 +72,9 @@ def array_hash(numbers: Ints) -> str:
 
 def _identity(synthesis: Synthesis) -> Result:
     """The graph's hash, and whether its edges alone are enough to score it again."""
-    suffice = synthesis.joined is None and synthesis.release.labels is None
-    return {"synthetic_hash": array_hash(synthesis.release.edges), "edges_suffice": suffice}
+    release = synthesis.release
+    suffice = synthesis.joined is None and release.labels is None and release.arcs is None
+    return {"synthetic_hash": array_hash(synthesis.release.links), "edges_suffice": suffice}
 
 
 @contextmanager

@@ -137,8 +137,8 @@ class TrialStore:
         axes = CONDITIONS if now["sizes"] else ()
         growing = {*_LISTS, *_GREATEST, *axes, "metrics"}
         changed = [name for name in now if name not in growing and before.get(name) != now[name]]
-        for name, value in self.manifest["original"].items():
-            if name.endswith("hash") and stored["original"].get(name) != value:
+        for name in stored["original"] | (original := self.manifest["original"]):
+            if name.endswith("hash") and stored["original"].get(name) != original.get(name):
                 changed.append(name.removesuffix("hash").rstrip("_") or "graph")
         if bool(before["sizes"]) != bool(now["sizes"]):
             changed = ["kind (a sweep or a comparison)"]

@@ -58,6 +58,7 @@ class Population:
     missed_wakes: float = 0.0
     wake_seed: int = 0
     noisy_labels: Ints | None = None
+    senders: Rows | None = None  # in a directed study, who has an arc to each member
 
     @classmethod
     def of(
@@ -81,14 +82,15 @@ class Population:
         but from the list that `attack` invents.
 
         A `one_sided` share of the edges is listed by one end only, chosen at random. If `directed`,
-        each edge is listed only by its first end.
+        each edge is listed only by its first end. In a directed study, `edges` are arcs.
         """
         rng = np.random.default_rng(keys.seed("dropouts"))
         leavers = rng.choice(study.nodes, round(dropout * study.nodes), replace=False)
         leaves_at = np.full(study.nodes, NEVER)
         leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
         rng = np.random.default_rng(keys.seed("one-sided"))
-        contacts = _lists(edges, study.nodes, one_sided, directed, rng)
+        contacts = _lists(edges, study.nodes, one_sided, directed or study.directed, rng)
+        senders = _lists(edges[:, ::-1], study.nodes, 0, True, rng) if study.directed else None
         if liars:
             contacts = with_liars(
                 contacts, liars, attack, np.random.default_rng(keys.seed("liars"))
@@ -101,7 +103,7 @@ class Population:
                 (len(study.label_set), study.label_epsilon),
             )
             noisy = randomised_labels(labels, *terms, np.arange(study.nodes), stream)
-        return cls(study, contacts, leaves_at, keys.key("noise"), 0, *waking, noisy)
+        return cls(study, contacts, leaves_at, keys.key("noise"), 0, *waking, noisy, senders)
 
     def batches(self, size: int) -> list[Batch]:
         rows = np.arange(len(self.contacts))
@@ -118,6 +120,7 @@ class Population:
                 contacts=self.contacts.take(run),
                 leaves_at=self.leaves_at[run],
                 first=run.start,
+                senders=self.senders and self.senders.take(run),
                 noisy_labels=None if self.noisy_labels is None else self.noisy_labels[run],
             )
             for run in runs
@@ -130,7 +133,15 @@ class Population:
     def _batch(self, rows: Ints, accountant: Accountant) -> Batch:
         members, contacts = self.first + rows, self.contacts.take(rows)
         labels = None if self.noisy_labels is None else self.noisy_labels[rows]
-        devices = Responder(self.study, members, contacts, self.noise_key, accountant, labels)
+        devices = Responder(
+            self.study,
+            members,
+            contacts,
+            self.noise_key,
+            accountant,
+            labels,
+            self.senders and self.senders.take(rows),
+        )
         return Batch(devices, self.leaves_at[rows])
 
 

@@ -15,7 +15,7 @@ from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import InputError
 from ldp_common.files import spelling
 from ldp_server.engine.roster import roster_order
-from ldp_server.graphs.edges import simple_edges
+from ldp_server.graphs.edges import simple_arcs, simple_edges
 from simulator.files import read_graph
 from simulator.files.labels import Labels, labels_in, near_misses, numbered, read_roster
 from simulator.files.reading import Reading, check_names
@@ -43,9 +43,16 @@ class InputGraph:
     public_label_names: Sequence[Hashable] = ()
     originals: Sequence[Hashable] | None = None
     aliases: Sequence[str] | None = None
+    arcs: Ints | None = None  # if direction is to be kept; `graph` is then their union
 
     @classmethod
-    def of(cls, name: str, reading: Reading, roster: Sequence[str] | None = None) -> InputGraph:
+    def of(
+        cls,
+        name: str,
+        reading: Reading,
+        roster: Sequence[str] | None = None,
+        directed: bool = False,
+    ) -> InputGraph:
         """Over `roster`, which may add isolated members and may use the nodes' aliases."""
         names, aliases = reading.graph.names, reading.aliases
         if (
@@ -63,7 +70,20 @@ class InputGraph:
             aliases = [alias_at.get(place, "") for place in range(len(members))]
         graph = Graph(members, simple_edges(*places[reading.graph.edges].T))
         declared = reading.declared or roster is not None
-        return cls(name, graph, None, reading.notes(), declared, aliases=aliases)
+        arcs = None
+        if directed:
+            if reading.directed is False:
+                raise InputError(
+                    f"{name} says that it is undirected, so it has no direction to keep"
+                )
+            arcs = simple_arcs(*places[reading.arcs].T)
+            repeats = reading.repeats - len(arcs) + len(graph.edges)
+            reading = replace(reading, direction=False, repeats=repeats)
+        return cls(name, graph, None, reading.notes(), declared, aliases=aliases, arcs=arcs)
+
+    @property
+    def links(self) -> Ints:
+        return self.graph.edges if self.arcs is None else self.arcs
 
     @property
     def objects(self) -> Sequence[Hashable]:
@@ -89,11 +109,15 @@ class InputGraph:
 
     def among(self, kept: Flags) -> InputGraph:
         """The members that are `kept`, with every edge among them."""
-        edges, members = self.graph.edges, np.flatnonzero(kept).tolist()
-        edges = (np.cumsum(kept) - 1)[edges[kept[edges[:, 0]] & kept[edges[:, 1]]]]
+        members = np.flatnonzero(kept).tolist()
+
+        def inside(pairs: Ints) -> Ints:
+            return (np.cumsum(kept) - 1)[pairs[kept[pairs[:, 0]] & kept[pairs[:, 1]]]]
+
         return replace(
             self,
-            graph=Graph([self.graph.names[member] for member in members], edges),
+            graph=Graph([self.graph.names[member] for member in members], inside(self.graph.edges)),
+            arcs=None if self.arcs is None else inside(self.arcs),
             labels=None if self.labels is None else self.labels[kept],
             public_labels=None if self.public_labels is None else self.public_labels[kept],
             originals=self.originals and [self.originals[member] for member in members],
@@ -115,6 +139,7 @@ class InputGraph:
             "edges": len(self.graph.edges),
             "hash": _hash(self.graph.edges, names),
             "labels_hash": None if self.labels is None else _hash(self.labels),
+            **({} if self.arcs is None else {"arcs_hash": _hash(self.arcs)}),
             "notes": list(self.notes),
         }
 
@@ -132,7 +157,7 @@ def load_input_graph(source: Source, seed: int | None) -> InputGraph:
     roster = None
     if source.roster is not None:
         roster = read_roster(source.roster, source.encoding, reading.graph.names)
-    loaded = InputGraph.of(name, reading, roster)
+    loaded = InputGraph.of(name, reading, roster, bool(source.directed))
     if source.labels is not None:
         labels = labels_in(source.labels, loaded.namings, source.label_column, source.encoding)
         loaded = loaded.labelled(labels, source.label_set)

@@ -18,7 +18,7 @@ from simulator.runs.synthesis import Synthesis
 
 def write_outputs(folder: Path, names: Sequence[str], release: Release) -> None:
     """The graph and a table for each estimate, in roster order. A trial has these too."""
-    write_edges(folder / "synthetic.edges", Graph(names, release.edges))
+    write_edges(folder / "synthetic.edges", Graph(names, release.links))
     for file, values in [
         ("communities.tsv", release.communities),
         ("degrees.tsv", release.degrees),

@@ -8,9 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ldp_common.arrays import Ints
 from ldp_server.engine.release import Release
 from ldp_server.export.release import among_joined, estimates
+from ldp_server.graphs.edges import edge_keys
 from simulator.fleets.population import Keys
 from simulator.graph import Graph
 from simulator.metrics import Evaluator, MetricsSpec, select_metrics
@@ -60,7 +63,7 @@ class Scorer:
             "method_digest": settings.algorithm.digest,
             "trust": settings.algorithm.trust,
             "nodes": len(names),
-            "edges": len(release.edges),
+            "edges": len(release.links),
             "seeded": settings.seed is not None,
             "private": trial is None,
             "why_not_private": trial,
@@ -85,6 +88,7 @@ class Scorer:
             release.edges,
             release.guarantee.epsilon,
             labels=release.labels if self.input_graph.public_labels is None else None,
+            arcs=release.arcs,
             rerun=partial(self._rerun, settings),
         ).scores
         return {
@@ -103,10 +107,16 @@ class Scorer:
         """The synthetic edges for another true graph on the same members, with other noise."""
         seed = None if settings.seed is None else Keys.of(settings.seed).seed("rerun")
         other = replace(self.input_graph, graph=Graph(self.input_graph.graph.names, edges))
+        if (arcs := other.arcs) is not None:  # an edge that was added has no direction of its own
+            stays = np.isin(edge_keys(np.sort(arcs, axis=1)), edge_keys(edges))
+            added = edges[~np.isin(edge_keys(edges), edge_keys(self.input_graph.graph.edges))]
+            other = replace(other, arcs=np.concatenate([arcs[stays], added]))
         plain = replace(settings, seed=seed, transport="memory", dropout=0)
         return run_method(other, plain).release.edges
 
 
 def evaluator_of(truth: InputGraph, metrics: MetricsSpec) -> Evaluator:
     labels = truth.public_labels if truth.labels is None else truth.labels
-    return Evaluator(truth.graph.edges, truth.graph.nodes, metrics, labels, names=truth.objects)
+    return Evaluator(
+        truth.graph.edges, truth.graph.nodes, metrics, labels, names=truth.objects, arcs=truth.arcs
+    )

@@ -31,6 +31,7 @@ class Source(Options):
     columns: Sequence[str] | None = None  # may be given as A,B
     encoding: str | None = None
     two_mode: bool | None = None
+    directed: bool | None = None
 
     def __post_init__(self) -> None:
         for name in "label_set", "columns":
@@ -38,7 +39,7 @@ class Source(Options):
                 items = next(csv.reader([items], skipinitialspace=True))
             if items is not None:
                 object.__setattr__(self, name, tuple(str(item).strip() for item in items))
-        for name in "header", "format", "columns", "two_mode":
+        for name in "header", "format", "columns", "two_mode", "directed":
             if self.graph is None and getattr(self, name) is not None:
                 option = name.replace("_", "-")
                 raise InputError(f"--{option} describes a graph file, and none was given")

@@ -68,7 +68,12 @@ def attributes_of(input_graph: InputGraph, settings: RunOptions) -> Attributes:
             )
     if method.trust == "none":
         return PLAIN
-    attributes = Attributes(tuple(map(str, names)), input_graph.public_labels, label_epsilon)
+    directed = input_graph.arcs is not None
+    if directed and settings.one_sided:
+        raise InputError("both ends know an arc in a directed study: leave out --one-sided")
+    attributes = Attributes(
+        tuple(map(str, names)), input_graph.public_labels, label_epsilon, directed
+    )
     method.check_keeps(attributes)
     return attributes
 
@@ -117,7 +122,7 @@ def _by_clients(
     engine = Engine(study, protocol, keys.seed("aggregator"), attributes)
     population = Population.of(
         study,
-        graph.edges,
+        input_graph.links,
         keys,
         settings.dropout,
         protocol.max_rounds,
@@ -161,7 +166,8 @@ def _by_curator(
     with threadpool_limits(1):
         started = time.process_time()
         noise = RandomStream(keys.key("noise"))
-        release = method.synthesise(setting, graph.edges, noise, *_labels_of(input_graph))
+        links = input_graph.links if attributes.directed else graph.edges
+        release = method.synthesise(setting, links, noise, *_labels_of(input_graph))
         seconds = time.process_time() - started
     loss = release.guarantee.epsilon if math.isfinite(release.guarantee.epsilon) else None
     figures = {

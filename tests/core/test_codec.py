@@ -115,7 +115,7 @@ def test_a_plan_that_asks_too_much_is_refused(questions, complaint):
 
 def test_an_unknown_field_of_a_question_is_refused():
     message = study_pb2.Plan.FromString(valid_plan())
-    message.questions[1].MergeFromString(b"\x78\x01")
+    message.questions[1].MergeFromString(b"\xf8\x07\x01")
     with pytest.raises(MalformedError, match="does not know"):
         decode_plan(message.SerializeToString(), 40)
 

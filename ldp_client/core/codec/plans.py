@@ -10,7 +10,7 @@ import numpy as np
 from ldp_client.core.codec.messages import parse
 from ldp_client.core.epsilon import LARGEST, UNIT
 from ldp_client.core.labels import Label
-from ldp_client.core.questions import KEEP_ALL, Bits, Counts, Plan, Question, refine
+from ldp_client.core.questions import KEEP_ALL, Arcs, Bits, Counts, Plan, Question, refine
 from ldp_client.core.triangles import Triangles
 from ldp_client.wire import study_pb2
 from ldp_common.arrays import Flags, Ints
@@ -82,6 +82,9 @@ def _question_message(question: Question, examples: Ints) -> study_pb2.Question:
     if isinstance(question, Triangles):
         message.kind = study_pb2.Question.KIND_TRIANGLES
         message.links, message.centre = question.links, question.centre
+    if isinstance(question, Arcs):
+        kinds = study_pb2.Question
+        message.kind = kinds.KIND_MUTUAL if question.mutual else kinds.KIND_ARCS
     if isinstance(question, Label):
         message.kind, message.choices = study_pb2.Question.KIND_LABEL, question.choices
     return message
@@ -119,6 +122,11 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
         _require(plain, "has a malformed triangles question")
         return Triangles(epsilon=epsilon, asked=asked, groups=groups, links=links, centre=centre)
     _require(not (links or centre), "has links outside a triangles question")
+    if message.kind in (study_pb2.Question.KIND_ARCS, study_pb2.Question.KIND_MUTUAL):
+        extras = message.keep or message.gaussian or message.sparse or groups.max()
+        _require(not extras, "has a malformed question about arcs")
+        mutual = message.kind == study_pb2.Question.KIND_MUTUAL
+        return Arcs(epsilon=epsilon, asked=asked, oriented=oriented, groups=groups, mutual=mutual)
     if message.kind == study_pb2.Question.KIND_COUNTS:
         _require(message.keep == 0, "thins a counts question")
         _require(not (message.sparse and message.gaussian), "asks for sparse Gaussian counts")

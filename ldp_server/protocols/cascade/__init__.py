@@ -5,7 +5,7 @@
     posterior      degrees and blocks given those: degrees, posterior, discovery, beliefs
     generator      a model to draw a graph from: findings, pairs, clustering, check
 
-`attributes` adds what a study needs for labels.
+`attributes` adds what a study needs for labels and direction.
 
 docs/cascade.md gives the likelihood and the privacy argument.
 """

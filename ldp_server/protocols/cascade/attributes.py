@@ -1,7 +1,7 @@
 """The questions that a graph's attributes add to a study, and what they leave for the rest.
 
     round 1     the pilot; a private label
-    round 2     degrees; a count toward each label
+    round 2     degrees, or arcs out, in and mutual; a count toward each label
     follow-up   a second count toward public labels, unless the first showed them to be irrelevant
 
 docs/attributes.md gives the privacy argument.
@@ -16,7 +16,7 @@ import numpy as np
 
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.labels import Label
-from ldp_client.core.questions import Counts, Question
+from ldp_client.core.questions import Arcs, Counts, Question
 from ldp_common.arrays import Flags, Ints
 from ldp_server.engine.answers import Answers
 from ldp_server.engine.contract import History, Setting
@@ -24,6 +24,13 @@ from ldp_server.engine.release import Release
 from ldp_server.generators.block_model import sample_graph
 from ldp_server.protocols.cascade import labels
 from ldp_server.protocols.cascade.budget import pilot_mean_degree
+from ldp_server.protocols.cascade.direction import (
+    ArcDegrees,
+    UnionDegrees,
+    end_epsilon,
+    mutual_epsilon,
+    reciprocity,
+)
 from ldp_server.protocols.cascade.findings import Findings
 from ldp_server.protocols.cascade.labels import LabelTable
 from ldp_server.protocols.common import everyone
@@ -31,10 +38,27 @@ from ldp_server.protocols.common import everyone
 _HOMOPHILY_ERROR = 0.012  # the standard error that the counts toward labels aim at
 # Private labels do little to find communities, so the questions that do must keep more.
 _MOST_FOR_PUBLIC, _MOST_FOR_PRIVATE = 0.55, 0.4
+_LEFT_BY_ARCS = 0.4  # so that a directed study's first rounds always leave some of epsilon
 # Shares of epsilon: a first look takes between these, and a need below the first is met at once.
 _SMALL_NEED, _MOST_FOR_LOOK = 0.03, 0.08
 # Labels are irrelevant if their modularity is within so many standard errors of 0, each this small.
 _LOOK_DEVIATIONS, _LOOK_ERROR = 1.5, 0.05
+
+
+def release_of(
+    setting: Setting,
+    findings: Findings,
+    edges: Ints,
+    table: LabelTable | None,
+    arcs: ArcDegrees | None,
+) -> Release:
+    """From `edges` that were drawn from the findings, with any labels and directions."""
+    model, rng = findings.model, setting.rng
+    edges = arcs.remixed(edges, model, rng) if arcs else edges
+    release = replace(findings.estimates, edges=edges, guarantee=setting.guarantee)
+    if table:
+        release = labels.labelled(release, model, setting.attributes, table, rng)
+    return arcs.directed(release, rng) if arcs else release
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +80,8 @@ class AttributeStudy:
                 choices=len(attributes.label_names),
             )
             return [*plain, label]
+        if self.history and attributes.directed:
+            plain = self._about_arcs(pilot_mean_degree(self.history[0][0]))
         if self.history and attributes.label_names:
             need = self._label_need(pilot_mean_degree(self.history[0][0]))
             if self._looks_first and need > _SMALL_NEED * self.setting.epsilon:
@@ -81,6 +107,10 @@ class AttributeStudy:
             return self.setting, self.history
         spent = sum(answers.question.epsilon for answers in self._label_counts)
         first = [answers[:1] for answers in self.history[:2]]
+        if self.setting.attributes.directed and len(first) == 2:
+            arcs, mutual = self.history[1][:2]
+            first[1] = [union := UnionDegrees.of(arcs, mutual)]
+            spent += 2 * (arcs.question.epsilon - union.question.epsilon) + mutual.question.epsilon
         rest = self.history[2 + self.has_follow_up :]
         return replace(self.setting, epsilon=self.setting.epsilon - spent), [*first, *rest]
 
@@ -93,16 +123,13 @@ class AttributeStudy:
 
     def release(self, findings: Findings) -> Release:
         setting, trusted = self.setting, self._members.copy()
+        if findings.estimates.suspects is not None:
+            trusted[findings.estimates.suspects] = False
+        table = self._label_table(trusted) if self._label_counts else None
+        if arcs := self._arc_degrees(trusted):
+            findings = arcs.imposed_on(findings, setting.rng)
         edges = sample_graph(findings.model, findings.clustering, setting.rng)
-        release = replace(findings.estimates, edges=edges, guarantee=setting.guarantee)
-        if release.suspects is not None:
-            trusted[release.suspects] = False
-        if self._label_counts:
-            table = self._label_table(trusted)
-            release = labels.labelled(
-                release, findings.model, setting.attributes, table, setting.rng
-            )
-        return release
+        return release_of(setting, findings, edges, table, arcs)
 
     @property
     def _members(self) -> Flags:
@@ -116,12 +143,29 @@ class AttributeStudy:
     @property
     def _most_for_labels(self) -> int:
         share = _MOST_FOR_PRIVATE if self.setting.attributes.label_epsilon else _MOST_FOR_PUBLIC
+        share *= _LEFT_BY_ARCS if self.setting.attributes.directed else 1
         return int(share * self.setting.epsilon)
 
     @property
     def _label_counts(self) -> list[Answers]:
         rounds = self.history[1 : 2 + self.has_follow_up]
         return [answers[-1] for answers in rounds if self.setting.attributes.label_names]
+
+    def _about_arcs(self, mean_degree: float) -> list[Question]:
+        nodes, epsilon = self.setting.nodes, self.setting.epsilon
+        per_end = end_epsilon(epsilon, mean_degree)
+        arcs = Arcs(epsilon=per_end, asked=everyone(nodes), groups=np.zeros(nodes, np.int16))
+        for_mutual = mutual_epsilon(epsilon, mean_degree, int(self._members.sum()))
+        return [arcs, replace(arcs, epsilon=for_mutual, mutual=True, oriented=True)]
+
+    def _arc_degrees(self, trusted: Flags) -> ArcDegrees | None:
+        if not self.setting.attributes.directed:
+            return None
+        (arcs, mutual), noisy = self.history[1][:2], np.zeros((self.setting.nodes, 2), np.int64)
+        noisy[arcs.members] = arcs.counts
+        share = reciprocity(arcs, mutual, trusted)
+        evidence = noisy, arcs.answered & trusted, self._members, arcs.epsilon
+        return ArcDegrees.of(*evidence, share, self.setting.rng)
 
     def _label_need(self, mean_degree: float) -> int:
         """Homophily from n oriented counts has the error sqrt(8 / n) / (epsilon * mean degree),

@@ -56,7 +56,7 @@ class Outputs:
         """Write the graph, the communities or the degrees, and log that it was done."""
         names, release = among_joined(self.names, self.release, self.joined)
         if part == "graph":
-            text = b"".join(edge_list(names, release.edges))
+            text = b"".join(edge_list(names, release.links))
         elif (estimates := getattr(release, part)) is not None:
             text = member_table(names, numbers(estimates))
         else:
@@ -76,7 +76,7 @@ class Outputs:
         """Write the release folder, and return what its `release.json` holds."""
         check_folder(folder, overwrite)
         names, release = among_joined(self.names, self.release, self.joined)
-        self._log_export(b"".join(edge_list(names, release.edges)))
+        self._log_export(b"".join(edge_list(names, release.links)))
         return write_release(
             folder,
             self.names,

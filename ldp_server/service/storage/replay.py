@@ -79,7 +79,7 @@ class StoredJournal(Journal):
 
     def add_step(self, engine: Engine, step: Step) -> None:
         if isinstance(outcome := step.outcome, Release):
-            record = self._record(Record.KIND_RELEASE, len(engine.rounds), len(outcome.edges))
+            record = self._record(Record.KIND_RELEASE, len(engine.rounds), len(outcome.links))
             is_added = self._append(record, encode_release(outcome))
         else:
             plan, state = decode_plan(outcome, engine.study.nodes), encode_state(step.state)

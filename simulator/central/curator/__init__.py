@@ -20,12 +20,13 @@ from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Release
 from ldp_server.generators.block_model import sample_graph
+from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
-from ldp_server.protocols.cascade.labels import labelled
+from ldp_server.protocols.cascade.attributes import release_of
 from simulator.central.contract import Labels
 from simulator.central.corrections import add_triangles, resized
-from simulator.central.curator.attributes import label_table
+from simulator.central.curator.attributes import arc_degrees, label_table
 from simulator.central.curator.clustering import clustering_gaps
 from simulator.central.curator.noisy_counts import count_findings
 from simulator.central.curator.study import run_study
@@ -44,6 +45,7 @@ def synthesise(
     setting: Setting, edges: Ints, stream: RandomStream, labels: Labels | None = None
 ) -> Release:
     nodes, epsilon, rng = setting.nodes, setting.epsilon, setting.rng
+    listed, edges = edges, simple_edges(*edges.T) if setting.attributes.directed else edges
     for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
     noisy_size = add_noise(np.array([len(edges)]), for_size, stream.substream(0))[0]
     size = int(np.clip(noisy_size, 1, pair_count(nodes)))
@@ -52,8 +54,11 @@ def synthesise(
     table, for_labels = None, 0
     if setting.attributes.label_names:
         table, for_labels = label_table(setting, edges, size, labels, stream.substream(3))
+    arcs, for_arcs = None, 0
+    if setting.attributes.directed:
+        arcs, for_arcs = arc_degrees(setting, listed, edges, size, stream.substream(4))
 
-    rest = replace(setting, epsilon=epsilon - for_size - for_triangles - for_labels)
+    rest = replace(setting, epsilon=epsilon - for_size - for_triangles - for_labels - for_arcs)
     mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
         prior = (table.groups, table.assortativity) if table else None
@@ -61,6 +66,7 @@ def synthesise(
     else:
         findings = count_findings(rest, edges, mean_degree, stream.substream(1))
 
+    findings = arcs.imposed_on(findings, rng) if arcs else findings
     model = findings.model
     draft = sample_graph(model, findings.clustering, rng)
     gaps = clustering_gaps(edges, draft, nodes, for_triangles, stream.substream(2))
@@ -74,5 +80,4 @@ def synthesise(
     lacking = size - len(draft)
     lacking = round(lacking * max(1 - 2 * (UNIT / for_size) ** 2 / max(lacking**2, 1), 0))
     synthetic = resized(draft, len(draft) + lacking, model.degrees, rng)
-    release = replace(findings.estimates, guarantee=setting.guarantee, edges=synthetic)
-    return labelled(release, model, setting.attributes, table, rng) if table else release
+    return release_of(setting, findings, synthetic, table, arcs)

@@ -10,12 +10,16 @@ from ldp_client.core.noise import RandomStream, decay
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.variances import count_variance
+from ldp_server.protocols.cascade.direction import ArcDegrees, end_epsilon
 from ldp_server.protocols.cascade.labels import LabelTable, group_count, public_groups, truthfulness
 from simulator.central.contract import Labels
 from simulator.central.curator.noisy_counts import noisy_ends
+from simulator.central.noise import add_noise
 
 _TABLE_ERROR = 0.008  # the standard error of the table's total, as a share of it
 _MOST_FOR_TABLE = 0.25
+_ARC_SHARE = 0.8  # of a local study's, since the curator's study asks for plain degrees as well
+_MUTUAL_NEED = 600  # epsilon times the edges, for reciprocity to about 0.005
 
 
 def label_table(
@@ -38,3 +42,18 @@ def label_table(
     ends = noisy_ends(edges, groups, count, cost, stream.substream(1))
     variance = count_variance(float(decay(cost))) * (1 + 3 * np.eye(count))
     return LabelTable(groups, ends.astype(float), variance, truthful), cost
+
+
+def arc_degrees(
+    setting: Setting, arcs: Ints, edges: Ints, size: int, stream: RandomStream
+) -> tuple[ArcDegrees, int]:
+    """The degrees, and their cost. An arc moves two of them, and the count of mutual pairs."""
+    nodes, epsilon = setting.nodes, setting.epsilon
+    per_end = end_epsilon(int(_ARC_SHARE * epsilon), 2 * size / nodes)
+    for_mutual = int(np.clip(_MUTUAL_NEED * UNIT // size, 1, epsilon // 30))
+    exact = np.column_stack([np.bincount(ends, minlength=nodes) for ends in arcs.T])
+    noisy = add_noise(exact, 2 * per_end, stream.substream(0), sensitivity=2)
+    pairs = add_noise(np.array([len(arcs) - len(edges)]), for_mutual, stream.substream(1))[0]
+    share, everyone = float(np.clip(2 * pairs / max(size + pairs, 1), 0, 1)), np.ones(nodes, bool)
+    degrees = ArcDegrees.of(noisy, everyone, everyone, per_end / UNIT, share, setting.rng)
+    return degrees, 2 * per_end + for_mutual

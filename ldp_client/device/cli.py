@@ -85,8 +85,8 @@ def enroll(options: Namespace) -> None:
 
 def preview(options: Namespace) -> None:
     """Show what a study would cost, and how many contacts are in it, without joining it."""
-    contacts = options.neighbours and read_names(options.neighbours, options.encoding)
     with _device(options) as device:
+        contacts = options.neighbours and _contacts(options, device)
         if options.study is not None:
             studies = [_wait(device.preview(options.study), options)]
         elif not (studies := _wait(device.open_studies(), options)):
@@ -105,9 +105,8 @@ def run(options: Namespace) -> None:
     """Answer a study's questions until this device's part is done, or only those now open."""
     import asyncio
 
-    contacts = read_names(options.neighbours, options.encoding)
-
     async def take_part(device: Device) -> None:
+        contacts = _contacts(options, device)
         if options.study is not None and not options.once:
             return _print_outcome(device, await device.take_part(options.study, contacts))
         outcomes = await device.visit(contacts, options.study, options.join_up_to)
@@ -197,6 +196,15 @@ def _add_neighbours(command: ArgumentParser, required: bool) -> ArgumentParser:
     )
     command.add_argument("--encoding", metavar="NAME", help="of that file (default: UTF-8)")
     return command
+
+
+def _contacts(options: Namespace, device: Device) -> list[str]:
+    """A lone `ben, cho` is two names, unless this member's own is written so.
+
+    The roster has no say, since the aggregator could then make one contact count as two.
+    """
+    names = read_names(options.neighbours, options.encoding)
+    return names[0].split(", ") if len(names) == 1 and "," not in device.invite.member else names
 
 
 def _route(options: Namespace) -> Route:

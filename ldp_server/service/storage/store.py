@@ -90,6 +90,8 @@ class Store:
         with self.log(write=True) as log:
             if _number_of(log, name) is not None:
                 raise InputError(f"there is already a study called {name!r}")
+            if not set(log.tables.execute("SELECT name, key FROM members")).issuperset(members):
+                raise InputError("a member was revoked while the study was set up; start it again")
             (number,) = log.tables.execute("SELECT count(*) FROM studies").fetchone()
             row = number, name, os.urandom(32), deadline, keys
             log.tables.execute("INSERT INTO studies VALUES (?, ?, ?, ?, ?)", row)

@@ -83,7 +83,7 @@ def valid_plan():
         (None, "cells", zlib.compress(bytes(39)), "one cell a member"),
         (None, "cells", zlib.compress(bytes(40)) + b"more", "one cell a member"),
         (None, "cells", zlib.compress(b"\xff" * 40), "does not describe"),
-        (0, "kind", 7, "unknown kind"),
+        (0, "kind", 99, "unknown kind"),
         (0, "epsilon", 0, "epsilon"),
         (0, "epsilon", 2**64 - 1, "epsilon"),
         (0, "asked", b"", "every cell"),

@@ -51,6 +51,7 @@ class DegreeEvidence:
     reported: Flags
     epsilon: float
     sightings: Sightings | None = None
+    often_zero: bool = False  # as a member's arcs in one direction are
 
     def rough_moments(self) -> tuple[float, float]:
         """The mean and variance of the degrees, or as much as the noise could hide."""
@@ -197,6 +198,8 @@ def _fit_prior(evidence: DegreeEvidence, highest: int, rng: np.random.Generator)
     likelihoods, weights = evidence.likelihoods(sample, highest), weights[sample]
 
     basis, penalty, start = _prior_family(highest, *evidence.rough_moments())
+    if evidence.often_zero:
+        penalty[-1, -1], start[-1] = 0.2, 0
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         prior = softmax(basis @ parameters) + 1e-200

@@ -85,7 +85,10 @@ class ArcDegrees:
         if members.sum() < 2:
             return cls(np.zeros((3, len(members))))
         noisy, reported = (noisy * reported[:, None])[members], reported[members]
-        estimates = [estimate_degrees(DegreeEvidence(c, reported, epsilon), rng) for c in noisy.T]
+        estimates = [
+            estimate_degrees(DegreeEvidence(c, reported, epsilon, often_zero=True), rng)
+            for c in noisy.T
+        ]
         arcs = np.mean([each.mean.sum() for each in estimates])
         degrees = np.zeros((2, len(members)))
         degrees[:, members] = [each.sequence(float(arcs), rng) for each in estimates]

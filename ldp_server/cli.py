@@ -63,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_option("--label-set", metavar="A,B,C", help="ask each member for a private label of these")
     add_option("--label-epsilon", metavar="E", help="the loss for one private label")
     add_option("--directed", action="store_true", help="keep direction; epsilon is for one arc")
+    add_option("--items", type=Path, metavar="FILE", help="the other side of a two-mode graph")
     _add_encoding(command)
 
     command = _add_rules(commands.add(query, *folder))
@@ -138,6 +139,7 @@ def start(options: Namespace) -> None:
         options.label_set,
         options.label_epsilon,
         options.directed,
+        options.items,
         options.encoding,
     )
     epsilon, (deadline, turnout) = millionths(options.epsilon), _rules(options)

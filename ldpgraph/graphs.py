@@ -17,7 +17,7 @@ from simulator.files.convert import Nodes, by_name
 from simulator.files.labels import Labels, labels_in, match_labels, read_roster
 from simulator.files.reading import Hints, Reading
 from simulator.files.storage import Readable, name_of
-from simulator.runs.input_graph import InputGraph
+from simulator.runs.input_graph import InputGraph, input_graph_of
 
 # On a graph whose nodes were declared. It is void once a node is added or removed.
 _ROSTER_HASH = "roster_hash"
@@ -67,6 +67,7 @@ def as_input_graph(
     columns: Sequence[str | int] | None = None,
     two_mode: bool | None = None,
     directed: bool | None = None,
+    items: Any = None,
     header: bool | None = None,
     format: str | None = None,
     encoding: str | None = None,
@@ -74,6 +75,7 @@ def as_input_graph(
     """From a networkx graph, a DataFrame, array or list of edges, a matrix or a file.
 
     A `DiGraph` keeps its direction unless `directed` is False.
+    With `two_mode`, a networkx graph's items are the nodes whose `bipartite` attribute is 1.
     Labels may be a dict, a Series, a table of nodes, a file or the name of a node attribute.
     Nothing tells whether a networkx graph's nodes came from its edges, so they count as declared
     only with `roster`, or if `read_graph` or `social_graph` declared exactly these nodes.
@@ -82,8 +84,10 @@ def as_input_graph(
         raise InputError("label_set declares the values of labels, which were not given")
     nodes: Nodes = {}
     if isinstance(graph, nx.Graph):
-        if two_mode or columns:
-            raise InputError("columns and two_mode describe a table, not a networkx graph")
+        if columns:
+            raise InputError("columns describe a table, not a networkx graph")
+        if two_mode and items is None:
+            items = _second_side(graph)
         name, reading, nodes = (
             str(graph.name) or "networkx graph",
             _from_networkx(graph),
@@ -104,10 +108,12 @@ def as_input_graph(
         reading, nodes = from_arrays(graph, Hints(columns=columns, two_mode=two_mode))
     members = None if roster is None else members_of(roster, reading.graph.names, encoding)
     if directed is None:
-        directed = isinstance(graph, nx.DiGraph)
-    found = InputGraph.of(name, reading, None if members is None else list(members), directed)
+        directed = isinstance(graph, nx.DiGraph) and items is None
+    listed = None if items is None else members_of(items, reading.graph.names, encoding)
+    roster, items = (None if each is None else list(each) for each in (members, listed))
+    found = input_graph_of(name, reading, roster, items, directed, two_mode)
     # With a roster, even a node's type must not depend on whether it has an edge.
-    nodes = nodes if members is None else members
+    nodes = (nodes if members is None else members) | (listed or {})
     found = replace(found, originals=[nodes.get(name, name) for name in found.graph.names])
     if labels is not None:
         declared = None if label_set is None else _label_set(label_set)
@@ -139,6 +145,15 @@ def _from_networkx(graph: nx.Graph) -> Reading:
     reading = files.from_networkx(graph)
     stamp = graph.graph.get(_ROSTER_HASH)
     return replace(reading, declared=bool(stamp) and stamp == _roster_hash(reading.graph.names))
+
+
+def _second_side(graph: nx.Graph) -> list[Hashable]:
+    sides = dict(graph.nodes(data="bipartite"))
+    if lacking := [node for node in sides if sides[node] not in (0, 1)]:
+        raise InputError(
+            f"the node {lacking[0]!r} has no `bipartite` of 0 or 1: set it, or give items="
+        )
+    return [node for node in sides if sides[node]]
 
 
 def _label_set(labels: Any) -> list[Hashable]:

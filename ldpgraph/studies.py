@@ -130,6 +130,9 @@ def graph_of(
         graph.add_edges_from((nodes[tail], nodes[head]) for tail, head in release.arcs.tolist())
     for name, values in member_estimates(release).items():
         nx.set_node_attributes(graph, dict(zip(nodes, values.tolist(), strict=True)), name)
+    if release.sides is not None:
+        sides = dict(zip(nodes, release.sides.tolist(), strict=True))
+        nx.set_node_attributes(graph, sides, "bipartite")
     if release.labels is not None:
         drawn = zip(nodes, release.labels.tolist(), strict=True)
         nx.set_node_attributes(

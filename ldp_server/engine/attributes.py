@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ldp_common.errors import InputError
 
 if TYPE_CHECKING:
-    from ldp_common.arrays import Ints
+    from ldp_common.arrays import Flags, Ints
     from ldp_server.engine.contract import State
 
 MAX_LABELS = 256  # each member sends a count for each label
@@ -20,6 +20,7 @@ class Feature(StrEnum):
     PUBLIC_LABELS = "public labels"
     PRIVATE_LABELS = "private labels"
     DIRECTION = "direction"
+    SIDES = "two sides"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,15 @@ class Attributes:
     public_labels: Ints | None = None
     label_epsilon: int = 0  # above 0 if each member has a private label
     directed: bool = False
+    items: Flags | None = None  # in a two-mode graph, the side that has no devices
 
     def __post_init__(self) -> None:
         if self.public_labels is not None and self.label_epsilon:
             raise InputError("a release has one label a member: keep public labels or private ones")
+        if self.items is not None and len(self.features) > 1:
+            raise InputError(f"a two-mode study cannot keep {self.features[0]} as well")
+        if self.items is not None and not 0 < self.items.sum() < len(self.items):
+            raise InputError("a two-mode study needs a member and an item")
         has_labels = self.public_labels is not None or self.label_epsilon
         if has_labels and not 2 <= len(self.label_names) <= MAX_LABELS:
             raise InputError(
@@ -46,6 +52,7 @@ class Attributes:
             Feature.PUBLIC_LABELS: self.public_labels is not None,
             Feature.PRIVATE_LABELS: self.label_epsilon > 0,
             Feature.DIRECTION: self.directed,
+            Feature.SIDES: self.items is not None,
         }
         return [feature for feature in wanted if wanted[feature]]
 
@@ -64,6 +71,7 @@ class Attributes:
             state.get(STATE_PREFIX + "public_labels"),
             int(state[STATE_PREFIX + "label_epsilon"]),
             bool(state[STATE_PREFIX + "directed"]),
+            state.get(STATE_PREFIX + "items"),
         )
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ldp_common.arrays import Floats, Ints
+    from ldp_common.arrays import Flags, Floats, Ints
 
 
 class Neighbours(StrEnum):
@@ -50,10 +50,19 @@ class Release:
     # A query releases this table and no edges. `ldp_server.queries.answer` reads it.
     statistics: NDArray[np.void] | None = None
     arcs: Ints | None = None  # rows of (tail, head) if it is directed; `edges` is then their union
+    sides: Ints | None = None  # if it is two-mode: 0 for a member, and 1 for an item
+
+    def covers(self, joined: Flags) -> Flags:
+        """Those who joined, and the items, which need not."""
+        return joined if self.sides is None else joined | (self.sides == 1)
 
     @property
     def links(self) -> Ints:
         """What a file of the graph lists."""
+        if self.sides is not None:  # member, then item
+            turned, listed = self.sides[self.edges[:, 0]] == 1, self.edges.copy()
+            listed[turned] = listed[turned, ::-1]
+            return listed
         return self.edges if self.arcs is None else self.arcs
 
 

@@ -74,9 +74,8 @@ def design_study(
         study = replace(
             study, label_set=attributes.label_names, label_epsilon=attributes.label_epsilon
         )
-    check_cap(
-        study, replace(protocol, groups_everyone=True) if attributes.label_names else protocol
-    )
+    has_groups = bool(attributes.label_names) or attributes.items is not None
+    check_cap(study, replace(protocol, groups_everyone=True) if has_groups else protocol)
     return study
 
 
@@ -310,7 +309,12 @@ class Engine:
         if isinstance(outcome, Release):
             if attributes.label_names:
                 outcome = replace(outcome, label_names=np.array(attributes.label_names))
-            return Step(state, outcome if joined is None else _release_among(joined, outcome))
+            return Step(
+                state,
+                outcome if joined is None else _release_among(outcome.covers(joined), outcome),
+            )
+        if joined is not None and attributes.items is not None:
+            joined = joined | attributes.items
         plan, quota = self._plan_of(outcome, joined)
         encoded = encode_plan(plan)
         if len(encoded) > self._downloads.room(plan.asked):

@@ -27,7 +27,7 @@ Name = TypeVar("Name")
 FORMAT_VERSION = 1
 FILES = ("synthetic.edges", "members.tsv", "release.html", "release.json")
 COMMUNITIES_SHOWN, MEMBERS_SHOWN = 12, 3
-PER_MEMBER = ("communities", "degrees", "labels", "confidence", "degree_intervals")
+PER_MEMBER = ("communities", "degrees", "labels", "confidence", "degree_intervals", "sides")
 
 
 def among_joined(
@@ -69,7 +69,8 @@ def write_release(
     The folder must hold nothing else, and an earlier release in it is replaced only by `force`.
     """
     check_folder(folder, force)
-    turnout = 1.0 if joined is None else float(joined.mean())
+    invited = slice(None) if release.sides is None else release.sides == 0
+    turnout = 1.0 if joined is None else float(joined[invited].mean())
     names, release = among_joined(names, release, joined)
     guarantee = release.guarantee
     record = {
@@ -159,6 +160,8 @@ def _interval(estimate: Floats | None) -> dict[str, float] | None:
 
 def _columns(release: Release, label_set: Sequence[str] | None) -> dict[str, list[str]]:
     columns = {name: numbers(values) for name, values in member_estimates(release).items()}
+    if release.sides is not None:
+        columns["label"] = [("member", "item")[side] for side in release.sides.tolist()]
     if label_set is None and release.label_names is not None:
         label_set = release.label_names.tolist()
     if release.labels is not None and label_set is not None:

@@ -33,6 +33,7 @@ def attribute_games(
     kept = {
         Feature.PUBLIC_LABELS: Attributes(_LABELS, np.arange(nodes) % len(_LABELS)),
         Feature.DIRECTION: Attributes(directed=True),
+        Feature.SIDES: Attributes(items=np.arange(nodes) % 2 == 1),
     }
     for feature in method.keeps if method.neighbours is Neighbours.EDGE else ():
         if feature is Feature.PRIVATE_LABELS:

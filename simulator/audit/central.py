@@ -31,17 +31,22 @@ def central_games(
         setting = Setting(nodes, epsilon, rng.spawn(1)[0], attributes=attributes)
         return method.synthesise(setting, edges, RandomStream(rng.bytes(32)))
 
-    games = _person_games if method.neighbours is Neighbours.PERSON else _edge_games
-    return games(release_of, rng)
+    if method.neighbours is Neighbours.PERSON:
+        return _person_games(release_of, rng)
+    return _edge_games(release_of, rng, attributes.items)
 
 
-def _edge_games(release_of: Callable[[Ints, int], Release], rng: np.random.Generator) -> list[Game]:
+def _edge_games(
+    release_of: Callable[[Ints, int], Release], rng: np.random.Generator, items: Flags | None
+) -> list[Game]:
     layouts = {
         # An edge that is its ends' only one shows in their degrees.
         "lone pairs": simple_edges(*rng.permutation(NODES).reshape(2, -1)),
         # Among many edges, enough are copied to the output to measure how often.
         "random pairs": simple_edges(*rng.integers(NODES, size=(2, RANDOM_PAIRS))),
     }
+    if items is not None:
+        layouts = {name: pairs[np.not_equal(*items[pairs].T)] for name, pairs in layouts.items()}
 
     def run(pairs: Ints, present: Flags) -> Clues:
         return _edge_clues(release_of(pairs[present], NODES), pairs)

@@ -69,7 +69,7 @@ def _recorded_plans(
 ) -> list[Plan]:
     engine = Engine(study, protocol, seed, attributes)
     edges = social_graph(study.nodes, seed, mean_degree).edges
-    run_in_memory(engine, Population.of(study, edges, Keys.of(seed)))
+    run_in_memory(engine, Population.of(study, edges, Keys.of(seed), items=attributes.items))
     return [past.plan for past in engine.rounds]
 
 

@@ -22,7 +22,7 @@ def add_reading(parser: argparse._ActionsContainer) -> None:
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     formats = "edges, adjlist, sif, matrix, mtx, npz, pajek, gml, graphml, gexf or json"
     add("--format", help=f"{formats} (default: worked out)")
-    add("--two-mode", action=switch, help="whether the two ends are different kinds of node")
+    add("--two-mode", action=switch, help="whether the two ends are members and items")
 
 
 def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -39,5 +39,11 @@ def add_source(parser: argparse.ArgumentParser, labels: bool = True) -> None:
         add("--labels", type=Path, metavar="FILE", help="a node and its known class on each line")
         add("--label-set", metavar="A,B,C", help="all the labels that a member might have")
         add("--label-column", metavar="C", help="its heading or number (default: worked out)")
+        add(
+            "--items",
+            type=Path,
+            metavar="FILE",
+            help="the side of a two-mode graph with no devices",
+        )
         add("--public-labels", type=Path, metavar="FILE", help="labels that everyone knows")
         add("--directed", action="store_true", default=None, help="keep direction; protect an arc")

@@ -56,7 +56,7 @@ _KINDS: dict[str, list[type]] = {
     "a size": [int, str],
     "a duration": [int, float, str],
 }
-_PATHS = ("roster", "labels", "public_labels")
+_PATHS = ("roster", "labels", "public_labels", "items")
 _LISTS = ("methods", "epsilon", "metrics", "label_set", "columns")
 _KEYS = {
     **dict.fromkeys(["graph", "format", "encoding", "label_column", *_PATHS], "text"),

@@ -73,7 +73,7 @@ def array_hash(numbers: Ints) -> str:
 def _identity(synthesis: Synthesis) -> Result:
     """The graph's hash, and whether its edges alone are enough to score it again."""
     release = synthesis.release
-    suffice = synthesis.joined is None and release.labels is None and release.arcs is None
+    suffice = synthesis.joined is None and release.labels is None and release.links is release.edges
     return {"synthetic_hash": array_hash(synthesis.release.links), "edges_suffice": suffice}
 
 

@@ -114,10 +114,11 @@ def cost_of(
         up += (visits.counts + reports) * asking
         down += visits.counts * no_plan
     turns = (visits.counts if visits else reports)[engine.joined]
+    devices = engine.rounds[0].plan.asked  # the items of a two-mode study have none
     wire_up, wire_down = wire_bytes or (None, None)
     return Cost(
-        upload_bytes_mean=float(up.mean()),
-        download_bytes_mean=float(down.mean()),
+        upload_bytes_mean=float(up[devices].mean()),
+        download_bytes_mean=float(down[devices].mean()),
         upload_bytes_max=int(up.max()),
         download_bytes_max=int(down.max()),
         roster_bytes=terms.roster_bytes,

@@ -14,7 +14,7 @@ from ldp_client.core.labels import randomised_labels
 from ldp_client.core.noise import RandomStream
 from ldp_client.core.questions import Plan, Study
 from ldp_client.core.responder import Responder
-from ldp_common.arrays import Ints, Rows
+from ldp_common.arrays import Flags, Ints, Rows
 from ldp_server.graphs.edges import adjacency
 from simulator.fleets.liars import with_liars
 
@@ -75,6 +75,7 @@ class Population:
         wake_seconds: float = 0.0,
         missed_wakes: float = 0.0,
         labels: Ints | None = None,
+        items: Flags | None = None,
     ) -> Population:
         """A `dropout` share leaves for good: half before round 1 and half just after it.
 
@@ -88,6 +89,8 @@ class Population:
         leavers = rng.choice(study.nodes, round(dropout * study.nodes), replace=False)
         leaves_at = np.full(study.nodes, NEVER)
         leaves_at[leavers] = 1 + np.arange(len(leavers)) % min(2, max_rounds)
+        if items is not None:  # they have no devices
+            leaves_at[items] = 1
         rng = np.random.default_rng(keys.seed("one-sided"))
         contacts = _lists(edges, study.nodes, one_sided, directed or study.directed, rng)
         senders = _lists(edges[:, ::-1], study.nodes, 0, True, rng) if study.directed else None

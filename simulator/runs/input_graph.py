@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ class InputGraph:
     originals: Sequence[Hashable] | None = None
     aliases: Sequence[str] | None = None
     arcs: Ints | None = None  # if direction is to be kept; `graph` is then their union
+    items: Flags | None = None  # if two sides are to be kept, the one that has no devices
+    items_declared: bool = False
 
     @classmethod
     def of(
@@ -107,6 +110,25 @@ class InputGraph:
         notes = [*self.notes, *labels.notes]
         return replace(self, public_labels=numbers, public_label_names=names, notes=notes)
 
+    def two_sided(self, reading: Reading, items: Sequence[str] | None) -> InputGraph:
+        """With the `items` that the user listed, or else the second side of what was read."""
+        names, declared = self.graph.names, items is not None
+        if items is None:
+            if reading.sides is None:
+                raise InputError(f"{self.name} does not say which nodes are items: give --items")
+            by_alias = reading.aliases and reading.graph.names[0] not in names
+            listed = reading.aliases if by_alias and reading.aliases else reading.graph.names
+            items = list(compress(listed, reading.sides.tolist()))
+            declared = reading.declared and len(names) == reading.graph.nodes
+        is_item = np.bincount(places_in(names, items), minlength=len(names)) > 0
+        if len(inside := self.graph.edges[np.equal(*is_item[self.graph.edges].T)]):
+            first, second = (names[node] for node in inside[0].tolist())
+            kind = "items" if is_item[inside[0, 0]] else "members"
+            raise InputError(
+                f"an edge lies inside a side: {first!r} and {second!r} are both {kind}"
+            )
+        return replace(self, items=is_item, items_declared=declared)
+
     def among(self, kept: Flags) -> InputGraph:
         """The members that are `kept`, with every edge among them."""
         members = np.flatnonzero(kept).tolist()
@@ -120,6 +142,7 @@ class InputGraph:
             arcs=None if self.arcs is None else inside(self.arcs),
             labels=None if self.labels is None else self.labels[kept],
             public_labels=None if self.public_labels is None else self.public_labels[kept],
+            items=None if self.items is None else self.items[kept],
             originals=self.originals and [self.originals[member] for member in members],
             aliases=self.aliases and [self.aliases[member] for member in members],
         )
@@ -140,8 +163,28 @@ class InputGraph:
             "hash": _hash(self.graph.edges, names),
             "labels_hash": None if self.labels is None else _hash(self.labels),
             **({} if self.arcs is None else {"arcs_hash": _hash(self.arcs)}),
+            **({} if self.items is None else {"sides_hash": _hash(self.items.astype(int))}),
             "notes": list(self.notes),
         }
+
+
+def input_graph_of(
+    name: str,
+    reading: Reading,
+    roster: Sequence[str] | None,
+    items: Sequence[str] | None,
+    directed: bool | None,
+    two_mode: bool | None,
+) -> InputGraph:
+    """Only the user's options, and no guess of a reader, make a study directed or two-mode."""
+    declared = reading.declared or roster is not None
+    if items is not None:
+        members = reading.graph.names if roster is None else roster
+        roster = list({spelling(name): name for name in [*items, *members]}.values())
+    if two_mode or items is not None:  # from member to item is no direction to lose
+        reading = replace(reading, direction=False)
+    found = replace(InputGraph.of(name, reading, roster, bool(directed)), declared=declared)
+    return found.two_sided(reading, items) if two_mode or items is not None else found
 
 
 def load_input_graph(source: Source, seed: int | None) -> InputGraph:
@@ -157,7 +200,10 @@ def load_input_graph(source: Source, seed: int | None) -> InputGraph:
     roster = None
     if source.roster is not None:
         roster = read_roster(source.roster, source.encoding, reading.graph.names)
-    loaded = InputGraph.of(name, reading, roster, bool(source.directed))
+    items = None
+    if source.items is not None:
+        items = read_roster(source.items, source.encoding, reading.graph.names)
+    loaded = input_graph_of(name, reading, roster, items, source.directed, source.two_mode)
     if source.labels is not None:
         labels = labels_in(source.labels, loaded.namings, source.label_column, source.encoding)
         loaded = loaded.labelled(labels, source.label_set)

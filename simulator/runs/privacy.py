@@ -32,6 +32,8 @@ def why_trial(
     if input_graph is not None:
         if not input_graph.declared:  # then one edge can decide whether a name is in the output
             faults.append(("members taken from the edges", "list the members with --roster"))
+        if input_graph.items is not None and not input_graph.items_declared:
+            faults.append(("sides taken from the edges", "list the items with --items"))
         reads_labels = isinstance(method, CentralMethod) and method.reads_labels
         reads_labels |= settings.label_epsilon is not None
         if reads_labels and input_graph.labels is not None and not input_graph.labels_declared:

@@ -117,6 +117,13 @@ class Scorer:
 
 def evaluator_of(truth: InputGraph, metrics: MetricsSpec) -> Evaluator:
     labels = truth.public_labels if truth.labels is None else truth.labels
+    sides = None if truth.items is None else truth.items.astype(int)
     return Evaluator(
-        truth.graph.edges, truth.graph.nodes, metrics, labels, names=truth.objects, arcs=truth.arcs
+        truth.graph.edges,
+        truth.graph.nodes,
+        metrics,
+        labels,
+        names=truth.objects,
+        arcs=truth.arcs,
+        sides=sides,
     )

@@ -32,6 +32,7 @@ class Source(Options):
     encoding: str | None = None
     two_mode: bool | None = None
     directed: bool | None = None
+    items: Path | None = None
 
     def __post_init__(self) -> None:
         for name in "label_set", "columns":
@@ -39,7 +40,7 @@ class Source(Options):
                 items = next(csv.reader([items], skipinitialspace=True))
             if items is not None:
                 object.__setattr__(self, name, tuple(str(item).strip() for item in items))
-        for name in "header", "format", "columns", "two_mode", "directed":
+        for name in "header", "format", "columns", "two_mode", "directed", "items":
             if self.graph is None and getattr(self, name) is not None:
                 option = name.replace("_", "-")
                 raise InputError(f"--{option} describes a graph file, and none was given")

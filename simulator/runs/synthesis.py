@@ -72,7 +72,11 @@ def attributes_of(input_graph: InputGraph, settings: RunOptions) -> Attributes:
     if directed and settings.one_sided:
         raise InputError("both ends know an arc in a directed study: leave out --one-sided")
     attributes = Attributes(
-        tuple(map(str, names)), input_graph.public_labels, label_epsilon, directed
+        tuple(map(str, names)),
+        input_graph.public_labels,
+        label_epsilon,
+        directed,
+        input_graph.items,
     )
     method.check_keeps(attributes)
     return attributes
@@ -132,6 +136,7 @@ def _by_clients(
         wake_seconds=3600 * (settings.wake_every or 0),
         missed_wakes=settings.missed_wakes,
         labels=input_graph.labels,
+        items=attributes.items,
     )
     cost = run_fleet(
         settings.transport,
@@ -153,7 +158,8 @@ def _by_clients(
         "reports_missing": sum(past.waiting for past in engine.rounds),
         "synthesis_cpu_seconds": costs.pop("cpu_seconds"),
     }
-    return Synthesis(engine.release, figures | costs, None if joined.all() else joined)
+    covered = engine.release.covers(joined)
+    return Synthesis(engine.release, figures | costs, None if covered.all() else covered)
 
 
 def _by_curator(

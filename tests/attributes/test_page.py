@@ -27,3 +27,5 @@ def test_each_example_makes_a_release_that_names_its_unit(tmp_path, monkeypatch)
     assert guarantee("private")["label_epsilon"] == 3
     assert "3 for one member's label" in Path("private/release/release.html").read_text()
     assert guarantee("directed")["protects"] == "one arc"
+    assert "alien\t" in (members := Path("two-mode/release/members.tsv").read_text())
+    assert members.count("\titem\n") == 3

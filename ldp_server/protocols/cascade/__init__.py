@@ -5,7 +5,7 @@
     posterior      degrees and blocks given those: degrees, posterior, discovery, beliefs
     generator      a model to draw a graph from: findings, pairs, clustering, check
 
-`attributes` adds what a study needs for labels and direction.
+`attributes` adds what a study needs for labels and direction, and `sides` is the two-mode study.
 
 docs/cascade.md gives the likelihood and the privacy argument.
 """
@@ -22,6 +22,7 @@ from ldp_client.core.noise import flip_chance
 from ldp_client.core.questions import Counts, Question
 from ldp_common.arrays import Flags, Ints
 from ldp_server.engine.contract import History, Outcome, RollingRound, Setting, State
+from ldp_server.protocols.cascade import sides
 from ldp_server.protocols.cascade.attributes import AttributeStudy
 from ldp_server.protocols.cascade.beliefs import Beliefs
 from ldp_server.protocols.cascade.budget import Budget, degree_epsilon, pilot_epsilon
@@ -39,6 +40,8 @@ Part = TypeVar("Part", Beliefs, Progress)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
+    if setting.attributes.items is not None:
+        return {}, sides.step(setting, history)
     marks = {name: state[name] for name in state.keys() & {"follow_up"}}
     study = AttributeStudy(setting, history, has_follow_up=bool(marks))
     if questions := study.follow_up():

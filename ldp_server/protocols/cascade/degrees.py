@@ -52,12 +52,15 @@ class DegreeEvidence:
     epsilon: float
     sightings: Sightings | None = None
     often_zero: bool = False  # as a member's arcs in one direction are
+    most: int | None = None  # the greatest possible degree, if that is not all the other members
 
     def rough_moments(self) -> tuple[float, float]:
         """The mean and variance of the degrees, or as much as the noise could hide."""
         noisy = self.noisy[self.reported] if self.reported.any() else np.zeros(1)
         noise = count_variance(np.exp(-self.epsilon))
-        mean = np.clip(max(noisy.mean(), np.sqrt(noise / len(noisy))), 1, len(self.noisy))
+        mean = np.clip(
+            max(noisy.mean(), np.sqrt(noise / len(noisy))), 1, self.most or len(self.noisy)
+        )
         return mean, max(noisy.var() - noise, noise / np.sqrt(len(noisy)), mean)
 
     def without_partial_sightings(self) -> DegreeEvidence:
@@ -82,7 +85,7 @@ class DegreeEvidence:
             better = spread < np.where(self.reported, reach, 10 * typical)
             low = np.where(better, centre - spread, low)
             high = np.where(better, centre + spread, high)
-        top = len(self.noisy) - 1
+        top = self.most or len(self.noisy) - 1
         return np.clip(low, 0, top).astype(int), np.clip(np.ceil(high), 1, top).astype(int)
 
     def kinds(self) -> tuple[Ints, Ints]:
@@ -117,7 +120,7 @@ class Degrees:
     draw: Ints
     intervals: Ints
 
-    def sequence(self, total: float, rng: np.random.Generator) -> Ints:
+    def sequence(self, total: float, rng: np.random.Generator, most: int | None = None) -> Ints:
         """Degrees with the spread of a draw and the order of the means, which err least.
 
         They add up to about `total`, as the least certain of them give way.
@@ -127,7 +130,7 @@ class Degrees:
             give = self.variance * (draw > 1)
             shift = np.clip((total - draw.sum()) * give / (give.sum() + 1), -give, give)
             moved = draw + np.floor(shift + rng.random(len(draw))).astype(np.int64)
-            draw = np.clip(moved, np.minimum(draw, 1), len(draw) - 1)
+            draw = np.clip(moved, np.minimum(draw, 1), most or len(draw) - 1)
         sequence = np.empty_like(draw)
         sequence[np.argsort(self.mean, kind="stable")] = np.sort(draw)
         return sequence

@@ -38,8 +38,9 @@ class Outputs:
     def of(cls, store: Store, terms: StudyTerms) -> Outputs:
         with store.log() as log:
             [(record, data)] = log.events(terms.number, Record.KIND_RELEASE)
-            members = names_in(log, terms), joined_in(log, terms)
-        return cls(store, terms, record.round, decode_release(data), *members)
+            names, joined = names_in(log, terms), joined_in(log, terms)
+        release = decode_release(data)
+        return cls(store, terms, record.round, release, names, release.covers(joined))
 
     def answer(self) -> Answer:
         """What a query found."""

@@ -74,7 +74,8 @@ class Store:
         if not (0 < len(name) <= MAX_STUDY_NAME and name.isprintable()):
             raise InputError(f"a study's name needs 1 to {MAX_STUDY_NAME} printable characters")
         with self.database.transaction() as tables:
-            members = tables.execute("SELECT name, key FROM members").fetchall()
+            invited = tables.execute("SELECT name, key FROM members").fetchall()
+        members = invited + declared.keyed_items([name for name, _ in invited])
         protocol, memory = protocol_named(method), installed_memory()
         members = [members[place] for place in roster_order([name for name, _ in members])]
         roster, order = encode_roster(
@@ -90,7 +91,7 @@ class Store:
         with self.log(write=True) as log:
             if _number_of(log, name) is not None:
                 raise InputError(f"there is already a study called {name!r}")
-            if not set(log.tables.execute("SELECT name, key FROM members")).issuperset(members):
+            if not set(log.tables.execute("SELECT name, key FROM members")).issuperset(invited):
                 raise InputError("a member was revoked while the study was set up; start it again")
             (number,) = log.tables.execute("SELECT count(*) FROM studies").fetchone()
             row = number, name, os.urandom(32), deadline, keys

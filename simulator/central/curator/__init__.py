@@ -26,7 +26,7 @@ from ldp_server.graphs.triangles import local_clustering
 from ldp_server.protocols.cascade.attributes import release_of
 from simulator.central.contract import Labels
 from simulator.central.corrections import add_triangles, resized
-from simulator.central.curator.attributes import arc_degrees, label_table
+from simulator.central.curator.attributes import arc_degrees, label_table, two_mode
 from simulator.central.curator.clustering import clustering_gaps
 from simulator.central.curator.noisy_counts import count_findings
 from simulator.central.curator.study import run_study
@@ -49,6 +49,11 @@ def synthesise(
     for_size = int(np.clip(_EDGE_COUNT_NEED * UNIT // nodes, epsilon // 200, epsilon // 30))
     noisy_size = add_noise(np.array([len(edges)]), for_size, stream.substream(0))[0]
     size = int(np.clip(noisy_size, 1, pair_count(nodes)))
+    if setting.attributes.items is not None:
+        rest = replace(setting, epsilon=epsilon - for_size)
+        return replace(
+            two_mode(rest, edges, size, stream.substream(1)), guarantee=setting.guarantee
+        )
     for_triangles = int(np.clip(_TRIANGLE_NEED * UNIT // size, epsilon // 100, epsilon // 14))
 
     table, for_labels = None, 0

@@ -7,11 +7,17 @@ import numpy as np
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.labels import randomised_labels
 from ldp_client.core.noise import RandomStream, decay
+from ldp_client.core.questions import Bits, Plan, Study
+from ldp_client.core.responder import Responder
 from ldp_common.arrays import Ints
+from ldp_server.engine.answers import gather_answers
 from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Release
 from ldp_server.engine.variances import count_variance
+from ldp_server.graphs.edges import adjacency, degrees_of, rows_of
 from ldp_server.protocols.cascade.direction import ArcDegrees, end_epsilon
 from ldp_server.protocols.cascade.labels import LabelTable, group_count, public_groups, truthfulness
+from ldp_server.protocols.cascade.sides import SideDegrees, item_question, two_mode_release
 from simulator.central.contract import Labels
 from simulator.central.curator.noisy_counts import noisy_ends
 from simulator.central.noise import add_noise
@@ -57,3 +63,24 @@ def arc_degrees(
     share, everyone = float(np.clip(2 * pairs / max(size + pairs, 1), 0, 1)), np.ones(nodes, bool)
     degrees = ArcDegrees.of(noisy, everyone, everyone, per_end / UNIT, share, setting.rng)
     return degrees, 2 * per_end + for_mutual
+
+
+def two_mode(setting: Setting, edges: Ints, size: int, stream: RandomStream) -> Release:
+    """Noisy degrees on both sides, and with the rest a bit on each pair, if they are few enough."""
+    items, nodes, rng = setting.attributes.items, setting.nodes, setting.rng
+    assert items is not None
+    per_end = end_epsilon(setting.epsilon, 2 * size / nodes)
+    question = item_question(setting, ~items, size, setting.epsilon - 2 * per_end)
+    bits = None
+    if isinstance(question, Bits):
+        study = Study("curator", "curator", nodes, question.epsilon, question.epsilon)
+        lists, plan = rows_of(adjacency(edges, nodes)), Plan(study.name, 1, (question,))
+        devices = Responder(study, np.arange(nodes), lists, stream.substream(0).key)
+        [bits] = gather_answers([devices.answer(plan)], plan)
+    else:
+        per_end = setting.epsilon // 2
+    noisy = add_noise(degrees_of(edges, nodes), 2 * per_end, stream.substream(1), sensitivity=2)
+    degrees = SideDegrees.unknown(nodes)
+    for side in items, ~items:
+        degrees.add_side(side, noisy, side, per_end / UNIT, int((~side).sum()), rng, size)
+    return two_mode_release(setting, degrees, bits)

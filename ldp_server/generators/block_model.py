@@ -11,10 +11,11 @@ from scipy.special import logit
 from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import degrees_of, simple_edges
 from ldp_server.graphs.triangles import Hints, raise_clustering
-from ldp_server.graphs.wiring import balanced, complete, join_components
+from ldp_server.graphs.wiring import balanced, complete, join_components, resized
 from ldp_server.graphs.wiring_kernels import take_while_free
 
 _IMPLAUSIBLE = -5.0  # log-odds below which a hub goes short rather than take the edge
+_NEARLY_ALL = 0.998
 _TIER_LEEWAY = 0.4  # how far the ends between two tiers are expected to lie from neutral mixing
 
 
@@ -31,7 +32,7 @@ class Hubs:
         follow the members' degrees."""
         appeal = degrees + 0.1
         appeal /= (np.bincount(blocks, appeal) / np.maximum(np.bincount(blocks), 1))[blocks]
-        log_odds = logit(chances.clip(1e-5, 0.99)).astype(np.float32)[:, blocks]
+        log_odds = logit(chances.clip(1e-7, 0.99)).astype(np.float32)[:, blocks]
         log_odds += np.log(appeal)
         log_odds[:, members] = -1
         return cls(members, log_odds)
@@ -81,6 +82,8 @@ def sample_graph(
 
     certain = np.concatenate([model.pairs[chances > 0.99], hub_edges])
     if len(certain) < 0.98 * len(edges):
+        if len(edges) < _NEARLY_ALL * (wanted := int(model.degrees.sum()) // 2):
+            edges = resized(edges, wanted, model.degrees, rng)  # dense blocks leave stubs over
         classes[hubs] = len(mixing) + np.arange(len(hubs))
         edges = raise_clustering(edges, classes, clustering(edges), rng, model.hints)
     return join_components(edges, model.blocks, certain, rng)
@@ -89,8 +92,11 @@ def sample_graph(
 def _hub_edges(model: BlockModel, rng: np.random.Generator) -> Ints:
     """Each hub takes as many members as its degree: those whose odds, with noise, are highest."""
     free, edges = model.degrees.copy(), [np.zeros((2, 0), np.int64)]
-    for hub, log_odds in zip(model.hubs.members, model.hubs.log_odds, strict=True):
+    hubs = model.hubs.members
+    for hub, log_odds in zip(hubs, model.hubs.log_odds, strict=True):
         odds = log_odds + rng.logistic(size=len(free))
+        # A hub that is short of members must not make up with hubs, which shorten every path.
+        odds[hubs] = np.where(odds[hubs] > 0, np.inf, -np.inf)
         wanted, free[hub] = free[hub], 0
         plausible = np.flatnonzero((odds > _IMPLAUSIBLE) & (free > 0))
         taken = plausible[np.argsort(-odds[plausible])[:wanted]]

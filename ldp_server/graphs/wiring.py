@@ -11,6 +11,7 @@ from ldp_common.arrays import Floats, Ints, offsets_of, ranges, round_randomly
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges, with_keys
 
 _PASSES = 14
+_TOP_UPS = 8
 
 
 def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Floats:
@@ -56,6 +57,26 @@ def complete(
         [[keys >> 32, keys & 0xFFFFFFFF], _settle(free, degrees, classes, rng)], 1
     )
     return simple_edges(*ends)
+
+
+def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> Ints:
+    """About `size` edges. New ones close triangles, from nodes short of `degrees` first, and
+    lost ones join busy nodes, so that paths keep their lengths."""
+    nodes = len(degrees)
+    if size < len(edges):
+        busy = degrees_of(edges, nodes)[edges].min(axis=1) - 0.999
+        dropped = rng.choice(len(edges), len(edges) - size, replace=False, p=busy / busy.sum())
+        return np.delete(edges, dropped, axis=0)
+    for _ in range(_TOP_UPS):
+        if not 0 < len(edges) < size:
+            break
+        matrix, present = adjacency(edges, nodes), degrees_of(edges, nodes)
+        need = np.maximum(degrees - present, 0) * (present > 0) + present * 0.01
+        ends = starts = rng.choice(nodes, size - len(edges), p=need / need.sum())
+        for _ in range(2):
+            ends = matrix.indices[matrix.indptr[ends] + rng.integers(present[ends])]
+        edges = simple_edges(np.append(edges[:, 0], starts), np.append(edges[:, 1], ends))
+    return edges
 
 
 def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Generator) -> Ints:

@@ -24,7 +24,6 @@ from simulator.central.corrections import (
     add_triangles,
     degree_tiers,
     hub_following,
-    resized,
     without_hubs,
 )
 
@@ -45,6 +44,5 @@ def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:
         degrees, blocks, mixing.astype(float), Hubs.of(hubs, hub_chances, blocks, degrees)
     )
     draft = sample_graph(model, lambda _: np.zeros(setting.nodes), setting.rng)
-    draft = resized(draft, len(edges), degrees, setting.rng)
     synthetic = add_triangles(draft, model, local_clustering(edges, setting.nodes), setting.rng)
     return Release(Guarantee(math.inf), synthetic, communities, degrees.astype(float))

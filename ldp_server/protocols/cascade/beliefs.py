@@ -13,7 +13,6 @@ from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.discovery import discover_blocks
 from ldp_server.protocols.cascade.hubs import refuted
 from ldp_server.protocols.cascade.observations import (
-    Core,
     Observation,
     cores_in,
     count_observation,
@@ -90,7 +89,7 @@ class Beliefs:
 
     def affinity(self, observations: list[Observation], growing: bool = True) -> Affinity:
         """While `growing`, spares are taken to be communities, which is what makes them so."""
-        least_inside = np.where(self.spare, CONFIG.inside_new, CONFIG.inside / 2) * growing
+        least_inside = np.where(self.spare, CONFIG.new_inside, CONFIG.least_inside) * growing
         shape = self.count, self.count + len(self.hubs)
         return estimate_affinity(observations, self.drawn, self.weights, shape, least_inside)
 
@@ -102,7 +101,7 @@ class Beliefs:
     def discover(self, history: History, most_spares: int, rng: np.random.Generator) -> None:
         """Find the blocks of each core and list their sure members. The others seed the spares.
 
-        Where a scaffold sorted the cores, the members left over in each share one spare.
+        The more of the volume is left unlisted, the more spares there are.
         """
         cores, count = cores_in(history, self.hubs), 0
         for core in cores:
@@ -116,31 +115,27 @@ class Beliefs:
         sure = self.confidence > CONFIG.sure
         self.listed[sure] = self.likeliest[sure]
 
-        if len(cores) > 1:
-            spares = len(cores)
-            for number, core in enumerate(cores):
-                left = core.members[self.likeliest[core.members] == NONE]
-                self.likeliest[left] = self.listed[left] = count + number
-        else:
-            spares = self._seed_spares(cores, count, most_spares, rng)
-        self.drawn[:] = self.likeliest
+        unlisted = 1 - self.weights[sure].sum() / self.weights.sum()
+        spares = max(int(most_spares * unlisted**3), CONFIG.fewest_spares)
         self.spare = np.arange(count + spares) >= count
+        left = np.flatnonzero((self.core_blocks != NONE) & (self.likeliest == NONE))
+        self.likeliest[left] = count + rng.integers(spares, size=len(left))
+        self.drawn[:] = self.likeliest
+        if len(cores) == 1:  # sorted cores leave so many that they are better asked again
+            self._seed_spares(left, rng)
         self.first_wave = np.array(len(history))
 
-    def _seed_spares(
-        self, cores: list[Core], first: int, most: int, rng: np.random.Generator
-    ) -> int:
-        """The less of the core that blocks explain, the more spares there are."""
-        members = cores[0].members if cores else np.zeros(0, int)
-        left = members[self.likeliest[members] == NONE]
-        left = left[np.argsort(-self.weights[left], kind="stable")]
-        unexplained = self.weights[left].sum() / (self.weights[members].sum() + 1e-9)
-        spares = max(int(most * unexplained**2), CONFIG.fewest_spares)
-        self.likeliest[left] = first + rng.integers(spares, size=len(left))
-        volumes = np.cumsum(self.weights[left]) - self.weights[left]
-        seeds = left[volumes < CONFIG.seed_volume * self.weights.sum()]
-        self.listed[seeds] = self.likeliest[seeds]
-        return spares
+    def _seed_spares(self, members: Ints, rng: np.random.Generator) -> None:
+        """List the best connected of these under random spares, until spares have a start."""
+        wanted = CONFIG.seed_volume * self.weights.sum() / max(self.spare.sum(), 1)
+        lacking = (wanted - block_volumes(self.listed, self.weights, self.count)).clip(
+            0
+        ) * self.spare
+        members = members[np.argsort(-self.weights[members], kind="stable")]
+        seeds = members[np.cumsum(self.weights[members]) - self.weights[members] < lacking.sum()]
+        if len(seeds):
+            labels = rng.choice(self.count, len(seeds), p=lacking / lacking.sum())
+            self.listed[seeds] = self.likeliest[seeds] = self.drawn[seeds] = labels
 
     def update(
         self,
@@ -161,29 +156,30 @@ class Beliefs:
         self.confidence[members] = placed.confidence
         return affinity
 
-    def enlist(self, members: Ints) -> None:
+    def enlist(self, members: Ints, rng: np.random.Generator) -> None:
         """List the surest of these. Even barely right labels give the next wave a start."""
         if len(members):
             confidence = self.confidence[members]
             bar = min(CONFIG.sure, float(np.quantile(confidence, 1 - CONFIG.always_listed)))
             sure = members[confidence >= bar]
             self.listed[sure] = self.likeliest[sure]
+            self._seed_spares(
+                members[(confidence < bar) & self.spare[self.likeliest[members]]], rng
+            )
 
     def merge(self, affinity: Affinity) -> None:
         """Merge blocks that plainly form one community, since every column adds noise.
 
-        A spare may hold pieces of several communities and would chain them, so it stays apart.
+        A spare that is merged away is replaced by an empty one.
         """
-        real = np.concatenate([~self.spare, np.zeros(len(self.hubs), bool)])
-        links = affinity.links * np.outer(real[: self.count], real)
-        np.fill_diagonal(links, affinity.links.diagonal())
-        together = replace(affinity, links=links).communities(
-            self.label_volumes(), CONFIG.resolution
-        )
+        among_blocks = replace(affinity, links=affinity.links[:, : self.count])
+        volumes = self.label_volumes()[: self.count]
+        together = among_blocks.communities(volumes, CONFIG.resolution, CONFIG.closeness)
         merged = np.unique(together[: self.count], return_inverse=True)[1]
         for labels in (self.drawn, self.likeliest, self.listed):
             labels[:] = np.append(merged, NONE)[labels]
-        self.spare = np.bincount(merged, ~self.spare) == 0
+        spare = np.bincount(merged, ~self.spare) == 0
+        self.spare = np.append(spare, np.ones(self.spare.sum() - spare.sum(), bool))
 
     def drop_refuted_hubs(self, history: History, members: Flags) -> None:
         """They become suspects, of whom nothing is believed."""
@@ -209,7 +205,10 @@ class Beliefs:
         links[:, self.count :] *= (sizes * self.weights.mean() / (volumes[: self.count] + 1))[
             :, None
         ]
-        together = replace(affinity, links=links).communities(volumes, 1.0)[: self.count]
+        # A spare may hold pieces of several communities, and its weak links would chain them.
+        together = replace(affinity, links=links).communities(
+            volumes, 1.0, self.spare * CONFIG.closeness
+        )[: self.count]
         self.update(history, everyone, rng, together)
 
         # Of those who gave no answer, the likeliest block would say only that it is the largest.

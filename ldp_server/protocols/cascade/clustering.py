@@ -15,7 +15,7 @@ from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.observations import Core
 
 # Standard deviations of the count that are put down to noise, with communities and without.
-_DOUBT, _DOUBT_ALONE = 1.5, 3.0
+_DOUBT, _DOUBT_ALONE = 1.5, 2.0
 _MOST_LIFT = 0.2  # a draft lacks the triangles that reach outside the core
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Config:
     # The budget. Degrees get this share, over the root of epsilon times the mean degree.
-    degree_share: float = 0.65
+    degree_share: float = 0.7
     most_for_degrees: float = 0.4
     most_for_pilot: float = 0.02
     # The check aims at this standard error of modularity, from about this many members.
@@ -31,8 +31,9 @@ class Config:
     # Below this ratio of the mean degree inside a core to that noise, bits show no blocks.
     least_signal: float = 0.75
     # A core with less of the volume than this is replaced by several, which a scaffold sorts.
-    least_core_volume: float = 0.25
-    sorted_volume: float = 0.6
+    least_core_volume: float = 0.2
+    clear_signal: float = 5.0  # with sorted cores this clear, the volume above is doubled
+    sorted_volume: float = 0.5
     scaffold_share: float = 0.45
     scaffold_waves: int = 30
     # Labels grow from chance while they are fewer than contacts * (e^epsilon - 1). The share used.
@@ -45,7 +46,8 @@ class Config:
     sweeps: int = 60
     smallest_block: int = 5
     sure_share: float = 0.3
-    fewest_spares: int = 4
+    fewest_spares: int = 7
+    enough_spares: int = 15  # to do without a core that would show nothing
 
     # Waves are equal steps in the root of the volume asked so far.
     waves: int = 100
@@ -55,21 +57,26 @@ class Config:
     last_calls: int = 2
     cohorts: int = 4
     final_passes: int = 4
+    # Two blocks are merged only if their link has this share of their own affinities.
+    closeness: float = 0.35
     resolution: float = 2.0
 
     # The likelihood, and the priors on its parameters.
     count_shape: float = 1.5
     densest: float = 0.95
+    # The share of a block's edges that stay inside it: the prior, the least, and for a new block.
     inside: float = 0.5
-    inside_new: float = 0.8
+    least_inside: float = 0.25
+    new_inside: float = 0.8
     link_z2: float = 9.0
     least_background: float = 0.03
-    even_shares: float = 0.3
+    # The prior on a block's size lies between these multiples of the mean size.
+    least_share: float = 0.3
+    greatest_share: float = 1.8
 
     # From the fit to the graph.
-    least_evidence: float = 10.0
-    bg: float = 0.5
-    hbg: float = 0.1
+    least_evidence: float = 20.0
+    faint_background: float = 0.06
     sharpening: float = 2.0
     clustering_slope: float = 0.28
 

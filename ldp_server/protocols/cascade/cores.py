@@ -38,17 +38,26 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
     signal = volumes * shares / sizes / noise  # the mean degree inside the core, over the noise
 
     top = int(np.sum(shares <= CONFIG.sorted_volume))
-    if shares[size - 1] < CONFIG.least_core_volume and 4 * size < top < most_named:
+    if 2 * size < top < most_named:
         contacts = CONFIG.scaffold_share * volumes[top - 1] * shares[top - 1] / top
         count = min(growable_labels(contacts, epsilon), top // 200, CONFIG.most_cores)
         # Sorting keeps some 60% of a member's contacts in its core, and shortens its row.
-        gain = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share))
-        if gain * signal[top - 1] > max(signal[size - 1] / 2, CONFIG.least_signal):
+        sorted_signal = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share)) * signal[top - 1]
+        is_clear = sorted_signal > CONFIG.clear_signal
+        is_small = shares[size - 1] < CONFIG.least_core_volume * (1 + is_clear)
+        if is_small and sorted_signal > CONFIG.least_signal:
             return CoreDesign(top, count)
-    if signal[size - 1] < CONFIG.least_signal:
+    can_grow = spare_count(degrees, epsilon) >= CONFIG.enough_spares
+    if signal[size - 1] < CONFIG.least_signal and can_grow:
         # It would show nothing, and its pairs are better spent on growing spares.
         size = max(int(np.sum(shares <= CONFIG.seed_volume)), smallest)
     return CoreDesign(int(min(size, most_named)))
+
+
+def spare_count(degrees: Floats, epsilon: int) -> int:
+    """How many spares can grow in waves of members with these degrees, in falling order."""
+    contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (degrees.sum() + 1e-9)
+    return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 3)
 
 
 def growable_labels(contacts: float, epsilon: int) -> int:

@@ -47,9 +47,10 @@ def core_affinity(core: Core, weights: Floats, blocks: Ints, least_inside: float
 
 def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Discovery:
     """Blocks that belong together are merged. One that is only noise keeps changing its members,
-    so few of them are ever sure, and it is dropped."""
+    so few of them are ever sure, and it is dropped. So is the last block, which has no links and
+    takes the members who fit no other."""
     weights, blocks = core_weights(core, degrees), _first_blocks(core, rng)
-    size, count, draws = len(blocks), blocks.max() + 1, []
+    size, count, draws = len(blocks), blocks.max() + 2, []
     work = size * count + 8 * len(core.ones)
     sweeps = int(np.clip(_MOST_WORK / work, _FEWEST_SWEEPS, CONFIG.sweeps))
     seen = [core.observation(weights, blocks)]  # its labels follow `blocks`
@@ -58,9 +59,10 @@ def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Di
             # Random blocks have nothing to teach, so at first all are taken to be communities.
             evidence, inside = (seen, 0.5) if 4 * sweep >= sweeps else ([], 1.0)
             affinity = estimate_affinity(
-                evidence, blocks, weights, (count, count), inside * CONFIG.inside_new
+                evidence, blocks, weights, (count, count), inside * CONFIG.new_inside
             )
-            prior = log_shares(blocks, count)
+            affinity.links[-1] = affinity.links[:, -1] = 0
+            prior = log_shares(blocks, count, greatest=count + 1)
         # Were all to move at once, neighbours could trade blocks for ever.
         for part in np.array_split(rng.permutation(size), 3):
             blocks[part] = place(seen, part, affinity, prior, rng).drawn
@@ -68,10 +70,18 @@ def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Di
             draws.append(blocks.copy())
 
     affinity = estimate_affinity(seen, blocks, weights, (count, count))
-    together = affinity.communities(block_volumes(blocks, weights, count), CONFIG.resolution)
+    affinity.links[-1] = affinity.links[:, -1] = 0
+    # Chance is judged in the whole graph: a sorted core may well be a single community.
+    by_chance = degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum()
+    volumes, resolution = (
+        block_volumes(blocks, weights, count),
+        CONFIG.resolution * min(by_chance, 1),
+    )
+    together = affinity.communities(volumes, resolution, CONFIG.closeness)
     likeliest, confidence = commonest(together[draws])
     sure = np.bincount(likeliest, confidence > CONFIG.sure)
     real = sure >= np.maximum(CONFIG.sure_share * np.bincount(likeliest), CONFIG.smallest_block)
+    real[np.arange(len(real)) == together[-1]] = False
     found = np.where(real, np.cumsum(real) - 1, NONE)[likeliest]
     return Discovery(blocks, found, confidence * (found != NONE))
 

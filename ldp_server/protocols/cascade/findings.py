@@ -36,6 +36,7 @@ from ldp_server.protocols.cascade.posterior import Affinity, log_shares, place
 
 # Three tiers of a lone core by degree, and two of the rest.
 _CORE_CUTS, _TIERS = np.array([1 / 9, 2 / 5]), 5
+_EVIDENCE_MEMBERS = 30_000
 _MOST_TIERED_BLOCKS = 200  # the generator's tables grow with the square of blocks times tiers
 # Louvain finds a modularity of about 1 / sqrt(mean degree) in a random graph.
 _CHANCE_MODULARITY = 0.8
@@ -72,8 +73,9 @@ def conclude(
     hub_core = _hub_core(history, beliefs.hubs)
     sightings = _sightings(history, beliefs, observations, hub_core)
     degrees = member_degrees(history[1][0], members, trusted, rng, sightings)
-    sequence = degrees.sequence(degrees.mean.sum(), rng) * members
     edges = check.edge_count(history[1][0], members, trusted)
+    noisy = degrees.variance.sum() > edges[1]
+    sequence = degrees.sequence(2 * (edges[0] if noisy else degrees.mean.sum() / 2), rng) * members
 
     communities, modularity = beliefs.communities[beliefs.likeliest], None
     if checked is not None and len(checked.members):
@@ -111,26 +113,37 @@ def conclude(
 def _evidence(
     beliefs: Beliefs, observations: Sequence[Observation], rng: np.random.Generator
 ) -> float:
-    """The log-likelihood that blocks gain over a single block on the waves' counts, less 1 for
-    each affinity that was fitted. Groups were fixed before they were counted, so in a graph
-    without communities there is nothing to gain."""
+    """The log-likelihood of the waves' counts, over that if no block preferred any label.
+
+    Groups were fixed before they were counted, so without communities there is nothing to gain.
+    """
     counts = [each for each in observations if len(each.channel.gains) > 2]
     if not counts:
         return 0.0
     members = np.flatnonzero(np.bincount(np.concatenate([each.members for each in counts])))
-    fitted, single = beliefs.affinity(counts, False), beliefs.in_one_block()
-    alike = [replace(each, labels=np.zeros_like(each.labels)) for each in counts]
-    plain = replace(single.affinity(alike, False), background=fitted.background)
+    members = np.sort(rng.permutation(members)[:_EVIDENCE_MEMBERS])
+    fitted, volumes = beliefs.affinity(counts, False), beliefs.label_volumes()[: beliefs.count]
+    dense = fitted.dense[:, : beliefs.count]
+    neutral = np.outer(dense @ volumes, volumes @ dense) / (volumes @ dense @ volumes + 1e-30)
     prior = log_shares(beliefs.drawn[members], beliefs.count)
-    gain = place(counts, members, fitted, prior, rng).evidence
-    gain -= place(alike, members, plain, np.zeros(1), rng).evidence
-    return float(gain.sum()) - np.count_nonzero(np.triu(fitted.links))
+
+    def likelihood(strength: float) -> float:
+        affinity = Affinity(neutral + strength * (dense - neutral), fitted.background)
+        return float(place(counts, members, affinity, prior, rng).evidence.sum())
+
+    # Faint blocks are fitted too sharply, so weaker versions of them are tried as well.
+    return max(map(likelihood, (0.3, 0.6, 1.0))) - likelihood(0.0)
+
+
+def _background(affinity: Affinity, weights: Floats) -> float:
+    """Noise cannot tell a faint background from none, and a few false edges shorten every path."""
+    return max(affinity.background - CONFIG.faint_background / weights.sum(), 1e-30)
 
 
 def _mixing(beliefs: Beliefs, affinity: Affinity) -> Floats:
     volumes = beliefs.label_volumes()[: beliefs.count] + 1e-9
-    links = affinity.links[:, : beliefs.count]
-    mixing = np.where(links > 0, links, affinity.background * CONFIG.bg) * np.outer(
+    links = affinity.strong(beliefs.spare * CONFIG.closeness)[:, : beliefs.count]
+    mixing = np.where(links > 0, links, _background(affinity, beliefs.weights)) * np.outer(
         volumes, volumes
     )
     # An edge inside a community looks like one between two if either end is misplaced.
@@ -154,9 +167,7 @@ def _hubs(
     hubs, blocks, weights = beliefs.hubs, beliefs.likeliest, beliefs.weights
     links = affinity.links[:, beliefs.count :]
     rates = (
-        np.where(links > 0, links, affinity.background * CONFIG.hbg)
-        * weights.mean()
-        * weights[hubs]
+        np.where(links > 0, links, _background(affinity, weights)) * weights.mean() * weights[hubs]
     )
     odds = Hubs.of(hubs, rates.T, blocks, degrees).log_odds
     for seen in hub_observations(history, hubs, weights, 0):
@@ -197,7 +208,8 @@ def _known_pairs(
     for core in cores:
         weights = core_weights(core, degrees + 0.1)
         blocks = beliefs.core_blocks[core.members].clip(0) * (beliefs.count > 1)
-        affinity = core_affinity(core, weights, blocks, least_inside=0).dense
+        fit = core_affinity(core, weights, blocks, least_inside=0)
+        affinity = np.where(fit.links > 0, fit.links, _background(fit, weights))
         likely, chance = likely_pairs(core, weights, blocks, affinity, rng)
         pairs.append(core.members[likely])
         chances.append(chance)

@@ -29,7 +29,7 @@ def choose_hubs(noisy_degrees: Ints | Floats, degree_epsilon: float, flip: float
         return np.zeros(0, int)
     level = max(
         float(np.quantile(noisy_degrees, 1 - _MOST_HUBS)),
-        (math.log(nodes) + _NOISE_DEVIATIONS) / degree_epsilon,
+        _greatest_noise(nodes, degree_epsilon),
         _NOISE_DEVIATIONS * math.sqrt(bit_variance(flip) * nodes),
     )
     while True:
@@ -49,6 +49,13 @@ def refuted(history: History, hubs: Ints, claims: Floats, members: int) -> Flags
         found[seen.labels] += seen.column_totals()
         variance[seen.labels] += seen.channel.variance * len(seen.members)
         witnesses[seen.labels] += len(seen.members)
-    expected = claims[hubs] * np.minimum(witnesses / members, 1)
-    error = np.sqrt(variance + expected * np.maximum(1 - witnesses / members, 0) + 1)
-    return (found < expected / 2) & (expected - found > CONFIG.refuting_deviations * error)
+    share, claimed = np.minimum(witnesses / members, 1), claims[hubs]
+    expected = claimed * share
+    error = CONFIG.refuting_deviations * np.sqrt(variance + expected * (1 - share) + 1)
+    overstated = share * _greatest_noise(members, history[1][0].epsilon)
+    return (found < expected / 2) & (expected - found > np.hypot(error, overstated))
+
+
+def _greatest_noise(members: int, degree_epsilon: float) -> float:
+    """What noise adds to any honest member's degree in about one study in forty."""
+    return (math.log(members) + _NOISE_DEVIATIONS) / degree_epsilon

@@ -39,13 +39,33 @@ class Affinity:
     def dense(self) -> Floats:
         return np.where(self.links > 0, self.links, self.background)
 
-    def communities(self, volumes: Floats, resolution: float) -> Ints:
-        """Each label's community, by Louvain on the edges expected between labels this large."""
-        count = len(self.links)
-        blocks, labels = np.nonzero(np.triu(self.links))
-        edges = self.links[blocks, labels] * volumes[:count][blocks] * volumes[labels]
-        pairs = np.column_stack([blocks, labels])
-        return louvain(pairs, edges / (1 + (blocks == labels)), len(volumes), resolution)
+    def strong(self, closeness: Floats | float) -> Floats:
+        """`links`, but between two blocks only if it reaches this share of their own affinities.
+
+        With a share for each block, the greater of the two holds.
+        """
+        count, own = len(self.links), np.sqrt(self.links.diagonal())
+        shares = np.broadcast_to(closeness, count)
+        bars = np.maximum.outer(shares, shares) * np.outer(own, own)
+        np.fill_diagonal(bars, 0)
+        links = self.links.copy()
+        links[:, :count] *= links[:, :count] >= bars
+        return links
+
+    def communities(self, volumes: Floats, resolution: float, closeness: Floats | float) -> Ints:
+        """Each label's community, by Louvain on the edges expected between labels this large.
+
+        Only `strong` links can join two labels. The edges that are left out become self-loops,
+        which keeps every label's degree, and the background lowers the resolution instead.
+        """
+        count, ends = len(self.links), self.dense * np.outer(volumes[: len(self.links)], volumes)
+        degrees = np.concatenate([ends.sum(axis=1), ends[:, count:].sum(axis=0)])
+        pairs = np.argwhere(np.triu(self.strong(closeness), 1))
+        edges = ends[*pairs.T] - self.background * volumes[pairs].prod(axis=1)
+        loops = (degrees - np.bincount(pairs.ravel(), edges.repeat(2), len(volumes))) / 2
+        chance = min(self.background * volumes.sum() ** 2 / (degrees.sum() + 1e-30), resolution / 2)
+        pairs = np.vstack([pairs, np.arange(len(volumes)).repeat(2).reshape(-1, 2)])
+        return louvain(pairs, np.append(edges, loops).clip(0), len(volumes), resolution - chance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +83,13 @@ def block_volumes(blocks: Ints, weights: Floats | None, count: int) -> Floats:
     return np.bincount(blocks + 1, weights, count + 1)[1:].astype(float)
 
 
-def log_shares(blocks: Ints, count: int) -> Floats:
-    """The prior over blocks: their sizes, evened out so that none dies."""
+def log_shares(blocks: Ints, count: int, greatest: float = CONFIG.greatest_share) -> Floats:
+    """The prior over blocks: their sizes, evened out so that none dies.
+
+    The largest are held down, or one would collect everyone who has no contact in any.
+    """
     sizes = block_volumes(blocks, None, count)
-    shares = sizes + CONFIG.even_shares * sizes.mean() + 1e-3
+    shares = np.minimum(sizes + CONFIG.least_share * sizes.mean(), greatest * sizes.mean()) + 1e-3
     return np.log(shares / shares.sum())
 
 
@@ -101,7 +124,7 @@ def estimate_affinity(
 
     # The affinity at which all of a block's edges would stay inside it, once everyone is placed.
     volumes = block_volumes(blocks, weights, count)
-    shares = volumes / (volumes.sum() + 1e-9) + CONFIG.even_shares / count
+    shares = volumes / (volumes.sum() + 1e-9) + CONFIG.least_share / count
     closed = shares.sum() / (shares * total)
     own, prior = np.arange(count), CONFIG.inside * closed
     firmness = _PRIOR_FIRMNESS / prior**2

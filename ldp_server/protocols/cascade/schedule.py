@@ -15,7 +15,7 @@ from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.engine.contract import History, RollingRound, Setting
 from ldp_server.protocols.cascade.beliefs import Beliefs
 from ldp_server.protocols.cascade.config import CONFIG
-from ldp_server.protocols.cascade.cores import design_cores, growable_labels
+from ldp_server.protocols.cascade.cores import design_cores, spare_count
 from ldp_server.protocols.cascade.discovery import grow_labels
 from ldp_server.protocols.cascade.observations import count_observation
 from ldp_server.protocols.cascade.posterior import NONE
@@ -177,7 +177,7 @@ class Schedule:
         for cohort in self._cohorts(stale):
             questions.add_counts(cohort, listed)
         if self.setting.intermittent:
-            size += size * len(stale) // len(pool)
+            size = min(size + size * len(stale) // len(pool), len(pool))
         if len(self.history) < _LAST_WAVE and (
             planned := self._planned(Stage.WAVE, questions, quota=size)
         ):
@@ -253,9 +253,8 @@ class Schedule:
                 labels[answers.members] = grow_labels(counts, self.total, self.rng)
 
     def _discover(self) -> None:
-        progress, degrees = self.progress, self.weights[self.progress.ranking]
-        contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (self.total + 1e-9)
-        most_spares = min(growable_labels(contacts, self.epsilon), math.isqrt(len(degrees)) // 3)
+        progress = self.progress
+        most_spares = spare_count(self.weights[progress.ranking], self.epsilon)
         self.beliefs.discover(self.history, most_spares, self.rng)
         self.beliefs.merge(self.beliefs.affinity(self.beliefs.observations(self.history)))
         progress.listed_then[:] = self._listed_volume()
@@ -264,7 +263,7 @@ class Schedule:
         counted = [a.members for a in self.history[-1] if isinstance(a.question, Counts)]
         members = np.concatenate([np.zeros(0, int), *counted])
         affinity = self.beliefs.update(self.history, members, self.rng)
-        self.beliefs.enlist(members)
+        self.beliefs.enlist(members, self.rng)
         if len(self.history) % _MERGE_EVERY == 0:
             self.beliefs.merge(affinity)
 

@@ -23,9 +23,10 @@ from ldp_server.generators.block_model import sample_graph
 from ldp_server.graphs.edges import simple_edges
 from ldp_server.graphs.pairs import pair_count
 from ldp_server.graphs.triangles import local_clustering
+from ldp_server.graphs.wiring import resized
 from ldp_server.protocols.cascade.attributes import release_of
 from simulator.central.contract import Labels
-from simulator.central.corrections import add_triangles, resized
+from simulator.central.corrections import add_triangles
 from simulator.central.curator.attributes import arc_degrees, label_table, two_mode
 from simulator.central.curator.clustering import clustering_gaps
 from simulator.central.curator.noisy_counts import count_findings

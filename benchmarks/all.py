@@ -18,6 +18,7 @@ from common import finish, parser_for, simulator
 # Each benchmark, the pages that hold its figures, and its option for the largest sizes.
 BENCHMARKS = {
     "cascade": ("results.md", ["--large"]),
+    "attributes": ("attributes.md", ["--large"]),
     "published_utility": ("methods.md, papers.md", []),
     "circles": ("papers.md", []),
     "published": ("methods.md", ["--large"]),

@@ -28,16 +28,18 @@ def remix(
     """
     nodes, blocks, likely = len(classes), model.blocks, model.pairs[model.chances > 0.5]
     degrees, clustering = degrees_of(edges, nodes), local_clustering(edges, nodes)
+    goal = np.trace(ends)
     for _ in range(_PASSES):
         dropped = _surplus(edges, classes, ends, likely, rng)
         inside = np.equal(*blocks[edges[dropped]].T).sum() / max(len(dropped), 1)
         regroup = partial(_within_blocks, classes, blocks, min(inside, _MOST_INSIDE), rng)
         edges = complete(np.delete(edges, dropped, axis=0), degrees, classes, ends, rng, regroup)
         reached = ends_between(edges, classes, len(ends))
-        if abs(np.trace(reached - ends)) <= _TOLERANCE * ends.sum():
+        if abs(lack := goal - np.trace(reached)) <= _TOLERANCE * ends.sum():
             break
         # A small class can be asked for more edges than it has pairs, so others make up for it.
-        ends = with_trace(reached + 0.01 * ends, ends.sum(axis=1), np.trace(ends))
+        aim = np.clip(np.trace(ends) + lack / 2, 0, ends.sum())
+        ends = with_trace(reached + 0.01 * ends, ends.sum(axis=1), aim)
     both = classes * (blocks.max() + 1) + blocks
     tiers = np.log2(degrees + 1).astype(int) // _DEGREE_OCTAVES
     edges = raise_clustering(edges, both * (tiers.max() + 1) + tiers, clustering, rng, model.hints)

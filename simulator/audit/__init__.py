@@ -17,12 +17,13 @@ from ldp_common.errors import InputError
 from ldp_server.engine.contract import Protocol
 from simulator.audit.attributes import attribute_games
 from simulator.audit.central import central_games
-from simulator.audit.guessing import Effort, Guesses, lower_bound, play
-from simulator.audit.local import local_games
-from simulator.methods import METHODS, MethodSpec, find_method
+from simulator.audit.guessing import Effort, Game, Guesses, lower_bound, play
+from simulator.audit.local import local_games, triangles_game
+from simulator.methods import METHODS, Method, MethodSpec, find_method
 
 FALSE_ALARM = 0.001  # the most often that honest methods, all together, can fail an audit
 _MOST_WORKERS = 4
+TRIANGLES = "triangles"  # the one kind of pure question that no method asks, only a query
 
 
 @dataclass(frozen=True)
@@ -51,23 +52,32 @@ def slow_methods() -> list[str]:
 
 def audit(spec: MethodSpec, epsilon: int, effort: Effort, seed: int | None = None) -> Finding:
     """Audit a method at `epsilon` millionths. Without a seed, noise is drawn as when deployed."""
-    method, rng = find_method(spec), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
+    if spec == TRIANGLES:
+        name, games = TRIANGLES, [triangles_game(epsilon, rng)]
+    else:
+        method = find_method(spec)
+        name, games = method.name, _games_of(method, epsilon, rng, seeded=seed is not None)
+    share = effort.shared_by(len(games))
+    with threadpool_limits(1):
+        results = tuple(result for game in games for result in play(game, share, rng))
+    chance = FALSE_ALARM / (len(private_methods()) + 1) / len(results)
+    bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
+    return Finding(name, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)
+
+
+def _games_of(method: Method, epsilon: int, rng: np.random.Generator, seeded: bool) -> list[Game]:
     if method.trust == "none":
         raise InputError(f"{method.name} is a reference line, which claims no privacy to audit")
     if isinstance(method, Protocol):
         with method.blamed():
-            games = local_games(method, epsilon, rng, seeded=seed is not None)
+            games = local_games(method, epsilon, rng, seeded)
     else:
         games = central_games(method, epsilon, rng)
-    games += attribute_games(method, epsilon, rng, seeded=seed is not None)
+    games += attribute_games(method, epsilon, rng, seeded)
     if not games:
         raise InputError(f"{method.name} asked about no pair, so there is nothing to audit")
-    share = effort.shared_by(len(games))
-    with threadpool_limits(1):
-        results = tuple(result for game in games for result in play(game, share, rng))
-    chance = FALSE_ALARM / len(private_methods()) / len(results)
-    bounds = [lower_bound(result.right, result.wrong, chance) for result in results]
-    return Finding(method.name, epsilon / UNIT, max(bounds), results[np.argmax(bounds)], results)
+    return games
 
 
 def audit_each(methods: Sequence[MethodSpec], epsilon: int, effort: Effort) -> Iterator[Finding]:

@@ -12,9 +12,11 @@ import numpy as np
 from ldp_client.core.accounting import Accountant
 from ldp_client.core.codec.answers import decode_bits
 from ldp_client.core.codec.reports import decode_reports, encode_reports
+from ldp_client.core.epsilon import UNIT
 from ldp_client.core.questions import Arcs, Counts, Plan, Question, Study
 from ldp_client.core.responder import Responder
-from ldp_common.arrays import Flags, Floats, Ints, Rows
+from ldp_client.core.triangles import STEPS, Triangles, pack_links
+from ldp_common.arrays import Flags, Floats, Ints, Rows, ranges
 from ldp_server.engine.answers import Answers, gather_answers
 from ldp_server.engine.attributes import PLAIN, Attributes
 from ldp_server.engine.contract import Protocol
@@ -62,6 +64,28 @@ def attribute_game(
     kind = max(kinds, key=lambda kind: len(kinds[kind]))
     replay = _Replay(study, plans, kinds[kind], rng if seeded else None)
     return Game(describe(kind), len(kinds[kind]), replay.clues)
+
+
+def triangles_game(epsilon: int, rng: np.random.Generator) -> Game:
+    """Everyone knows member 0, and the secret is member 1. Those two are linked, so the secret
+    moves an answer by the question's whole sensitivity."""
+    nodes, links = GRAPHS[0][0], pack_links(np.ones((2, 2), bool))
+    asked, members = np.arange(nodes) > 1, np.arange(2, nodes)
+    question = Triangles(
+        epsilon=epsilon, asked=asked, groups=-asked.astype(int), links=links, centre=0
+    )
+    plan, study = (
+        Plan("audit", 1, (question,)),
+        Study("audit", "triangles", nodes, epsilon, epsilon),
+    )
+
+    def run(present: Flags) -> Clues:
+        contacts = Rows.of_sizes(ranges(np.zeros_like(members), present + 1), present + 1)
+        reports = Responder(study, members, contacts, rng.bytes(32)).answer(plan)
+        [answers] = gather_answers([decode_reports(encode_reports(reports))], plan)
+        return Clues(answers.counts > [0, STEPS - 1], answers.counts.astype(np.float32))
+
+    return Game(f"triangles {epsilon / UNIT:.3g} | nothing", len(members), run)
 
 
 def _recorded_plans(

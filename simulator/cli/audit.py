@@ -40,12 +40,13 @@ def execute(args: argparse.Namespace) -> int:
     if not 0 < args.effort < math.inf:
         raise InputError(f"--effort must be a positive number, not {args.effort}")
 
-    from simulator.audit import FALSE_ALARM, audit_each, private_methods, slow_methods
+    from simulator.audit import FALSE_ALARM, TRIANGLES, audit_each, private_methods, slow_methods
     from simulator.audit.guessing import Effort
 
     effort = Effort(Effort.seconds * args.effort, math.ceil(Effort.pairs * args.effort))
     left_out = [] if args.method or args.all else slow_methods()
-    methods = [args.method] if args.method else [m for m in private_methods() if m not in left_out]
+    everything = [m for m in [*private_methods(), TRIANGLES] if m not in left_out]
+    methods = [args.method] if args.method else everything
     leaking = []
     for row, finding in enumerate(audit_each(methods, epsilon, effort)):
         if row == 0:

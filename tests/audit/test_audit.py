@@ -219,7 +219,7 @@ def test_the_command_fails_only_above_the_claim(monkeypatch, capsys):
 def test_a_slow_method_is_named_as_left_out_unless_all_are_asked_for(monkeypatch, capsys):
     monkeypatch.setattr("simulator.audit.METHODS", {name: METHODS[name] for name in ("dgg", "tmf")})
     monkeypatch.setitem(simulator.audit.METHODS, "tmf", CentralMethod("tmf", "", slow=True))
-    for option, audited in ([], 1), (["--all"], 2):
+    for option, audited in ([], 2), (["--all"], 3):
         assert run_command("--effort", "0.01", *option) == 0
         output = capsys.readouterr().out
         assert output.count("passes") == audited

@@ -32,6 +32,7 @@ _DRAWN_DOUBT = 0.3
 _SPREADS = np.append(0, np.geomspace(0.01, 100, 25))
 _LEAST_GAIN = 4.0  # in log-likelihood, for cells to differ from the draft's at all
 _BLOCK_PRIOR = 3.0  # members' worth of the overall shares, in each block's mix of labels
+_OVERALL_PRIOR = 1.0  # members of each label, in the overall shares
 _EM_STEPS = 40
 
 
@@ -103,9 +104,8 @@ class LabelTable:
         The share inside labels is fitted first, as it is far better known than any one cell.
         None if the counts give no reason to change the draft.
         """
-        size, total, squared = len(draft), draft.sum(), self.truthful**2
-        shares = (self.shares - (1 - self.truthful) / size) / self.truthful
-        shares = np.maximum(shares, 1e-9) / np.maximum(shares, 1e-9).sum()
+        total, squared = draft.sum(), self.truthful**2
+        shares = self.shares if self.truthful == 1 else draft.sum(axis=1) / total
         neutral = np.outer(self.shares, self.shares)
         seen = np.outer(shares, shares) + (self.ends / self.total - neutral) / squared
         # Randomising the labels scatters edges over the cells, on top of the counts' own noise.
@@ -220,7 +220,7 @@ def _drawn_labels(
             mix /= mix.sum(axis=1, keepdims=True)
         return mix
 
-    overall = mixes(answers.sum(axis=0, keepdims=True), np.full(size, 0.1))[0]
+    overall = mixes(answers.sum(axis=0, keepdims=True), np.full(size, _OVERALL_PRIOR))[0]
     mix = mixes(answers, _BLOCK_PRIOR * overall)
     # The posterior is the answer itself, or else a fresh draw from the block's mix.
     told = table.truthful * mix[blocks, table.groups]

@@ -46,15 +46,14 @@ class Config:
     sweeps: int = 60
     smallest_block: int = 5
     sure_share: float = 0.3
-    fewest_spares: int = 7
+    fewest_spares: int = 6
     enough_spares: int = 15  # to do without a core that would show nothing
 
     # Waves are equal steps in the root of the volume asked so far.
     waves: int = 100
     sure: float = 0.7
-    always_listed: float = 0.35
+    always_listed: float = 0.7
     retry_growth: float = 2.0
-    last_calls: int = 2
     cohorts: int = 4
     final_passes: int = 4
     # Two blocks are merged only if their link has this share of their own affinities.

@@ -57,6 +57,7 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
 def spare_count(degrees: Floats, epsilon: int) -> int:
     """How many spares can grow in waves of members with these degrees, in falling order."""
     contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (degrees.sum() + 1e-9)
+    contacts = min(contacts, float(np.median(degrees)) if len(degrees) else 0)
     return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 3)
 
 

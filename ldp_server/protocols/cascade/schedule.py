@@ -54,19 +54,16 @@ class Progress:
     # By member: the last round that asked it, or 0, and the volume that was then listed.
     last_asked: Ints
     listed_then: Floats
-    # Where in the ranking the tier now rolling ends, the last round's quota, and last calls made.
+    # Where in the ranking the tier now rolling ends, and the latest round's quota.
     tier_end: Ints
     quota: Ints
-    last_calls: Ints
 
     @classmethod
     def starting(cls, ranking: Ints, nodes: int) -> Progress:
-        stage, size, count, tier_end, quota, last_calls = (np.zeros((), int) for _ in range(6))
+        stage, size, count, tier_end, quota = (np.zeros((), int) for _ in range(5))
         scaffold, sorted_into = np.full((2, nodes), NONE, np.int16)
         asked = np.zeros(nodes, np.int16), np.zeros(nodes, np.float32)
-        return cls(
-            stage, ranking, size, count, scaffold, sorted_into, *asked, tier_end, quota, last_calls
-        )
+        return cls(stage, ranking, size, count, scaffold, sorted_into, *asked, tier_end, quota)
 
 
 class Schedule:
@@ -205,9 +202,8 @@ class Schedule:
 
     def _last_call(self) -> Sequence[Question] | RollingRound | None:
         """All who are still unsure. Where devices come and go, that would cost another day."""
-        if self.setting.intermittent or self.progress.last_calls >= CONFIG.last_calls:
+        if self.setting.intermittent or self.progress.stage == Stage.LAST_CALL:
             return None
-        self.progress.last_calls += 1
         questions = self.new_questions()
         for cohort in self._cohorts(self._unsure()):
             questions.add_counts(cohort, self.beliefs.listed)

@@ -83,7 +83,8 @@ def compare(
     """
     grid = {"methods": methods, "epsilon": epsilon, "trials": trials}
     call = _Call(graph, options, grid | {"preset": preset, "references": references})
-    return call.run(Experiment.of(comparison_options(call.given, call.stored)))
+    rich = call.input_graph is not None and call.input_graph.has_attributes
+    return call.run(Experiment.of(comparison_options(call.given, call.stored, rich)))
 
 
 def sweep(

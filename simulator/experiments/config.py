@@ -56,6 +56,7 @@ _KINDS: dict[str, list[type]] = {
     "a size": [int, str],
     "a duration": [int, float, str],
 }
+_ATTRIBUTES = ("public_labels", "label_epsilon", "directed", "two_mode", "items")
 _PATHS = ("roster", "labels", "public_labels", "items")
 _LISTS = ("methods", "epsilon", "metrics", "label_set", "columns")
 _KEYS = {
@@ -75,13 +76,20 @@ _KEYS = {
 }
 
 
-def comparison_options(given: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
-    """What is given overrides the file, the preset, the folder's settings and the defaults."""
+def comparison_options(
+    given: Mapping[str, Any], folder: Path | None, has_attributes: bool = False
+) -> dict[str, Any]:
+    """What is given overrides the file, the preset, the folder's settings and the defaults.
+
+    With labels, direction or sides to keep, the default methods are those that can.
+    """
     chosen = (read_config(Path(given["config"])) if "config" in given else {}) | dict(given)
     if (preset := chosen.get("preset")) not in (None, *PRESETS):
         raise InputError(f"no preset is called {preset!r}; choose from {', '.join(PRESETS)}")
     chosen = PRESETS.get(preset or "", {}) | chosen
-    return COMPARISON | _stored_options(folder, chosen, sweep=False) | chosen
+    has_attributes |= any(chosen.get(name) for name in _ATTRIBUTES)
+    defaults = COMPARISON | ({"methods": ["cascade", "curator"]} if has_attributes else {})
+    return defaults | _stored_options(folder, chosen, sweep=False) | chosen
 
 
 def sweep_options(given: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:

@@ -24,6 +24,16 @@ from simulator.report.tables import (
 
 # `overall` barely notices lost communities, so it is never shown without the other two.
 HEADLINE = ("overall", "ari", "modularity_kept")
+# The main scores of labels, direction and two sides, which only some graphs have.
+ATTRIBUTES = (
+    "homophily_error",
+    "label_mixing",
+    "out_degree",
+    "in_degree",
+    "reciprocity_error",
+    "first_side_degree",
+    "second_side_degree",
+)
 TRAFFIC = ("upload_bytes_mean", "download_bytes_mean", "roster_bytes")
 RESOURCES = ("synthesis_cpu_seconds", "memory_bytes")
 ATTENDANCE = ("turnout", "visits_mean", "study_hours")

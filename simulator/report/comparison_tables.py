@@ -12,6 +12,7 @@ from simulator.experiments.rows import Row
 from simulator.metrics import METRICS
 from simulator.report import verdicts
 from simulator.report.columns import (
+    ATTRIBUTES,
     HEADLINE,
     TRAFFIC,
     contests,
@@ -125,7 +126,7 @@ def with_yardsticks(table: Table, names: Sequence[str], own: Mapping[str, float]
 
 
 def utility_table(rows: Sequence[Row]) -> Table:
-    names = [*present(rows, HEADLINE), *scores_in(rows, "own")]
+    names = [*present(rows, [*HEADLINE, *ATTRIBUTES]), *scores_in(rows, "own")]
     return score_table(rows, names, "Utility", "utility")
 
 

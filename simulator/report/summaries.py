@@ -29,9 +29,10 @@ def run_answer(result: Result) -> list[str]:
         f"the original has {result['original_edges_joined']:,} among them.",
     ]
     if result["trust"] == "local":
+        unit = result["protects"].removeprefix("one ")
         answer.append(
-            f"Privacy loss: ε = {loss(result['epsilon_edge'])} for an edge, over both of its ends; "
-            f"ε = {loss(result['epsilon_device'])} for one device's reports."
+            f"Privacy loss: ε = {loss(result['epsilon_edge'])} for an {unit}, over both of its "
+            f"ends; ε = {loss(result['epsilon_device'])} for one device's reports."
         )
     elif result["trust"] == "central":
         delta = f" with δ = {result['delta']:g}" if result["delta"] else ""
@@ -39,6 +40,8 @@ def run_answer(result: Result) -> list[str]:
             f"Privacy loss: ε = {loss(result['epsilon_edge'])}{delta} for {result['protects']}, "
             "if the curator, who sees every edge, is trusted."
         )
+    if label_loss := result.get("epsilon_label"):
+        answer.append(f"One member's label loses ε = {loss(label_loss)} besides.")
     if (group := result["settings"]["group_size"]) > 1 and result["trust"] != "none":
         answer.append(
             f"Any {group} edges together lose ε = {loss(group * result['epsilon_edge'])}."

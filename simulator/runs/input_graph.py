@@ -85,6 +85,10 @@ class InputGraph:
         return cls(name, graph, None, reading.notes(), declared, aliases=aliases, arcs=arcs)
 
     @property
+    def has_attributes(self) -> bool:
+        return any(kept is not None for kept in (self.public_labels, self.arcs, self.items))
+
+    @property
     def links(self) -> Ints:
         return self.graph.edges if self.arcs is None else self.arcs
 
@@ -105,7 +109,10 @@ class InputGraph:
 
     def publicly_labelled(self, labels: Labels) -> InputGraph:
         if strangers := [note for note in labels.notes if "matched no member" in note]:
-            raise InputError(f"public labels are for members only. {strangers[0]}")
+            raise InputError(
+                f"public labels are for members only. {strangers[0]} "
+                "If they are members with no edge, list the members with --roster"
+            )
         numbers, names = numbered(labels.values, None)
         notes = [*self.notes, *labels.notes]
         return replace(self, public_labels=numbers, public_label_names=names, notes=notes)

@@ -106,7 +106,8 @@ def test_direction_is_refused_or_dropped_only_when_asked():
 
 
 def test_a_comparison_scores_direction():
-    trials = ldpgraph.compare(votes(0.3, 90), methods=["cascade"], epsilon=[4], trials=1).trials
+    trials = ldpgraph.compare(votes(0.3, 90), epsilon=[4], trials=1, references=False).trials
+    assert [trial["method"] for trial in trials] == ["cascade", "curator"]
     assert trials[0]["reciprocity_error"] < 0.2
 
 

@@ -24,6 +24,7 @@ from ldp_server.engine.release import Release
 from ldp_server.generators.block_model import sample_graph
 from ldp_server.protocols.cascade import labels
 from ldp_server.protocols.cascade.budget import pilot_mean_degree
+from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.direction import (
     ArcDegrees,
     UnionDegrees,
@@ -144,7 +145,8 @@ class AttributeStudy:
     def _most_for_labels(self) -> int:
         share = _MOST_FOR_PRIVATE if self.setting.attributes.label_epsilon else _MOST_FOR_PUBLIC
         share *= _LEFT_BY_ARCS if self.setting.attributes.directed else 1
-        return int(share * self.setting.epsilon)
+        left = 1 - CONFIG.most_for_pilot - CONFIG.most_for_degrees
+        return int(min(share, 0.95 * left) * self.setting.epsilon)
 
     @property
     def _label_counts(self) -> list[Answers]:

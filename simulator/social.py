@@ -13,7 +13,7 @@ import numpy as np
 
 from ldp_common.arrays import Ints, offsets_of
 from ldp_common.errors import InputError
-from ldp_server.graphs.edges import simple_edges
+from ldp_server.graphs.edges import edge_keys, edges_of_keys, is_among, simple_edges
 from simulator.graph import Graph
 
 MEAN_DEGREE = 40.0
@@ -23,6 +23,7 @@ SIZE_SPREAD = 0.7  # standard deviation of log community size
 FAR_SHARE = 0.04  # of the edges drawn, those that ignore communities
 FIRST_REACH = 0.2  # typical distance to a neighbour, in units of the node's own degree
 REACH_GROWTH = 1.5
+_DRAWS_AT_ONCE = 1 << 16  # keeps the temporaries in the processor's cache
 
 
 def social_graph(nodes: int, seed: int | None, mean_degree: float | None = None) -> Graph:
@@ -48,7 +49,9 @@ def planted_graph(
     name = rng.permutation(nodes)
     labels = np.empty_like(community)
     labels[name] = community
-    return Graph(list(map(str, range(nodes))), simple_edges(*name[edges].T)), labels
+    return Graph(
+        list(map(str, range(nodes))), simple_edges(*name.astype(np.int32)[edges].T)
+    ), labels
 
 
 def usable_mean_degree(nodes: int, asked: float | None) -> float:
@@ -81,33 +84,37 @@ def _wire(community: Ints, mean_degree: float, rng: np.random.Generator) -> Ints
     nodes = len(community)
     weights = rng.lognormal(0, DEGREE_SPREAD, nodes)
     arcs = np.ceil(weights * mean_degree / weights.mean()).astype(np.int64)
-    owner = np.repeat(np.arange(nodes), arcs)
+    owner = np.repeat(np.arange(nodes, dtype=np.int32), arcs)
     centres = offsets_of(arcs)[:-1] + arcs / 2
-    rings = offsets_of(np.bincount(community[owner]))
+    rings = offsets_of(np.bincount(community, arcs).astype(np.int64))
 
     def partners(sources: Ints, reach: float, far_share: float) -> Ints:
-        own, ring = arcs[sources], community[sources]
-        step = rng.laplace(0, reach * mean_degree, len(sources)) * own
-        place = (centres[sources] + step + np.sign(step) * own / 2).astype(np.int64)
-        start = rings[ring]
-        place = start + (place - start) % (rings[ring + 1] - start)
+        place = np.empty(len(sources), np.int64)
+        for first in range(0, len(sources), _DRAWS_AT_ONCE):
+            some = sources[first : first + _DRAWS_AT_ONCE].astype(np.int64)
+            own, ring = arcs[some], community[some]
+            step = rng.laplace(0, reach * mean_degree, len(some)) * own
+            reached = (centres[some] + step + np.sign(step) * own / 2).astype(np.int64)
+            start = rings[ring]
+            place[first : first + len(some)] = start + (reached - start) % (rings[ring + 1] - start)
         far = np.flatnonzero(rng.random(len(sources)) < far_share)
         place[far] = rng.integers(len(owner), size=len(far))
         return owner[place]
 
     wanted = math.ceil(nodes * mean_degree / 2)
-    edges: Ints = np.empty((0, 2), np.int64)
+    keys: Ints = np.empty(0, np.int64)
     reach, far_share = FIRST_REACH, FAR_SHARE
     # Everyone draws once first, so that hardly anyone is left alone.
     sources = np.arange(min(nodes, wanted))
-    while len(edges) < 0.99 * wanted:
-        before = len(edges)
-        drawn = np.column_stack([sources, partners(sources, reach, far_share)])
-        edges = simple_edges(*np.concatenate([edges, drawn]).T)
+    while len(keys) < 0.99 * wanted:
+        before = len(keys)
+        drawn = edge_keys(simple_edges(sources, partners(sources, reach, far_share)))
+        keys = np.concatenate([keys, drawn[~is_among(drawn, keys)]])
+        keys.sort(kind="stable")  # which merges the two runs
         # Repeats are drawn again from further away, and outside the community once it is full.
-        if len(edges) - before < 0.2 * len(sources):
+        if len(keys) - before < 0.2 * len(sources):
             far_share = min(1, 2 * far_share)
         if before:
             reach = min(reach * REACH_GROWTH, nodes)
-        sources = owner[np.sort(rng.integers(len(owner), size=wanted - len(edges)))]
-    return edges
+        sources = owner[np.sort(rng.integers(len(owner), size=wanted - len(keys)))]
+    return edges_of_keys(keys)

@@ -17,7 +17,7 @@ import numpy as np
 from ldp_client.core.gaussian import loss_of
 from ldp_client.core.labels import Label
 from ldp_client.core.noise import GREATEST_EPSILON
-from ldp_client.core.questions import Counts, Plan, Question, refine
+from ldp_client.core.questions import Counts, Plan, Question, refine_by_all
 from ldp_common.arrays import Flags, Ints
 from ldp_common.errors import MalformedError
 
@@ -49,12 +49,10 @@ class Accountant:
     def _charged(self, questions: Sequence[Question]) -> Accountant:
         if not questions:
             return self
-        classes = self.classes
-        for question in questions:
-            labels = 2 * question.asked.astype(np.int8) + question.scope
-            classes, examples = refine(classes, labels)
-            if len(examples) > MAX_CLASSES:
-                raise MalformedError(f"the study cuts the roster into over {MAX_CLASSES} parts")
+        roles = (2 * question.asked.astype(np.int8) + question.scope for question in questions)
+        classes, examples = refine_by_all(self.classes, roles)
+        if len(examples) > MAX_CLASSES:
+            raise MalformedError(f"the study cuts the roster into over {MAX_CLASSES} parts")
         parents = self.classes[examples]
         owned, unowned = (t.take(parents, 0).take(parents, 1) for t in (self.owned, self.unowned))
         for question in questions:

@@ -5,6 +5,7 @@ Everything here is public. Arrays have one entry for each member of the roster.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -150,7 +151,24 @@ class Plan:
 
 def refine(classes: Ints, labels: Ints) -> tuple[Ints, Ints]:
     """Split classes by label. Returns the new classes and one member of each."""
-    keys = classes.astype(np.int64) * (int(labels.max()) + 1) + labels
+    return refine_by_all(classes, [labels])
+
+
+def refine_by_all(classes: Ints, labellings: Iterable[Ints]) -> tuple[Ints, Ints]:
+    """`refine` by each in turn. Renumbering is the slow part, so it waits until keys grow large."""
+    keys, count = classes.astype(np.int64), int(classes.max()) + 1
+    for number, labels in enumerate(labellings):
+        width = int(labels.max()) + 1
+        if number and count * width > len(keys):
+            keys, examples = _renumbered(keys)
+            count = len(examples)
+        keys *= width
+        keys += labels
+        count *= width
+    return _renumbered(keys)
+
+
+def _renumbered(keys: Ints) -> tuple[Ints, Ints]:
     if keys.max() > 4 * len(keys):
         _, examples, refined = np.unique(keys, return_index=True, return_inverse=True)
         return refined, examples

@@ -31,9 +31,10 @@ def edge_list(names: Sequence[str], edges: Ints) -> Iterator[bytes]:
     if len(edges) and (_has_awkward(names) or _opens_doubtfully(names, edges)):
         yield VERBATIM.encode()
     cells = Rows.of_bytes([f"{as_cell(name)}\t".encode() for name in names])
-    for part in chunks(cells.sizes[edges].sum(axis=1), _BLOCK_BYTES):
+    widths = cells.sizes
+    for part in chunks(widths[edges[:, 0]] + widths[edges[:, 1]], _BLOCK_BYTES):
         ends = edges[part].ravel()
-        sizes = cells.offsets[ends + 1] - cells.offsets[ends]
+        sizes = widths[ends]
         block = cells.values[ranges(cells.offsets[ends], sizes)]
         block[np.cumsum(sizes)[1::2] - 1] = ord("\n")
         yield block.tobytes()

@@ -9,13 +9,15 @@ import numpy as np
 from scipy.special import logit
 
 from ldp_common.arrays import Floats, Ints
-from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.edges import degrees_of, edge_keys, edges_of_keys, is_among, simple_edges
+from ldp_server.graphs.rings import rewire_on_rings
 from ldp_server.graphs.triangles import Hints, raise_clustering
 from ldp_server.graphs.wiring import balanced, complete, join_components, resized
 from ldp_server.graphs.wiring_kernels import take_while_free
 
 _IMPLAUSIBLE = -5.0  # log-odds below which a hub goes short rather than take the edge
 _NEARLY_ALL = 0.998
+_MOST_EDGES_TO_SWAP = 1_000_000  # swaps heed the bits, but cost ten times as much as rings
 _TIER_LEEWAY = 0.4  # how far the ends between two tiers are expected to lie from neutral mixing
 
 
@@ -76,16 +78,21 @@ def sample_graph(
     uniforms, chances = rng.random(len(model.chances)), model.chances
     drawn = np.flatnonzero(uniforms < chances)
     queue = model.pairs[drawn[np.argsort(uniforms[drawn] / chances[drawn] - chances[drawn])]]
-    edges = complete(queue[take_while_free(queue, degrees.copy())], degrees, classes, mixing, rng)
+    likely = queue[take_while_free(queue, degrees.copy())]
+    edges = complete(likely, degrees, classes, mixing, rng)
     if len(hub_edges):
-        edges = simple_edges(*np.concatenate([edges, hub_edges]).T)
+        edges = edges_of_keys(np.append(edge_keys(edges), edge_keys(hub_edges)))
 
     certain = np.concatenate([model.pairs[chances > 0.99], hub_edges])
     if len(certain) < 0.98 * len(edges):
         if len(edges) < _NEARLY_ALL * (wanted := int(model.degrees.sum()) // 2):
             edges = resized(edges, wanted, model.degrees, rng)  # dense blocks leave stubs over
-        classes[hubs] = len(mixing) + np.arange(len(hubs))
-        edges = raise_clustering(edges, classes, clustering(edges), rng, model.hints)
+        if len(edges) > _MOST_EDGES_TO_SWAP:
+            fixed = is_among(edge_keys(edges), np.sort(edge_keys(np.vstack([likely, hub_edges]))))
+            edges = rewire_on_rings(edges, model.blocks, clustering(edges), fixed, rng)
+        else:
+            classes[hubs] = len(mixing) + np.arange(len(hubs))
+            edges = raise_clustering(edges, classes, clustering(edges), rng, model.hints)
     return join_components(edges, model.blocks, certain, rng)
 
 

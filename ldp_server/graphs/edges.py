@@ -14,14 +14,27 @@ if TYPE_CHECKING:
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
     """The edges between `first[i]` and `second[i]`, less self-loops and repeats."""
-    return simple_arcs(np.minimum(first, second), np.maximum(first, second))
+    keys = np.minimum(first, second).astype(np.int64, copy=False)
+    keys <<= 32
+    keys |= np.maximum(first, second)
+    return edges_of_keys(keys[first != second])
 
 
 def simple_arcs(tails: Ints, heads: Ints) -> Ints:
     """Sorted rows of (tail, head), less self-loops and repeats."""
-    keys = np.sort((tails.astype(np.int64) << 32 | heads)[tails != heads])
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    return edges_of_keys((tails.astype(np.int64) << 32 | heads)[tails != heads])
+
+
+def edges_of_keys(keys: Ints) -> Ints:
+    """The inverse of `edge_keys`, less repeats. Sorts `keys` in place, to spare a copy."""
+    keys.sort()
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    keys = keys if is_new.all() else keys[is_new]
+    edges = np.empty((len(keys), 2), np.int64)
+    np.right_shift(keys, 32, out=edges[:, 0])
+    np.bitwise_and(keys, 0xFFFFFFFF, out=edges[:, 1])
+    return edges
 
 
 def degrees_of(edges: Ints, nodes: int) -> Ints:
@@ -32,7 +45,7 @@ def adjacency(edges: Ints, nodes: int) -> sp.csr_array:
     """The symmetric 0/1 matrix, with sorted rows."""
     import scipy.sparse as sp  # late, or it would be a third of the time to read a small file
 
-    ends = np.concatenate([edges[:, ::-1], edges])
+    ends = np.concatenate([edges[:, ::-1], edges], dtype=np.int32)
     return sp.csr_array((np.ones(len(ends), np.float32), ends.T), shape=(nodes, nodes))
 
 
@@ -43,7 +56,13 @@ def rows_of(matrix: sp.csr_array) -> Rows:
 
 def edge_keys(edges: Ints) -> Ints:
     """One number for each edge, which ascends with the edge array."""
-    return edges[:, 0].astype(np.int64) << 32 | edges[:, 1]
+    return edges[:, 0].astype(np.int64, copy=False) << 32 | edges[:, 1]
+
+
+def is_among(keys: Ints, ascending: Ints) -> Flags:
+    if not len(ascending):
+        return np.zeros(len(keys), bool)
+    return ascending.take(np.searchsorted(ascending, keys), mode="clip") == keys
 
 
 def with_keys(keys: Ints, offered: Ints) -> tuple[Ints, Flags]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldp_common.arrays import Floats, Ints, Rows, offsets_of
-from ldp_server.graphs.edges import adjacency, degrees_of, rows_of, simple_edges
+from ldp_common.arrays import Floats, Ints, Rows
+from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, rows_of, simple_edges
 from ldp_server.graphs.wiring_kernels import swap_toward_triangles, triangles_in_lists
 
 _PASSES = 10
@@ -44,11 +44,12 @@ class Hints:
 
 def triangles_at(edges: Ints, nodes: int) -> Ints:
     # Listing each edge at its end of lower degree keeps every list short.
-    degrees = degrees_of(edges, nodes)
+    degrees = degrees_of(edges, nodes).astype(np.int32)
     first, second = edges.T
-    turned = degrees[first] > degrees[second]
-    keys = np.sort(np.where(turned, second << 32 | first, first << 32 | second))
-    offsets = offsets_of(np.bincount(keys >> 32, minlength=nodes))
+    keys, turned = edge_keys(edges), degrees[first] > degrees[second]
+    keys[turned] = second[turned] << 32 | first[turned]
+    keys.sort()
+    offsets = np.searchsorted(keys, np.arange(nodes + 1) << 32)
     return triangles_in_lists(offsets, keys.astype(np.uint32))
 
 

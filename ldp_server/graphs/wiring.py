@@ -5,13 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from ldp_common.arrays import Floats, Ints, offsets_of, ranges, round_randomly
-from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, simple_edges, with_keys
+from ldp_common.arrays import Floats, Ints, offsets_of, round_randomly
+from ldp_server.graphs.edges import (
+    adjacency,
+    degrees_of,
+    edge_keys,
+    edges_of_keys,
+    is_among,
+    simple_edges,
+)
+from ldp_server.graphs.wiring_kernels import draw_stubs
 
 _PASSES = 14
 _TOP_UPS = 8
+_MAINLAND_EDGES = 500_000  # a sample that is ample for the lesser components to swap with
 
 
 def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Floats:
@@ -24,7 +34,8 @@ def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Flo
 
 def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
     """For each pair of classes, how many ends in the first have their other end in the second."""
-    cells = classes[edges[:, 0]] * count + classes[edges[:, 1]]
+    cells = (classes * count)[edges[:, 0]]
+    cells += classes[edges[:, 1]]
     once = np.bincount(cells, minlength=count * count).reshape(count, count)
     return once + once.T
 
@@ -42,7 +53,7 @@ def complete(
     `regroup` may match each pass's stubs differently within their classes.
     """
     count = len(mixing)
-    keys = np.sort(edge_keys(edges))
+    keys = [np.sort(edge_keys(edges))]
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
     placed = ends_between(edges, classes, count)
     for _ in range(_PASSES):
@@ -50,13 +61,14 @@ def complete(
             break
         lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
         new = simple_edges(*regroup(*_match_stubs(free, classes, lacking, rng)))
-        keys, unknown = with_keys(keys, edge_keys(new))
-        free -= degrees_of(new[unknown], len(degrees))
-        placed += ends_between(new[unknown], classes, count)
-    ends = np.concatenate(
-        [[keys >> 32, keys & 0xFFFFFFFF], _settle(free, degrees, classes, rng)], 1
-    )
-    return simple_edges(*ends)
+        offered = edge_keys(new)
+        unknown = ~np.logical_or.reduce([is_among(offered, earlier) for earlier in keys])
+        keys.append(offered[unknown])
+        new = new.compress(unknown, axis=0)
+        free -= degrees_of(new, len(degrees))
+        placed += ends_between(new, classes, count)
+    keys.append(edge_keys(simple_edges(*_settle(free, degrees, classes, rng))))
+    return edges_of_keys(np.concatenate(keys))
 
 
 def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> Ints:
@@ -68,7 +80,7 @@ def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> 
         dropped = rng.choice(len(edges), len(edges) - size, replace=False, p=busy / busy.sum())
         return np.delete(edges, dropped, axis=0)
     for _ in range(_TOP_UPS):
-        if not 0 < len(edges) < size:
+        if not 0 < len(edges) < size - size // 2000:
             break
         matrix, present = adjacency(edges, nodes), degrees_of(edges, nodes)
         need = np.maximum(degrees - present, 0) * (present > 0) + present * 0.01
@@ -84,12 +96,20 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
 
     Random wiring strands far more nodes than social graphs do. `fixed` edges are not moved.
     """
-    components = connected_components(adjacency(edges, len(blocks)), directed=False)[1]
-    movable = ~np.isin(edge_keys(edges), edge_keys(fixed))
-    loose = rng.permuted(edges[movable][rng.permutation(movable.sum())], axis=1)
+    links = sp.csr_array((np.ones(len(edges), bool), edges.T.astype(np.int32)), (len(blocks),) * 2)
+    components = connected_components(links, directed=False)[1]
+    del links
+    largest = np.bincount(components).argmax()
+    is_stranded = (components != largest)[edges[:, 0]]
+    if not is_stranded.any():
+        return edges
+    keys = edge_keys(edges)
+    offered = is_stranded | (rng.random(len(edges), np.float32) < _MAINLAND_EDGES / len(edges))
+    offered[offered] = ~is_among(keys[offered], np.sort(edge_keys(fixed)))
+    loose = rng.permuted(edges[rng.permutation(np.flatnonzero(offered))], axis=1)
     loose = loose[np.argsort(blocks[loose[:, 1]], kind="stable")]
     homes = components[loose[:, 0]]
-    inland = homes == np.bincount(components).argmax()
+    inland = homes == largest
     mainland = np.flatnonzero(inland)
     stranded = np.sort(np.unique(homes, return_index=True)[1])
     stranded = stranded[~inland[stranded]]
@@ -99,7 +119,8 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
     places = np.minimum(places, len(mainland) - len(stranded) + turns)
     stranded, partners = stranded[places >= 0], mainland[places[places >= 0]]
     loose[stranded, 1], loose[partners, 1] = loose[partners, 1], loose[stranded, 1]
-    return simple_edges(*np.concatenate([edges[~movable], loose]).T)
+    keys = np.concatenate([keys[~offered], edge_keys(simple_edges(*loose.T))])
+    return edges_of_keys(keys)
 
 
 def _settle(free: Ints, degrees: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
@@ -119,19 +140,17 @@ def _match_stubs(
 ) -> tuple[Ints, Ints]:
     """Pair free stubs at random, in proportion to `mixing`. Rounding leaves a few over."""
     count = len(mixing)
-    stubs = rng.permutation(np.repeat(np.arange(len(free)), free))
-    stubs = stubs[np.argsort(classes[stubs].astype(np.int16), kind="stable")]
-    supply = np.bincount(classes[stubs], minlength=count)
+    order = np.flatnonzero(free)
+    order = order[np.argsort(classes[order], kind="stable")]
+    supply = np.bincount(classes, free, count).astype(np.int64)
     # Scaled without limit, a class whose own stubs cannot pair would force links to any other.
-    wanted = np.triu(np.minimum(balanced(mixing, supply), 3 * mixing)) / (1 + np.eye(count))
-    pairs = round_randomly(wanted, rng).ravel()
-    ends = np.array(np.divmod(rng.permutation(np.repeat(np.arange(count**2), pairs)), count))
-    # The k-th end to want a class gets that class's k-th stub, if it has that many.
-    order = np.argsort(ends.T.ravel().astype(np.int16), kind="stable")
-    demand = np.bincount(ends.ravel(), minlength=count)
-    turns = np.empty(ends.size, np.int64)
-    turns[order] = ranges(np.zeros(count, np.int64), demand)
-    turn = turns.reshape(-1, 2).T
-    served = (turn < supply[ends]).all(axis=0)
-    first, second = stubs[(offsets_of(supply)[ends] + turn)[:, served]]
+    wanted = np.minimum(balanced(mixing, supply), 3 * mixing)
+    served = np.minimum(supply / (wanted.sum(axis=1) + 1e-100), 1)
+    wanted = np.triu(wanted * np.minimum.outer(served, served)) / (1 + np.eye(count))
+    pairs = round_randomly(wanted, rng)
+    cells = rng.permutation(np.argwhere(pairs))
+    stubs = order.astype(np.uint32).repeat(free[order])
+    first, second = draw_stubs(
+        stubs, offsets_of(supply), np.ascontiguousarray(cells), pairs[*cells.T], rng
+    )
     return first, second

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_server.compiled import Indices, Mask, Matrix, Pairs, Unsigned, Vector, kernel
+from ldp_common.arrays import Ints
+from ldp_server.compiled import Generator, Indices, Mask, Matrix, Pairs, Unsigned, Vector, kernel
 
 # Swaps that touch more edges than this are tried less often, in proportion to their cost.
 _COSTLY = 1000
@@ -24,21 +25,43 @@ def take_while_free(pairs: Pairs, free: Indices) -> Mask:
 
 
 @kernel
+def draw_stubs(
+    stubs: Unsigned, bounds: Indices, cells: Pairs, sizes: Indices, rng: Generator
+) -> Ints:
+    """For each cell in turn, so many pairs of random stubs from its two classes, while they last.
+
+    Class c has `stubs[bounds[c]:bounds[c + 1]]`, which are overwritten. A pair is a column.
+    """
+    ends, left, made = np.empty((2, sizes.sum()), np.int32), bounds[1:] - bounds[:-1], 0
+    for cell in range(len(cells)):
+        a, b = cells[cell, 0], cells[cell, 1]
+        for _ in range(min(sizes[cell], left[a] // 2 if a == b else min(left[a], left[b]))):
+            for side in range(2):
+                c = cells[cell, side]
+                place = bounds[c] + int(rng.random() * left[c])
+                left[c] -= 1
+                ends[side, made], stubs[place] = stubs[place], stubs[bounds[c] + left[c]]
+            made += 1
+    return ends[:, :made]
+
+
+@kernel
 def triangles_in_lists(offsets: Indices, higher: Unsigned) -> Indices:
     """Triangles at each node, from lists that hold each edge at one end only, without cycles."""
     triangles = np.zeros(len(offsets) - 1, np.int64)
-    marked = np.zeros(len(triangles), np.int64)
+    marked = np.zeros(len(triangles), np.bool_)
     for u in range(len(triangles)):
         mine = higher[offsets[u] : offsets[u + 1]]
-        marked[mine] = 1
+        marked[mine] = True
         for v in mine:
             found = 0
             for w in higher[offsets[v] : offsets[v + 1]]:
-                found += marked[w]
-                triangles[w] += marked[w]
+                if marked[w]:
+                    found += 1
+                    triangles[w] += 1
             triangles[u] += found
             triangles[v] += found
-        marked[mine] = 0
+        marked[mine] = False
     return triangles
 
 

@@ -4,7 +4,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
+from ldp_server.graphs.rings import rewire_on_rings
 from ldp_server.graphs.triangles import local_clustering, raise_clustering, triangles_at
 from ldp_server.graphs.wiring import complete, ends_between, join_components
 from simulator.social import social_graph
@@ -40,3 +41,22 @@ def test_stranded_components_are_joined_unless_their_edges_are_certain():
     joined = join_components(edges, np.zeros(26, int), edges[-1:], np.random.default_rng(0))
     assert sorted(map(len, nx.connected_components(nx.Graph(joined.tolist())))) == [2, 24]
     assert np.array_equal(degrees_of(joined, 26), degrees_of(edges, 26))
+
+
+@pytest.mark.parametrize("target", [0.2, 0.4])
+def test_rings_reach_the_clustering_and_keep_degrees_mixing_and_fixed_edges(target):
+    rng = np.random.default_rng(0)
+    blocks, degrees = 2 * (np.arange(3000) % 3), rng.integers(4, 30, 3000)  # two blocks are empty
+    mixing = np.zeros((5, 5))
+    mixing[::2, ::2] = np.array([[9, 1, 0], [1, 9, 0], [0, 0, 10]]) * degrees.sum() / 30
+    edges = complete(np.zeros((0, 2), int), degrees, blocks, mixing, rng)
+    fixed = rng.random(len(edges)) < 0.05
+
+    rewired = rewire_on_rings(edges, blocks, np.full(3000, target), fixed, rng)
+    assert local_clustering(rewired, 3000).mean() == pytest.approx(target, abs=0.05)
+    assert np.abs(degrees_of(rewired, 3000) - degrees).mean() < 0.1
+    moved = ends_between(rewired, blocks, 5) - ends_between(edges, blocks, 5)
+    assert np.abs(moved).sum() < 0.01 * mixing.sum()
+    assert np.isin(edge_keys(edges[fixed]), edge_keys(rewired)).all()
+    assert abs(nx.degree_assortativity_coefficient(nx.Graph(rewired.tolist()))) < 0.1
+    assert rewire_on_rings(edges, blocks, local_clustering(edges, 3000), fixed, rng) is edges

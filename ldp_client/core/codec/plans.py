@@ -10,7 +10,7 @@ import numpy as np
 from ldp_client.core.codec.messages import parse
 from ldp_client.core.epsilon import LARGEST, UNIT
 from ldp_client.core.labels import Label
-from ldp_client.core.questions import KEEP_ALL, Arcs, Bits, Counts, Plan, Question, refine
+from ldp_client.core.questions import KEEP_ALL, Arcs, Bits, Counts, Plan, Question, refine_by_all
 from ldp_client.core.triangles import Triangles
 from ldp_client.wire import study_pb2
 from ldp_common.arrays import Flags, Ints
@@ -24,9 +24,8 @@ MAX_ROUNDS = 256
 
 
 def encode_plan(plan: Plan) -> bytes:
-    cells: Ints = np.zeros(len(plan.asked), np.int64)
-    for question in plan.questions:
-        cells, examples = refine(cells, 2 * (question.groups.astype(int) + 1) + question.asked)
+    roles = (2 * (q.groups.astype(np.int32) + 1) + q.asked for q in plan.questions)
+    cells, examples = refine_by_all(np.zeros(len(plan.asked), np.int64), roles)
     planes = cells.astype("<u2").view(np.uint8).reshape(-1, 2).T[: _width(len(examples))]
     # The roster is in hash order, so cells have no long repeats for a slower search to find.
     packer = zlib.compressobj(strategy=zlib.Z_RLE)

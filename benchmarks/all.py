@@ -20,6 +20,8 @@ BENCHMARKS = {
     "cascade": ("results.md", ["--large"]),
     "attributes": ("attributes.md", ["--large"]),
     "published_utility": ("methods.md, papers.md", []),
+    "published_nodes": ("methods.md", []),
+    "published_wu": ("papers.md", []),
     "circles": ("papers.md", []),
     "published": ("methods.md", ["--large"]),
     "queries": ("queries.md", []),
@@ -28,6 +30,7 @@ BENCHMARKS = {
     "readers": ("input.md", ["--large"]),
     "commands": ("simulator.md", ["--large"]),
     "deployment": ("deployment.md, scale.md", ["--large"]),
+    "visits": ("scale.md", []),
     "flower": ("scale.md", []),
 }
 

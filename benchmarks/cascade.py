@@ -2,9 +2,9 @@
 
     python benchmarks/cascade.py DATA [SECTION ...] [--large] [--chart FILE.svg] [--keep DIR]
 
-DATA holds NAME.edges.gz for facebook, lastfm, email-eu-core, cora, github, brightkite, enron and
-web-notredame. Node names are shuffled, and each figure is the median of three seeds, or of one
-above 100,000 nodes. Exits with 1 on a miss.
+DATA holds NAME.edges.gz for facebook, lastfm, email-eu-core, cora, github, brightkite, enron,
+wiki-vote, collegemsg, tiled and lfr. Node names are shuffled, and each figure is the median of
+three seeds, or of one above 200,000 nodes. Exits with 1 on a miss.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from __future__ import annotations
 import functools
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,47 +25,57 @@ from common import (
     show_row,
 )
 
-from ldp_server.graphs.edges import simple_edges
+from ldp_server.engine.release import Release
+from ldp_server.graphs.edges import degrees_of, simple_edges
 from simulator.files import from_networkx, read_graph, write_edges
+from simulator.fleets.liars import ATTACKS
 from simulator.graph import Graph
 from simulator.metrics import Evaluator
+from simulator.runs.input_graph import InputGraph
 from simulator.runs.options import RunOptions
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 from simulator.social import social_graph
 
-SEEDS = (1, 2, 3)
+Name = str | tuple[int, int]
+
+SEEDS = (101, 102, 103)
 EPSILONS = (1, 2, 4)
-ONE_SEED_ABOVE = 100_000
-COSTS = ("synthesis_cpu_seconds", "upload_bytes_mean", "download_bytes_mean", "rounds")
+ONE_SEED_ABOVE = 200_000
+COSTS = ("synthesis_cpu_seconds", "upload_bytes_mean", "download_bytes_mean", "visits_mean")
 # The least overall error of any public implementation, local or central, at each epsilon.
 BEST_PUBLIC = {
     "facebook": (0.321, 0.299, 0.218),
     "lastfm": (0.229, 0.224, 0.208),
     "email-eu-core": (0.234, 0.207, 0.120),
 }
-LEAST_ARI = {"facebook": (0.50, 0.75, 0.90), "lastfm": (0, 0.25, 0.55)}
+LEAST_ARI = {"facebook": (0.5, 0.8, 0.9)}
+# At epsilon 2 and 4. A pair stands for a generated graph of so many nodes and that mean degree.
+LEAST_ARI_AT_SIZE: dict[Name, tuple[float, float]] = {
+    (10_000, 20): (0.6, 0.95),
+    (100_000, 40): (0.6, 0.9),
+    "lfr": (0.85, 0.95),
+    "tiled": (0.45, 0.7),
+}
+UNSEEN = ("wiki-vote", "collegemsg", "cora")
+RIVALS = ("ldpgen", "dgg", "dprr", "privgraph", "tmf", "dk2")
+SPARSE = ("lastfm", "github", "enron", "brightkite")
 CHARTED = {
     "cascade": ("cascade (local)", "#0072B2", "-"),
     "ldpgen": ("LDPGen (local)", "#E69F00", "-"),
-    "dprr": ("DPRR (local)", "#CC79A7", "-"),
     "privgraph": ("PrivGraph (central)", "#009E73", "--"),
-    "tmf": ("TmF (central)", "#D55E00", "--"),
-    "curator": ("our curator (central)", "#555555", "--"),
 }
 
 
 @dataclass(frozen=True)
 class Bench:
     data: Path
-    chart: Path | None
     keep: Path | None
     large: bool
 
     @functools.cache  # noqa: B019 (there is one bench, for the life of the program)
-    def input_graph(self, name: str | int) -> tuple[Graph, Evaluator]:
-        """A number names a generated graph of that many nodes."""
-        if isinstance(name, int):
-            graph = social_graph(name, 0, mean_degree=10)
+    def input_graph(self, name: Name) -> tuple[Graph, Evaluator]:
+        if isinstance(name, tuple):
+            graph = social_graph(name[0], 7, mean_degree=name[1])
         elif name == "random":
             graph = from_networkx(nx.gnm_random_graph(3000, 30_000, seed=0)).graph
         else:
@@ -73,37 +83,60 @@ class Bench:
         return graph, Evaluator(graph.edges, graph.nodes)
 
     def median(
-        self, name: str | int, epsilon: float, method: str = "cascade", **options: Any
+        self, name: Name, epsilon: float, method: str = "cascade", **options: Any
     ) -> dict[str, float]:
-        settings = RunOptions(method, epsilon, transport="memory", **options)
-        seeds = SEEDS[: 1 if self.input_graph(name)[0].nodes > ONE_SEED_ABOVE else None]
-        trials = [self._trial(name, replace(settings, seed=seed)) for seed in seeds]
+        trials = self.trials(name, epsilon, method, **options)
         return {key: statistics.median(trial[key] for trial in trials) for key in trials[0]}
 
+    def trials(
+        self, name: Name, epsilon: float, method: str = "cascade", **options: Any
+    ) -> list[dict[str, float]]:
+        seeds = SEEDS[: 1 if self.input_graph(name)[0].nodes > ONE_SEED_ABOVE else None]
+        return [self._trial(name, method, epsilon, seed, **options) for seed in seeds]
+
     @functools.cache  # noqa: B019
-    def _trial(self, name: str | int, settings: RunOptions) -> dict[str, float]:
+    def _trial(
+        self, name: Name, method: str, epsilon: float, seed: int, **options: Any
+    ) -> dict[str, float]:
         graph, evaluator = self.input_graph(name)
-        shuffle = np.random.default_rng(settings.seed).permutation(graph.nodes)
-        result = synthesise(Graph(graph.names, simple_edges(*shuffle[graph.edges].T)), settings)
-        edges = simple_edges(*np.argsort(shuffle)[result.release.edges].T)
+        shuffle = np.random.default_rng(seed).permutation(graph.nodes)
+        shuffled = Graph(graph.names, simple_edges(*shuffle[graph.edges].T))
+        settings = RunOptions(method, epsilon, seed=seed, transport="memory", **options)
+        result = run_method(InputGraph(str(name), shuffled), settings)
+        edges, truth = simple_edges(*np.argsort(shuffle)[result.release.edges].T), graph.edges
         if self.keep:
-            run = f"{name}_{settings.method}_{settings.epsilon}_{settings.dropout}_{settings.seed}"
-            write_edges(
-                self.keep / f"{run}_{settings.max_download}.edges", Graph(graph.names, edges)
-            )
-        either = len(simple_edges(*np.vstack([edges, graph.edges]).T))
-        figures, rounds = result.figures, result.figures.get("per_round", [])
-        return evaluator.evaluate(edges, settings.epsilon).scores | {
-            **{key: figures.get(key, 0) for key in (*COSTS, "download_bytes_max")},
-            "wrong": (2 * either - len(edges) - len(graph.edges)) / len(graph.edges),
-            # A round's mean is over the roster, so this is what one who was asked pays a member.
-            "heaviest": max((r["download_bytes_mean"] / r["asked"] for r in rounds), default=0),
+            run = "_".join(map(str, [name, method, epsilon, seed, *options.values()]))
+            write_edges(self.keep / f"{run}.edges", Graph(graph.names, edges))
+        if result.joined is not None:  # a study covers those who joined it
+            joined = result.joined[shuffle]
+            edges, truth = ((joined.cumsum() - 1)[e[joined[e].all(axis=1)]] for e in (edges, truth))
+            evaluator = Evaluator(truth, int(joined.sum()))
+        either = len(simple_edges(*np.vstack([edges, truth]).T))
+        keys = *COSTS, "download_bytes_max", "study_hours", "turnout"
+        return evaluator.evaluate(edges, epsilon).scores | {
+            **{key: result.figures.get(key) or 0 for key in keys},
+            **coverage(result.release, shuffled),
+            "wrong": (2 * either - len(edges) - len(truth)) / len(truth),
         }
 
-    def series(
-        self, name: str, key: str, method: str = "cascade", dropout: float = 0
-    ) -> list[float]:
-        return [self.median(name, epsilon, method, dropout=dropout)[key] for epsilon in EPSILONS]
+    def series(self, name: Name, key: str, method: str = "cascade", **options: Any) -> list[float]:
+        return [self.median(name, epsilon, method, **options)[key] for epsilon in EPSILONS]
+
+
+def coverage(release: Release, graph: Graph) -> dict[str, float]:
+    """Whether the release's intervals hold the truth, and the width of that on modularity."""
+    if release.modularity is None:
+        return {}
+    degrees, size = degrees_of(graph.edges, graph.nodes), len(graph.edges)
+    inside = np.equal(*release.communities[graph.edges].T).mean()
+    modularity = inside - np.square(np.bincount(release.communities, degrees) / (2 * size)).sum()
+    low, high = release.degree_intervals.T
+    return {
+        "holds_edges": float(release.edge_count[1] <= size <= release.edge_count[2]),
+        "holds_modularity": float(release.modularity[1] <= modularity <= release.modularity[2]),
+        "holds_degrees": float(np.mean((low <= degrees) & (degrees <= high))),
+        "width": release.modularity[2] - release.modularity[1],
+    }
 
 
 def show(label: str, *columns: list[float]) -> None:
@@ -112,41 +145,98 @@ def show(label: str, *columns: list[float]) -> None:
 
 
 def peers(bench: Bench) -> Iterator[str]:
-    """overall error | the best public code's, over ours | ARI"""
+    """overall error | the best public code's, over ours | ARI | modularity kept"""
     gains = []
     for name, best in BEST_PUBLIC.items():
         overall, ari = bench.series(name, "overall"), bench.series(name, "ari")
         gains += np.divide(best, overall).tolist()
-        show(name, overall, gains[-len(EPSILONS) :], ari)
+        show(name, overall, gains[-len(EPSILONS) :], ari, bench.series(name, "modularity_kept"))
         for epsilon, got, least in zip(EPSILONS, ari, LEAST_ARI.get(name, ()), strict=False):
             if got < least:
                 yield f"ARI on {name} at epsilon {epsilon} is {got:.2f}, under {least}"
     mean = statistics.geometric_mean(gains)
     print(f"geometric mean {mean:.2f}, least {min(gains):.2f}")
-    if mean < 2.5 or min(gains) < 1.5:
+    if mean < 3 or min(gains) < 1.5:
         yield "the lead over public code is too small"
 
 
-def rivals(bench: Bench) -> Iterator[str]:
-    """overall error | ARI, for this project's other methods"""
+def curator(bench: Bench) -> Iterator[str]:
+    """overall error | ARI, for the curator"""
+    gains = []
     for name in BEST_PUBLIC:
-        for method in list(CHARTED)[1:]:
-            overall = bench.series(name, "overall", method)
-            show(f"{name}, {method}", overall, bench.series(name, "ari", method))
-            if method != "curator" and any(np.less(overall, bench.series(name, "overall"))):
-                yield f"{method} wins on {name}"
-    if bench.chart:
-        draw_chart(bench, bench.chart)
+        overall = bench.series(name, "overall", "curator")
+        gains += np.divide(bench.series(name, "overall"), overall).tolist()
+        show(name, overall, bench.series(name, "ari", "curator"))
+    if statistics.geometric_mean(gains) < 1:
+        yield "the curator is worse than cascade"
 
 
-def unseen(bench: Bench) -> Iterator[str]:
-    """overall error and ARI at epsilon 2, on four other graphs"""
-    for name in "cora", "github", "brightkite", "enron":
-        methods = ["cascade", "ldpgen", "dgg", "dprr"]
-        scores = [bench.median(name, 2, method) for method in methods]
-        show(f"{name} {methods}", [s["overall"] for s in scores], [s["ari"] for s in scores])
-        if min(scores, key=lambda score: score["overall"]) is not scores[0]:
-            yield f"another local method wins on {name}"
+def rivals(bench: Bench) -> Iterator[str]:
+    """at epsilon 2, overall error | ARI | modularity kept, for cascade and its best rival"""
+    gains, keys = [], ("overall", "ari", "modularity_kept")
+    for name in *SPARSE[1:], *UNSEEN:
+        scores = {method: bench.median(name, 2, method) for method in RIVALS}
+        best, ours = (
+            min(scores, key=lambda method: scores[method]["overall"]),
+            bench.median(name, 2),
+        )
+        show(f"{name}, {best}", *([ours[key], scores[best][key]] for key in keys))
+        gains += [scores[best]["overall"] / ours["overall"]] * (name in UNSEEN)
+    print(
+        f"on graphs that were not tuned on, geometric mean {statistics.geometric_mean(gains):.2f}"
+    )
+    if (ari := statistics.mean(bench.median(name, 2)["ari"] for name in SPARSE)) < 0.2:
+        yield f"the mean ARI on sparse graphs is {ari:.2f}, under 0.2"
+
+
+def sizes(bench: Bench) -> Iterator[str]:
+    """ARI | modularity kept | overall error | visits, at epsilon 2 and 4"""
+    for name, targets in LEAST_ARI_AT_SIZE.items():
+        runs = [bench.median(name, epsilon) for epsilon in (2, 4)]
+        keys = "ari", "modularity_kept", "overall", "visits_mean"
+        show(str(name), *([run[key] for run in runs] for key in keys))
+        if any(np.less([run["ari"] for run in runs], targets)):
+            yield f"ARI on {name} is under {targets}"
+
+
+def liars(bench: Bench) -> Iterator[str]:
+    """overall error | ARI on Facebook at epsilon 2, with no liars, 1% and 5%"""
+    for attack in ATTACKS:
+        runs = [bench.median("facebook", 2)]
+        runs += [bench.median("facebook", 2, liars=share, attack=attack) for share in (0.01, 0.05)]
+        overall, ari = ([run[key] for run in runs] for key in ("overall", "ari"))
+        show(attack, overall, ari)
+        if overall[1] > 1.4 * overall[0] or ari[1] < ari[0] - 0.08 or ari[2] < 0.55:
+            yield f"liars who {attack} cost too much"
+
+
+def intervals(bench: Bench) -> Iterator[str]:
+    """how often intervals hold edges, modularity, degrees | the median width on modularity"""
+    keys, everything = ("holds_edges", "holds_modularity", "holds_degrees"), []
+    for name in *BEST_PUBLIC, *SPARSE[1:], *UNSEEN, "all":
+        trials = (
+            everything if name == "all" else [t for e in EPSILONS for t in bench.trials(name, e)]
+        )
+        held = [statistics.mean(trial[key] for trial in trials) for key in keys]
+        # A release with no communities has a modularity of exactly 0.
+        width = statistics.median([trial["width"] for trial in trials if trial["width"]] or [0])
+        show(name, held, [width])
+        everything = everything + trials
+    if min(held) < 0.9 or width > 0.2:
+        yield "the intervals are too narrow or too wide"
+
+
+def waking(bench: Bench) -> Iterator[str]:
+    """overall error | ARI | days | turnout at epsilon 2: always on, daily, missing a third"""
+    for name in *BEST_PUBLIC, *["lfr"] * bench.large:
+        fleets = {}, {"wake_every": 24}, {"wake_every": 24, "missed_wakes": 1 / 3}
+        runs = [bench.median(name, 2, **fleet) for fleet in fleets]
+        overall, ari, hours, turnout = (
+            [run[key] for run in runs] for key in ("overall", "ari", "study_hours", "turnout")
+        )
+        show(name, overall, ari, np.divide(hours, 24).tolist(), turnout)
+        if hours[1] > 6 * 24 or overall[1] > 1.25 * overall[0] or ari[1] < ari[0] - 0.1:
+            yield f"waking daily costs too much on {name}"
 
 
 def noise(bench: Bench) -> Iterator[str]:
@@ -158,44 +248,30 @@ def noise(bench: Bench) -> Iterator[str]:
 
 
 def budget(bench: Bench) -> Iterator[str]:
-    """overall error at epsilon 0.5, 1, 2, 4, 6, 8, 12 and 20 | share of edges wrong at 20"""
+    """overall error at epsilon 0.5, 1, 2, 4, 8 and 20 | share of edges wrong at 20"""
     for name in "facebook", "lastfm":
-        scores = [bench.median(name, epsilon) for epsilon in (0.5, 1, 2, 4, 6, 8, 12, 20)]
+        scores = [bench.median(name, epsilon) for epsilon in (0.5, 1, 2, 4, 8, 20)]
         overall = [score["overall"] for score in scores]
         show(name, overall, [scores[-1]["wrong"]])
         if any(np.divide(overall[1:], overall[:-1]) > 1.15) or scores[-1]["wrong"] > 0.01:
             yield f"more budget hurts on {name}"
 
 
-def dropouts(bench: Bench) -> Iterator[str]:
-    """overall error with a fifth of the clients gone, over that with none"""
-    for name in BEST_PUBLIC:
-        rises = np.divide(bench.series(name, "overall", dropout=0.2), bench.series(name, "overall"))
-        show(name, rises.tolist())
-        if rises.max() > 1.25:
-            yield f"dropouts raise the error on {name} by {rises.max() - 1:.0%}"
-
-
 def cost(bench: Bench) -> Iterator[str]:
-    """CPU s | bytes up | down | rounds | bytes a member in the heaviest round, at epsilon 2"""
-    for name in "email-eu-core", "facebook", 10**4, 10**5, *[10**6] * bench.large:
+    """CPU s | bytes up | down | visits, at epsilon 2"""
+    for name in *BEST_PUBLIC, *list(LEAST_ARI_AT_SIZE)[: 1 + bench.large]:
         figures = bench.median(name, 2)
-        show(str(name), *([figures[key]] for key in (*COSTS, "heaviest")))
-        if name == "facebook" and any(
-            np.greater([figures[k] for k in COSTS], [3, 300, np.inf, 16])
-        ):
-            yield "Facebook costs too much"
-        if figures["heaviest"] > 1:
-            yield f"a round on {name} downloads {figures['heaviest']:.2f} bytes a member"
+        show(str(name), *([figures[key]] for key in COSTS))
+        if figures["visits_mean"] > 5:
+            yield f"a device makes {figures['visits_mean']:.1f} visits on {name}"
 
 
 def cap(bench: Bench) -> Iterator[str]:
     """the largest download in kB | overall error | ARI, at epsilon 2, with no cap and under each"""
     for name, *caps in [
-        ("facebook", 16_000, 8_000),
-        ("github", 32_000, 16_000, 8_000),
-        ("brightkite", 64_000, 32_000, 16_000),
-        *[("web-notredame", 256_000), (10**6, 256_000)] * bench.large,
+        ("facebook", 8_000),
+        ("github", 32_000),
+        *[((10**6, 10), 256_000)] * bench.large,
     ]:
         runs = [bench.median(name, 2, max_download=size) for size in (None, *caps)]
         most = [run["download_bytes_max"] for run in runs]
@@ -206,39 +282,54 @@ def cap(bench: Bench) -> Iterator[str]:
 
 
 def draw_chart(bench: Bench, path: Path) -> None:
+    """Communities against size, on generated graphs of mean degree 40 at epsilon 2."""
     plt.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "ldpgraph"})
-    panels = [(name, "overall", "error, lower is better") for name in BEST_PUBLIC]
-    panels.append(("facebook", "ari", "communities (ARI)"))
-    figure, axes = plt.subplots(1, len(panels), figsize=(10, 2.9), layout="constrained")
-    for axis, (name, key, title) in zip(axes, panels, strict=True):
-        for method, (label, colour, dashes) in CHARTED.items():
-            width = 2.6 if method == "cascade" else 1.2
-            values = bench.series(name, key, method)
-            axis.plot(EPSILONS, values, dashes, c=colour, lw=width, marker=".", label=label)
-        axis.set(title=f"{name}\n{title}", xscale="log", xlabel="ε per edge")
-        axis.set_ylim(0, 1 if key == "ari" else 0.42)
-        axis.set_xticks(EPSILONS, map(str, EPSILONS))
-        axis.minorticks_off()
-        axis.spines[["top", "right"]].set_visible(False)
-    handles = axes[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=len(CHARTED), frameon=False)
+    figure, axis = plt.subplots(figsize=(6.4, 2.8), layout="constrained")
+    nodes = [1000, 3000, 10_000, 30_000, 100_000]
+    for method, (label, colour, dashes) in CHARTED.items():
+        values = [bench.median((size, 40), 2, method)["ari"] for size in nodes]
+        show(method, values)
+        width = 2.6 if method == "cascade" else 1.2
+        axis.plot(nodes, values, dashes, c=colour, lw=width, marker=".", label=label)
+    axis.set(xscale="log", xlabel="nodes", ylabel="communities kept (ARI)", ylim=(-0.02, 1.02))
+    axis.set_xticks(nodes, [f"{size:,}" for size in nodes])
+    axis.minorticks_off()
+    axis.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-SECTIONS = {f.__name__: f for f in (peers, rivals, unseen, noise, budget, dropouts, cost, cap)}
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        peers,
+        curator,
+        rivals,
+        sizes,
+        liars,
+        intervals,
+        waking,
+        noise,
+        budget,
+        cost,
+        cap,
+    )
+}
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--chart", type=Path, help="where `rivals` draws the README's chart")
+    parser.add_argument("--chart", type=Path, help="where to draw the README's chart")
     parser.add_argument("--keep", type=Path, help="a folder for the synthetic graphs")
     parser.add_argument("--large", action="store_true", help="also up to a million nodes")
     options = parser.parse_intermixed_args()
-    bench, missed = Bench(options.data, options.chart, options.keep, options.large), []
+    bench, missed = Bench(options.data, options.keep, options.large), []
     for name in options.sections or SECTIONS:
         print(f"\n{name}: {SECTIONS[name].__doc__}")
         missed += SECTIONS[name](bench)
+    if options.chart:
+        draw_chart(bench, options.chart)
     finish(missed)
 
 

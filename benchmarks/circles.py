@@ -30,10 +30,10 @@ from ldp_server.graphs.louvain import louvain
 from simulator.graph import Graph
 from simulator.metrics.agreement import macro_f1
 from simulator.metrics.gcn import class_scores
-from simulator.runs.input_graph import load_input_graph
+from simulator.runs.input_graph import InputGraph, load_input_graph
 from simulator.runs.options import RunOptions
 from simulator.runs.source import Source
-from simulator.runs.synthesis import synthesise
+from simulator.runs.synthesis import run_method
 
 EPSILONS = [1, 2, 4, 8]
 KNOWN = 0.7
@@ -71,7 +71,7 @@ def partitions(graph: Graph, seed: int) -> Iterator[tuple[tuple[str, float], Int
     for method in "entropy", "rr":
         for epsilon in EPSILONS:
             settings = RunOptions(method, epsilon, seed=seed, transport="memory")
-            release = synthesise(graph, settings).release
+            release = run_method(InputGraph("circles", graph), settings).release
             found = release.communities if method == "entropy" else louvain_on(release.edges)
             yield (f"`{method}`", epsilon), found
     yield ("Louvain, no privacy", math.inf), louvain_on(graph.edges)

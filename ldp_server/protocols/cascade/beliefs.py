@@ -87,11 +87,15 @@ class Beliefs:
         ]
         return [*bits, *counts, *hub_observations(history, self.hubs, self.weights, self.count)]
 
-    def affinity(self, observations: list[Observation], growing: bool = True) -> Affinity:
+    def affinity(
+        self, observations: list[Observation], growing: bool = True, link_z2: float = CONFIG.link_z2
+    ) -> Affinity:
         """While `growing`, spares are taken to be communities, which is what makes them so."""
         least_inside = np.where(self.spare, CONFIG.new_inside, CONFIG.least_inside) * growing
         shape = self.count, self.count + len(self.hubs)
-        return estimate_affinity(observations, self.drawn, self.weights, shape, least_inside)
+        return estimate_affinity(
+            observations, self.drawn, self.weights, shape, least_inside, link_z2
+        )
 
     def label_volumes(self) -> Floats:
         """Those of the blocks, and then of the hubs."""

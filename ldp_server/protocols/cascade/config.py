@@ -8,7 +8,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Config:
     # The budget. Degrees get this share, over the root of epsilon times the mean degree.
-    degree_share: float = 0.7
+    degree_share: float = 0.8
     most_for_degrees: float = 0.4
     most_for_pilot: float = 0.02
     # The check aims at this standard error of modularity, from about this many members.
@@ -75,8 +75,11 @@ class Config:
 
     # From the fit to the graph.
     least_evidence: float = 20.0
-    faint_background: float = 0.06
-    sharpening: float = 2.0
+    final_link_z2: float = 5.0
+    # Of the edges that random mixing would give: what each misplaced share of the volume adds to
+    # the background, and what is always left of it, so that no community is cut off.
+    false_background: float = 0.15
+    last_background: float = 0.0002
     clustering_slope: float = 0.28
 
 

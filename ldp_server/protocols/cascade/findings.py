@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -87,14 +87,17 @@ def conclude(
         beliefs, modularity = beliefs.in_one_block(), np.zeros(3)
         communities, observations = beliefs.likeliest, beliefs.observations(history)
 
-    cores, affinity = cores_in(history, beliefs.hubs), beliefs.affinity(observations, False)
+    cores = cores_in(history, beliefs.hubs)
+    affinity = _trusted_affinity(
+        beliefs, beliefs.affinity(observations, False, CONFIG.final_link_z2)
+    )
     model = BlockModel(
         sequence,
         beliefs.likeliest,
         _mixing(beliefs, affinity),
         _hubs(history, beliefs, affinity, sequence, hub_core),
         _tiers(sequence, cores) if beliefs.count <= _MOST_TIERED_BLOCKS else None,
-        *_known_pairs(cores, beliefs, degrees.mean, rng),
+        *_known_pairs(cores, beliefs, affinity, degrees.mean, rng),
     )
     estimates = Release(
         Guarantee(setting.loss),
@@ -135,20 +138,28 @@ def _evidence(
     return max(map(likelihood, (0.3, 0.6, 1.0))) - likelihood(0.0)
 
 
-def _background(affinity: Affinity, weights: Floats) -> float:
-    """Noise cannot tell a faint background from none, and a few false edges shorten every path."""
-    return max(affinity.background - CONFIG.faint_background / weights.sum(), 1e-30)
+def _trusted_affinity(beliefs: Beliefs, affinity: Affinity) -> Floats:
+    """Without what misplaced members add, since a few false edges shorten every path.
+
+    They lend a faint background to a graph that has none, and weak links to a spare.
+    """
+    total = beliefs.weights.sum()
+    false = CONFIG.least_background + CONFIG.false_background * (1 - _sureness(beliefs))
+    background = max(affinity.background - false / total, CONFIG.last_background / total)
+    links = affinity.strong(beliefs.spare * CONFIG.closeness)
+    return np.where(links > 0, links, background)
 
 
-def _mixing(beliefs: Beliefs, affinity: Affinity) -> Floats:
+def _sureness(beliefs: Beliefs) -> float:
+    return float(np.average(beliefs.confidence, weights=beliefs.weights + 1e-9))
+
+
+def _mixing(beliefs: Beliefs, affinity: Floats) -> Floats:
     volumes = beliefs.label_volumes()[: beliefs.count] + 1e-9
-    links = affinity.strong(beliefs.spare * CONFIG.closeness)[:, : beliefs.count]
-    mixing = np.where(links > 0, links, _background(affinity, beliefs.weights)) * np.outer(
-        volumes, volumes
-    )
+    mixing = affinity[:, : beliefs.count] * np.outer(volumes, volumes)
     # An edge inside a community looks like one between two if either end is misplaced.
-    sureness = np.average(beliefs.confidence, weights=beliefs.weights + 1e-9)
-    mixing[beliefs.communities[:, None] != beliefs.communities] *= sureness**CONFIG.sharpening
+    apart = beliefs.communities[:, None] != beliefs.communities
+    mixing[apart] *= _sureness(beliefs) ** 2
     return mixing
 
 
@@ -161,14 +172,11 @@ def _hub_core(history: History, hubs: Ints) -> Core | None:
 
 
 def _hubs(
-    history: History, beliefs: Beliefs, affinity: Affinity, degrees: Ints, among: Core | None
+    history: History, beliefs: Beliefs, affinity: Floats, degrees: Ints, among: Core | None
 ) -> Hubs:
     """The log-odds of an edge are those of the member's block, its degree and its bit."""
     hubs, blocks, weights = beliefs.hubs, beliefs.likeliest, beliefs.weights
-    links = affinity.links[:, beliefs.count :]
-    rates = (
-        np.where(links > 0, links, _background(affinity, weights)) * weights.mean() * weights[hubs]
-    )
+    rates = affinity[:, beliefs.count :] * weights.mean() * weights[hubs]
     odds = Hubs.of(hubs, rates.T, blocks, degrees).log_odds
     for seen in hub_observations(history, hubs, weights, 0):
         trust = math.log1p(-1 / seen.channel.zero)
@@ -200,17 +208,17 @@ def _tiers(degrees: Ints, cores: Sequence[Core]) -> Tiers | None:
 
 
 def _known_pairs(
-    cores: Sequence[Core], beliefs: Beliefs, degrees: Floats, rng: np.random.Generator
+    cores: Sequence[Core],
+    beliefs: Beliefs,
+    affinity: Floats,
+    degrees: Floats,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Floats, Hints | None]:
     """The pairs that may be edges by their bits, their chances, and the bits as hints."""
     pairs: list[Ints] = [np.zeros((0, 2), np.int64)]
     chances: list[Floats] = [np.zeros(0)]
     for core in cores:
-        weights = core_weights(core, degrees + 0.1)
-        blocks = beliefs.core_blocks[core.members].clip(0) * (beliefs.count > 1)
-        fit = core_affinity(core, weights, blocks, least_inside=0)
-        affinity = np.where(fit.links > 0, fit.links, _background(fit, weights))
-        likely, chance = likely_pairs(core, weights, blocks, affinity, rng)
+        likely, chance = likely_pairs(core, _pair_rates(core, beliefs, affinity, degrees), rng)
         pairs.append(core.members[likely])
         chances.append(chance)
     hints = None
@@ -218,6 +226,23 @@ def _known_pairs(
         ones = np.concatenate([core.members[core.ones] for core in cores])
         hints = Hints.of(ones, cores[0].epsilon, core_numbers(cores, len(degrees)))
     return np.concatenate(pairs), np.concatenate(chances), hints
+
+
+def _pair_rates(
+    core: Core, beliefs: Beliefs, affinity: Floats, degrees: Floats
+) -> Callable[[Ints], Floats]:
+    """Inside a community, by the core's own fine blocks, which hold its dense knots. Between two,
+    by the final blocks: a fine block that was only noise would tie all communities together."""
+    weights, blocks = core_weights(core, degrees + 0.1), beliefs.likeliest[core.members]
+    knots = beliefs.core_blocks[core.members].clip(0) * (beliefs.count > 1)
+    fine = core_affinity(core, weights, knots, least_inside=0).dense
+
+    def rates(pairs: Ints) -> Floats:
+        inside = weights[pairs].prod(axis=1) * fine[*knots[pairs].T]
+        between = degrees[core.members[pairs]].prod(axis=1) * affinity[*blocks[pairs].T]
+        return np.where(np.equal(*beliefs.communities[blocks[pairs]].T), inside, between) + 1e-7
+
+    return rates
 
 
 def _sightings(

@@ -6,6 +6,8 @@ others, so in a graph without triangles they count for nothing.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
@@ -24,14 +26,12 @@ _BUSIEST = 500  # a friend with more friends says little about a pair, at a quad
 
 
 def likely_pairs(
-    core: Core, weights: Floats, blocks: Ints, affinity: Floats, rng: np.random.Generator
+    core: Core, rates: Callable[[Ints], Floats], rng: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    """Every 1, and the 0s between close nodes, each with its posterior chance of being an edge."""
+    """Every 1, and the 0s between close nodes, each with its posterior chance of being an edge.
 
-    def rates(pairs: Ints) -> Floats:
-        u, v = pairs.T
-        return weights[u] * weights[v] * affinity[blocks[u], blocks[v]] + 1e-7
-
+    `rates` gives the block model's prior for any pairs of the core.
+    """
     one_rates, one_keys = rates(core.ones), edge_keys(core.ones)
     pairs, chances = core.ones, _posterior(np.minimum(one_rates, 0.9), True, core.flip)
     if (1 - chances).sum() < 0.002 * len(chances):
@@ -39,7 +39,7 @@ def likely_pairs(
 
     edges = max(core.edge_count, 1)
     for _ in range(_ROUNDS):
-        close, features = _close_pairs(pairs, chances, len(weights))
+        close, features = _close_pairs(pairs, chances, len(core.members))
         if len(close) < _FEWEST_TO_LEARN_FROM:
             break
         places = np.minimum(np.searchsorted(one_keys, edge_keys(close)), len(one_keys) - 1)

@@ -107,6 +107,7 @@ def estimate_affinity(
     weights: Floats,
     shape: tuple[int, int],
     least_inside: Floats | float = 0.0,
+    link_z2: float = CONFIG.link_z2,
 ) -> Affinity:
     """Weighted least squares on the unbiased answers, shrunk to the background.
 
@@ -116,10 +117,10 @@ def estimate_affinity(
     count, total = shape[0], weights.sum()
     sums, precision = _normal_equations(observations, blocks, total, shape)
     estimate, floor = sums / precision, CONFIG.least_background / total
-    plain = np.maximum(estimate - floor, 0) ** 2 * precision < CONFIG.link_z2
+    plain = np.maximum(estimate - floor, 0) ** 2 * precision < link_z2
     background = max(sums[plain].sum() / (precision[plain].sum() + 1e-9), floor)
     excess = np.maximum(estimate - background, 0)
-    links = excess * np.maximum(1 - CONFIG.link_z2 / (excess**2 * precision + 1e-9), 0)
+    links = excess * np.maximum(1 - link_z2 / (excess**2 * precision + 1e-9), 0)
     links += background * (links > 0)
 
     # The affinity at which all of a block's edges would stay inside it, once everyone is placed.

@@ -90,7 +90,7 @@ def shapes(data: Path) -> Iterator[str]:
 
 
 def times(nodes: int) -> Iterator[str]:
-    """The labels follow the graph's communities, which is when there is most to rewire."""
+    """The labels follow the graph's communities, so that there is much to rewire."""
     graph, rng = (
         load_input_graph(Source(nodes=nodes, mean_degree=20), None),
         np.random.default_rng(0),

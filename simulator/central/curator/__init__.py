@@ -67,8 +67,8 @@ def synthesise(
     rest = replace(setting, epsilon=epsilon - for_size - for_triangles - for_labels - for_arcs)
     mean_degree = 2 * size / nodes
     if setting.loss >= min(_CLEAR_EPSILON, _CLEAR_SIGNAL / mean_degree):
-        prior = (table.groups, table.assortativity) if table else None
-        findings = run_study(rest, edges, stream.substream(1), prior)
+        priors = [(table.groups, table.assortativity)] if table else []
+        findings = run_study(rest, edges, stream.substream(1), *priors)
     else:
         findings = count_findings(rest, edges, mean_degree, stream.substream(1))
 

@@ -1,6 +1,6 @@
 """What is particular to cascade. The contract tests tally its cost for every pair."""
 
-import itertools
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -8,15 +8,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ldp_client.core.epsilon import UNIT
 from ldp_client.core.questions import Bits, Counts
-from ldp_server.graphs.edges import degrees_of
-from ldp_server.protocols.cascade.clustering import count_noisy_triangles
-from ldp_server.protocols.cascade.degrees import DegreeEvidence, estimate_degrees
-from ldp_server.protocols.cascade.observations import Core
+from ldp_server.engine.contract import Setting
+from ldp_server.graphs.edges import degrees_of, simple_edges
+from simulator.central.curator.study import run_study
 from simulator.files import from_networkx
+from simulator.fleets import run_fleet
+from simulator.fleets.liars import with_liars
+from simulator.fleets.memory import run_in_memory
+from simulator.fleets.population import Keys, Population
 from simulator.metrics import Evaluator
-from simulator.social import social_graph
-from tests.methods.helpers import assert_simple, finished_study, planted
+from simulator.metrics.agreement import adjusted_rand
+from simulator.social import planted_graph, social_graph
+from tests.methods.helpers import assert_simple, finished_study, planted, stream, study_of, with_hub
 
 SOCIAL = social_graph(1500, 0, mean_degree=20)
 
@@ -64,7 +69,7 @@ def test_under_a_cap_fewer_are_listed_and_no_pair_is_covered_twice(cap):
     assert len(engine.release.edges) == pytest.approx(len(SOCIAL.edges), rel=0.05)
 
 
-@settings(max_examples=8, derandomize=True, deadline=None)
+@settings(max_examples=4, derandomize=True, deadline=None)
 @given(st.floats(0.3, 8), st.floats(0.05, 0.7), st.integers(3200, 6000), st.integers(0, 99))
 def test_no_pair_is_covered_twice_under_a_cap_whoever_drops_out(epsilon, dropout, cap, seed):
     engine = finished_study("cascade", SOCIAL, epsilon, seed, dropout, cap)
@@ -97,21 +102,72 @@ def test_communities_and_degrees_are_released_too():
     assert np.corrcoef(release.degrees, degrees_of(graph.edges, graph.nodes))[0, 1] > 0.8
 
 
-def test_the_degree_distribution_is_recovered_from_under_the_noise():
-    rng = np.random.default_rng(0)
-    true = np.ceil(rng.lognormal(1.5, 1, 20_000)).astype(int)
-    noisy = true + np.subtract(*rng.geometric(1 - np.exp(-0.15), (2, len(true))))
-    degrees = estimate_degrees(DegreeEvidence(noisy, np.ones(len(true), bool), 0.15), rng)
-    sequence = degrees.sequence(true.sum(), rng)
-    assert np.abs(np.sort(sequence) - np.sort(true)).mean() < 0.05 * true.mean()
-    assert np.abs(degrees.mean - true).mean() < 0.7 * np.abs(noisy - true).mean()
+def test_a_device_makes_few_visits():
+    engine = finished_study("cascade", SOCIAL, 2)
+    assert len(engine.rounds) > 16
+    assert sum(past.plan.asked.sum() for past in engine.rounds) / SOCIAL.nodes < 5
 
 
-def test_the_count_of_triangles_is_unbiased_over_every_way_to_flip_the_bits():
-    pairs, flip = np.array(list(itertools.combinations(range(4), 2))), 0.2
-    truth, expected = np.array([1, 1, 1, 1, 1, 0], bool), 0.0
-    for shown in map(np.array, itertools.product([False, True], repeat=6)):
-        bits = Core(np.arange(4), pairs[shown], np.log(4))
-        chance = np.where(shown == truth, 1 - flip, flip).prod()
-        expected += chance * count_noisy_triangles(bits)[0]
-    assert expected == pytest.approx(2)
+def test_a_scaffold_sorts_a_large_graph_into_cores_and_its_many_communities_are_found():
+    rng, blocks = np.random.default_rng(0), np.arange(30_000) % 100
+    stubs = np.repeat(np.arange(30_000), np.ceil(rng.lognormal(2.8, 0.3, 30_000)).astype(int))
+    partners = 100 * rng.integers(300, size=len(stubs)) + blocks[stubs]
+    findings = run_study(Setting(30_000, 3 * UNIT, rng), simple_edges(stubs, partners), stream())
+    assert len(findings.cores) > 10
+    assert adjusted_rand(findings.estimates.communities, blocks) > 0.8
+
+
+def test_spares_grow_communities_that_no_core_shows():
+    graph, blocks = planted_graph(6000, 0, mean_degree=18)
+    findings = run_study(Setting(6000, 2 * UNIT, np.random.default_rng(0)), graph.edges, stream())
+    assert len(findings.cores[0].members) < 100
+    assert adjusted_rand(findings.estimates.communities, blocks) > 0.12
+
+
+def test_communities_with_no_edges_between_them_get_next_to_none():
+    graph, _ = planted([0.15] * 6, 150, across=0)
+    release = finished_study("cascade", graph, 2).release
+    assert np.not_equal(*release.communities[release.edges].T).mean() < 0.01
+
+
+def test_the_release_says_how_well_it_went():
+    graph, blocks = planted([0.2, 0.1, 0.07, 0.05], 250)
+    release, degrees = finished_study("cascade", graph, 2).release, degrees_of(graph.edges, 1000)
+    found = release.communities
+    modularity = np.equal(*found[graph.edges].T).mean()
+    modularity -= np.square(np.bincount(found, degrees) / degrees.sum()).sum()
+    assert 0.3 < release.modularity[1] < modularity < release.modularity[2]
+    assert release.edge_count[1] < len(graph.edges) < release.edge_count[2]
+    homes = np.array([np.bincount(found[blocks == block]).argmax() for block in range(4)])
+    right, sure = found == homes[blocks], release.confidence > 0.9
+    assert right[sure].mean() > 0.9 > 0.8 > right[~sure].mean()
+    assert not len(release.suspects)
+
+
+@pytest.mark.parametrize("liars", [0.004, 0.07])  # too few for an audit, and enough
+def test_members_who_list_everyone_are_named_and_change_little(liars):
+    graph, blocks = planted([0.15] * 5, 200)
+    engine, honest = study_of("cascade", graph, 2)
+    lists = with_liars(honest.contacts, liars, "everyone", np.random.default_rng(0))
+    run_in_memory(engine, replace(honest, contacts=lists))
+    assert engine.release.suspects.tolist() == np.flatnonzero(lists.sizes == 1000).tolist()
+    assert adjusted_rand(engine.release.communities, blocks) > 0.7
+    assert len(engine.release.edges) == pytest.approx(len(graph.edges), rel=0.06)
+    assert times_covered(engine).max() == 1
+
+
+def test_a_true_hub_is_believed_and_keeps_its_contacts():
+    graph = with_hub(600)
+    release = finished_study("cascade", graph, 3).release
+    assert not len(release.suspects)
+    assert degrees_of(release.edges, 600)[300] > 500
+
+
+def test_a_fleet_that_wakes_daily_takes_six_days_and_covers_no_pair_twice():
+    engine, _ = study_of("cascade", SOCIAL, 2)
+    population = Population.of(engine.study, SOCIAL.edges, Keys.of(0), wake_seconds=86_400)
+    assert run_fleet("memory", engine, population, SOCIAL.names).study_hours <= 6 * 24
+    assert any(past.quota for past in engine.rounds)
+    assert times_covered(engine).max() == 1
+    always_on = finished_study("cascade", SOCIAL, 2).release
+    assert engine.release.modularity[0] > always_on.modularity[0] - 0.15

@@ -44,7 +44,8 @@ def test_cascade_shrinks_its_core_to_fit_a_small_cap(epsilon):
     )
     synthesis = run_method(InputGraph("test", graph), settings)
     assert cap / 3 < synthesis.figures["download_bytes_max"] <= cap
-    assert len(synthesis.release.edges) == pytest.approx(len(graph.edges), rel=0.1)
+    among_joined = synthesis.joined[graph.edges].all(axis=1).sum()
+    assert len(synthesis.release.edges) == pytest.approx(among_joined, rel=0.1)
 
 
 def test_a_cap_with_room_to_spare_changes_nothing():

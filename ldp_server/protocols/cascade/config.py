@@ -20,7 +20,7 @@ class Config:
     # A hub's degree is above this times the root of the degrees' sum, where random wiring
     # starts to repeat edges. Beyond `unaudited_hubs`, random witnesses confirm each claim first.
     hub_level: float = 0.8
-    unaudited_hubs: int = 12
+    unaudited_hubs: int = 64
     witnesses: int = 4000
     refuting_deviations: float = 4.0
 

@@ -45,7 +45,8 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
         sorted_signal = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share)) * signal[top - 1]
         is_clear = sorted_signal > CONFIG.clear_signal
         is_small = shares[size - 1] < CONFIG.least_core_volume * (1 + is_clear)
-        if is_small and sorted_signal > CONFIG.least_signal:
+        is_faint = 2 * signal[size - 1] < min(sorted_signal, 2.4 * CONFIG.least_signal)
+        if (is_small or is_faint) and sorted_signal > CONFIG.least_signal * (2 - is_small):
             return CoreDesign(top, count)
     can_grow = spare_count(degrees, epsilon) >= CONFIG.enough_spares
     if signal[size - 1] < CONFIG.least_signal and can_grow:
@@ -58,7 +59,7 @@ def spare_count(degrees: Floats, epsilon: int) -> int:
     """How many spares can grow in waves of members with these degrees, in falling order."""
     contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (degrees.sum() + 1e-9)
     contacts = min(contacts, float(np.median(degrees)) if len(degrees) else 0)
-    return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 3)
+    return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 2)
 
 
 def growable_labels(contacts: float, epsilon: int) -> int:

@@ -22,6 +22,8 @@ from ldp_server.protocols.cascade.posterior import (
 
 _MOST_WORK = 3e8  # members times blocks plus ones, over all sweeps
 _FEWEST_SWEEPS = 6
+_COARSENING, _MOST_COARSE_BLOCKS = 3, 30
+_ENOUGH_SURE, _CLEARLY_MORE = 0.65, 1.25
 _SIZE_PENALTY = 2.0  # keeps one label from taking over
 
 
@@ -32,6 +34,10 @@ class Discovery:
     drawn: Ints
     blocks: Ints
     confidence: Floats
+
+    @property
+    def sure(self) -> int:
+        return int(np.sum(self.confidence > CONFIG.sure))
 
 
 def core_weights(core: Core, degrees: Floats) -> Floats:
@@ -46,22 +52,45 @@ def core_affinity(core: Core, weights: Floats, blocks: Ints, least_inside: float
 
 
 def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Discovery:
+    """Small blocks find dense knots, but only noise in a large, loose community. So while many
+    members are left unsure, the search starts again with fewer and larger blocks."""
+    size = len(core.members)
+    best = _sample_blocks(core, degrees, blocks := _first_blocks(core, rng), rng)
+    count = min(blocks.max() + 1, _MOST_COARSE_BLOCKS * _COARSENING)
+    while best.sure < _ENOUGH_SURE * size and (count := (count + 1) // _COARSENING) >= 2:
+        coarser = _sample_blocks(core, degrees, rng.integers(count, size=size), rng)
+        if coarser.sure > _CLEARLY_MORE * best.sure:
+            best = coarser
+    return best
+
+
+def _sample_blocks(
+    core: Core, degrees: Floats, blocks: Ints, rng: np.random.Generator
+) -> Discovery:
     """Blocks that belong together are merged. One that is only noise keeps changing its members,
     so few of them are ever sure, and it is dropped. So is the last block, which has no links and
     takes the members who fit no other."""
-    weights, blocks = core_weights(core, degrees), _first_blocks(core, rng)
+    weights, blocks = core_weights(core, degrees), blocks.copy()
     size, count, draws = len(blocks), blocks.max() + 2, []
     work = size * count + 8 * len(core.ones)
     sweeps = int(np.clip(_MOST_WORK / work, _FEWEST_SWEEPS, CONFIG.sweeps))
     seen = [core.observation(weights, blocks)]  # its labels follow `blocks`
+    # Chance is judged in the whole graph, since a sorted core may well be a single community.
+    by_chance = min(degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum(), 1)
+
+    def fitted(evidence: list[Observation], least_inside: float) -> Affinity:
+        shape, most = (count, count), by_chance / weights.sum()
+        affinity = estimate_affinity(
+            evidence, blocks, weights, shape, least_inside, most_background=most
+        )
+        affinity.links[-1] = affinity.links[:, -1] = 0
+        return affinity
+
     for sweep in range(sweeps):
         if sweep % 2 == 0:
             # Random blocks have nothing to teach, so at first all are taken to be communities.
             evidence, inside = (seen, 0.5) if 4 * sweep >= sweeps else ([], 1.0)
-            affinity = estimate_affinity(
-                evidence, blocks, weights, (count, count), inside * CONFIG.new_inside
-            )
-            affinity.links[-1] = affinity.links[:, -1] = 0
+            affinity = fitted(evidence, inside * CONFIG.new_inside)
             prior = log_shares(blocks, count, greatest=count + 1)
         # Were all to move at once, neighbours could trade blocks for ever.
         for part in np.array_split(rng.permutation(size), 3):
@@ -69,15 +98,8 @@ def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Di
         if 3 * sweep >= 2 * sweeps:
             draws.append(blocks.copy())
 
-    affinity = estimate_affinity(seen, blocks, weights, (count, count))
-    affinity.links[-1] = affinity.links[:, -1] = 0
-    # Chance is judged in the whole graph: a sorted core may well be a single community.
-    by_chance = degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum()
-    volumes, resolution = (
-        block_volumes(blocks, weights, count),
-        CONFIG.resolution * min(by_chance, 1),
-    )
-    together = affinity.communities(volumes, resolution, CONFIG.closeness)
+    volumes, resolution = block_volumes(blocks, weights, count), CONFIG.resolution * by_chance
+    together = fitted(seen, 0).communities(volumes, resolution, CONFIG.closeness)
     likeliest, confidence = commonest(together[draws])
     sure = np.bincount(likeliest, confidence > CONFIG.sure)
     real = sure >= np.maximum(CONFIG.sure_share * np.bincount(likeliest), CONFIG.smallest_block)

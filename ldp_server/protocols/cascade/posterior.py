@@ -6,6 +6,7 @@ blocks. Most pairs of blocks have one background affinity, so the work follows t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -108,6 +109,7 @@ def estimate_affinity(
     shape: tuple[int, int],
     least_inside: Floats | float = 0.0,
     link_z2: float = CONFIG.link_z2,
+    most_background: float = math.inf,
 ) -> Affinity:
     """Weighted least squares on the unbiased answers, shrunk to the background.
 
@@ -119,6 +121,7 @@ def estimate_affinity(
     estimate, floor = sums / precision, CONFIG.least_background / total
     plain = np.maximum(estimate - floor, 0) ** 2 * precision < link_z2
     background = max(sums[plain].sum() / (precision[plain].sum() + 1e-9), floor)
+    background = min(background, most_background)
     excess = np.maximum(estimate - background, 0)
     links = excess * np.maximum(1 - link_z2 / (excess**2 * precision + 1e-9), 0)
     links += background * (links > 0)

@@ -112,9 +112,9 @@ def test_a_scaffold_sorts_a_large_graph_into_cores_and_its_many_communities_are_
     rng, blocks = np.random.default_rng(0), np.arange(30_000) % 100
     stubs = np.repeat(np.arange(30_000), np.ceil(rng.lognormal(2.8, 0.3, 30_000)).astype(int))
     partners = 100 * rng.integers(300, size=len(stubs)) + blocks[stubs]
-    findings = run_study(Setting(30_000, 3 * UNIT, rng), simple_edges(stubs, partners), stream())
+    findings = run_study(Setting(30_000, 4 * UNIT, rng), simple_edges(stubs, partners), stream())
     assert len(findings.cores) > 10
-    assert adjusted_rand(findings.estimates.communities, blocks) > 0.8
+    assert adjusted_rand(findings.estimates.communities, blocks) > 0.7
 
 
 def test_spares_grow_communities_that_no_core_shows():

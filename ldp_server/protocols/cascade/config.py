@@ -53,7 +53,9 @@ class Config:
     waves: int = 100
     sure: float = 0.7
     always_listed: float = 0.7
+    # The unsure answer again once the listed volume has grown by this factor, and by this share.
     retry_growth: float = 2.0
+    retry_share: float = 0.15
     cohorts: int = 4
     final_passes: int = 4
     # Two blocks are merged only if their link has this share of their own affinities.

@@ -39,7 +39,8 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
 
     top = int(np.sum(shares <= CONFIG.sorted_volume))
     if 2 * size < top < most_named:
-        contacts = CONFIG.scaffold_share * volumes[top - 1] * shares[top - 1] / top
+        # A member of the scaffold sees only those before it: on average two thirds of its volume.
+        contacts = 2 / 3 * CONFIG.scaffold_share * volumes[top - 1] * shares[top - 1] / top
         count = min(growable_labels(contacts, epsilon), top // 200, CONFIG.most_cores)
         # Sorting keeps some 60% of a member's contacts in its core, and shortens its row.
         sorted_signal = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share)) * signal[top - 1]

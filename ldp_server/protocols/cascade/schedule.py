@@ -170,7 +170,9 @@ class Schedule:
         newcomers, questions = self._next_of(pool, size), self.new_questions()
         questions.add_counts(newcomers, listed)
         unsure = self._unsure()
-        stale = unsure[CONFIG.retry_growth * progress.listed_then[unsure] <= self._listed_volume()]
+        then = progress.listed_then[unsure]
+        due = np.maximum(CONFIG.retry_growth * then, then + CONFIG.retry_share * self.total)
+        stale = unsure[due <= self._listed_volume()]
         for cohort in self._cohorts(stale):
             questions.add_counts(cohort, listed)
         if self.setting.intermittent:

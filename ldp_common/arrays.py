@@ -25,7 +25,9 @@ def offsets_of(sizes: Ints | Flags) -> Ints:
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`arange(start, start + size)` for each start and size, joined."""
     offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
+    joined = (starts - offsets[:-1]).repeat(sizes)
+    joined += np.arange(offsets[-1])
+    return joined
 
 
 def round_randomly(values: Floats, rng: np.random.Generator) -> Ints:
@@ -83,12 +85,12 @@ class Rows:
         sizes = self.offsets[1:][rows] - starts
         return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
 
-    def distinct(self, limit: int = 1 << 32) -> Rows:
-        """Each row's values in `range(limit)`, once each, in ascending order."""
+    def distinct(self, limit: int = 1 << 31) -> Rows:
+        """Each row's values in `range(limit)`, once each, in ascending order and in 32 bits."""
         values = self.values.astype(np.int64, copy=False)
         keys = np.sort((self.row_of_value << 32 | values)[(values >= 0) & (values < limit)])
         keys = keys[np.diff(keys, prepend=-1) != 0]
-        return Rows.of_sizes(keys & 0xFFFFFFFF, np.bincount(keys >> 32, minlength=len(self)))
+        return Rows(keys.astype(np.int32), np.searchsorted(keys, np.arange(len(self) + 1) << 32))
 
     def sums(self, weights: Ints | Flags) -> Ints:
         """The total in each row of `weights`, which has one entry a value."""

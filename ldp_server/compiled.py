@@ -6,9 +6,11 @@ Compiling ahead keeps that cost out of a study, and rules out a second copy for 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
@@ -30,6 +32,9 @@ Singles: TypeAlias = Annotated[Floats, types.float32[:, ::1]]
 Cube: TypeAlias = Annotated[Floats, types.float64[:, :, ::1]]
 Generator: TypeAlias = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 
+T = TypeVar("T")
+
+_MOST_THREADS = 4  # between kernels, threads wait for the interpreter
 _SCALARS = {int: types.int64, float: types.float64}
 
 
@@ -42,3 +47,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return compile_(cache=True)(function)
     except RuntimeError:  # nowhere to keep a cache: a user with no home, and a read-only install
         return compile_(cache=False)(function)
+
+
+def in_threads(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    """`map` on several cores, for calls that spend their time in kernels and do not interact."""
+    threads = min(len(arguments[0]), os.cpu_count() or 1, _MOST_THREADS)
+    if threads < 2:
+        return list(map(function, *arguments))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, *arguments))

@@ -38,9 +38,16 @@ def decode(rows: Rows) -> Rows:
         return Rows(rows.values.astype(np.int64), rows.offsets)
     if not last[rows.offsets[1:][rows.sizes > 0] - 1].all():
         raise MalformedError("an answer ends in the middle of a number")
-    ends = np.flatnonzero(last) + 1
-    numbers, _ = read(rows.values, np.concatenate([[0], ends[:-1]]), ends)
-    return Rows.of_sizes(numbers, rows.sums(last))
+    # A number's last byte is its highest. Few have more, so only those are read further back.
+    ends = np.flatnonzero(last)
+    numbers, longer = rows.values[ends].astype(np.int64), np.flatnonzero(~last[ends - 1])
+    for back in range(1, MAX_BYTES):
+        places = ends[longer] - back
+        numbers[longer] = numbers[longer] << 7 | rows.values[places] & 0x7F
+        longer = longer[~last[places - 1]]
+    if len(longer):
+        raise MalformedError(f"a number is longer than {MAX_BYTES} bytes")
+    return Rows(numbers, np.searchsorted(ends, rows.offsets))
 
 
 def read(data: Ints, starts: Ints, limits: Ints) -> tuple[Ints, Ints]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ldp_client.core.questions import Counts
 from ldp_common.arrays import Flags, Floats, Ints
+from ldp_server.compiled import in_threads
 from ldp_server.engine.contract import History
 from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.discovery import discover_blocks
@@ -108,8 +109,9 @@ class Beliefs:
         The more of the volume is left unlisted, the more spares there are.
         """
         cores, count = cores_in(history, self.hubs), 0
-        for core in cores:
-            found = discover_blocks(core, self.weights, rng)
+        rngs = [rng, *rng.spawn(max(len(cores) - 1, 0))]
+        discoveries = in_threads(discover_blocks, cores, [self.weights] * len(cores), rngs)
+        for core, found in zip(cores, discoveries, strict=True):
             self.core_blocks[core.members] = found.drawn
             self.likeliest[core.members] = np.where(
                 found.blocks == NONE, NONE, count + found.blocks

@@ -199,3 +199,37 @@ def add_cell_totals(
                 column = columns[cell]
                 gain = gains[values[cell]] * column_factors[column]
                 total[labels[column]] += gain * row_factors[row]
+
+
+@kernel
+def add_transpose(table: Matrix) -> None:
+    """Add its transpose to the square at the left of `table`, in strips that fit the cache."""
+    for strip in range(0, len(table), 32):
+        for j in range(strip, len(table)):
+            for i in range(strip, min(strip + 32, j + 1)):
+                table[i, j] = table[j, i] = table[i, j] + table[j, i]
+
+
+@kernel
+def pooled_estimate(sums: Matrix, precision: Matrix, floor: float, z2: float) -> float:
+    """`sums / precision` over the cells that are under sqrt(z2) standard errors above `floor`."""
+    pooled, weight = 0.0, 1e-9
+    for i in range(len(sums)):
+        for j in range(sums.shape[1]):
+            if max(sums[i, j] - floor * precision[i, j], 0.0) ** 2 < z2 * precision[i, j]:
+                pooled += sums[i, j]
+                weight += precision[i, j]
+    return pooled / weight
+
+
+@kernel
+def shrink_estimates(
+    sums: Matrix, precision: Matrix, background: float, z2: float, links: Matrix
+) -> None:
+    """Write to `links` each `sums / precision` that is z > sqrt(z2) standard errors above the
+    background, keeping 1 - z2 / z^2 of its excess."""
+    for i in range(len(sums)):
+        for j in range(sums.shape[1]):
+            excess = max(sums[i, j] - background * precision[i, j], 0.0)
+            if excess**2 > z2 * precision[i, j]:
+                links[i, j] = background + excess / precision[i, j] - z2 / excess

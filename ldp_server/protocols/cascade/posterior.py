@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ldp_common.arrays import Floats, Ints
+from ldp_server.compiled import in_threads
 from ldp_server.graphs.louvain import louvain
 from ldp_server.protocols.cascade import likelihood
 from ldp_server.protocols.cascade.config import CONFIG
@@ -118,13 +119,10 @@ def estimate_affinity(
     """
     count, total = shape[0], weights.sum()
     sums, precision = _normal_equations(observations, blocks, total, shape)
-    estimate, floor = sums / precision, CONFIG.least_background / total
-    plain = np.maximum(estimate - floor, 0) ** 2 * precision < link_z2
-    background = max(sums[plain].sum() / (precision[plain].sum() + 1e-9), floor)
+    links, floor = np.zeros(shape), CONFIG.least_background / total
+    background = max(likelihood.pooled_estimate(sums, precision, floor, link_z2), floor)
     background = min(background, most_background)
-    excess = np.maximum(estimate - background, 0)
-    links = excess * np.maximum(1 - link_z2 / (excess**2 * precision + 1e-9), 0)
-    links += background * (links > 0)
+    likelihood.shrink_estimates(sums, precision, background, link_z2, links)
 
     # The affinity at which all of a block's edges would stay inside it, once everyone is placed.
     volumes = block_volumes(blocks, weights, count)
@@ -158,9 +156,10 @@ def _normal_equations(
         by_label[0, number] = np.bincount(seen.labels, seen.volumes, shape[1])
         by_label[1, number] = np.bincount(seen.labels, seen.volumes**2, shape[1])
     sums += by_block[0].T @ by_label[0]
-    precision = by_block[1].T @ by_label[1] + 1e-9
+    precision = by_block[1].T @ by_label[1]
+    precision += 1e-9
     for table in (sums, precision):  # an edge between two blocks may be reported from either
-        table[:, :count] += table[:, :count].T.copy()
+        likelihood.add_transpose(table)
     return sums, precision
 
 
@@ -183,7 +182,8 @@ def place(
     communities = np.arange(count) if communities is None else communities
     drawn, likeliest = np.empty((2, len(members)), np.int64)
     summary, uniforms = np.empty((len(members), 2)), rng.random(len(members))
-    for number, terms in enumerate(_terms(observations, members, affinity, step)):
+
+    def place_part(number: int, terms: list[tuple[Any, ...]]) -> None:
         part = slice(number * step, (number + 1) * step)
         fields = priors[rows[part]]
         for arguments in terms:
@@ -191,6 +191,9 @@ def place(
         likelihood.draw_blocks(
             fields, communities, uniforms[part], drawn[part], likeliest[part], summary[part]
         )
+
+    parts = _terms(observations, members, affinity, step)
+    in_threads(place_part, range(len(parts)), parts)
     return Placement(drawn, likeliest, *summary.T)
 
 
@@ -198,7 +201,7 @@ def _terms(
     observations: Sequence[Observation], members: Ints, affinity: Affinity, step: int
 ) -> list[list[tuple[Any, ...]]]:
     """For each `step` members, the arguments of `add_likelihoods` for each observation."""
-    labels, blocks = np.nonzero(affinity.links.T)
+    labels, blocks = np.divmod(np.flatnonzero((affinity.links > 0).T), len(affinity.links))
     links = (
         np.searchsorted(labels, np.arange(affinity.links.shape[1] + 1)),
         blocks.astype(np.uint32),

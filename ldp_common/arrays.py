@@ -85,10 +85,18 @@ class Rows:
         sizes = self.offsets[1:][rows] - starts
         return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
 
+    def view(self, start: int, stop: int) -> Rows:
+        """Consecutive rows, which share this one's memory."""
+        offsets = self.offsets[start : stop + 1]
+        return Rows(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def distinct(self, limit: int = 1 << 31) -> Rows:
         """Each row's values in `range(limit)`, once each, in ascending order and in 32 bits."""
         values = self.values.astype(np.int64, copy=False)
-        keys = np.sort((self.row_of_value << 32 | values)[(values >= 0) & (values < limit)])
+        keys = (self.row_of_value << 32 | values)[(values >= 0) & (values < limit)]
+        if len(keys) == len(values) and (keys[1:] > keys[:-1]).all():
+            return Rows(self.values.astype(np.int32, copy=False), self.offsets)
+        keys.sort()
         keys = keys[np.diff(keys, prepend=-1) != 0]
         return Rows(keys.astype(np.int32), np.searchsorted(keys, np.arange(len(self) + 1) << 32))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ldp_common.arrays import Ints, offsets_of
 from ldp_common.errors import InputError
-from ldp_server.graphs.edges import edge_keys, edges_of_keys, is_among, simple_edges
+from ldp_server.graphs.edges import edges_of_keys, simple_edges, simple_keys, union_of_keys
 from simulator.graph import Graph
 
 MEAN_DEGREE = 40.0
@@ -108,9 +108,7 @@ def _wire(community: Ints, mean_degree: float, rng: np.random.Generator) -> Ints
     sources = np.arange(min(nodes, wanted))
     while len(keys) < 0.99 * wanted:
         before = len(keys)
-        drawn = edge_keys(simple_edges(sources, partners(sources, reach, far_share)))
-        keys = np.concatenate([keys, drawn[~is_among(drawn, keys)]])
-        keys.sort(kind="stable")  # which merges the two runs
+        keys = union_of_keys(keys, simple_keys(sources, partners(sources, reach, far_share)))
         # Repeats are drawn again from further away, and outside the community once it is full.
         if len(keys) - before < 0.2 * len(sources):
             far_share = min(1, 2 * far_share)

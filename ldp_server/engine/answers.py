@@ -36,9 +36,11 @@ class Answers:
         """The parameter of the noise that the answers carry."""
         return min(self.question.epsilon, GREATEST_EPSILON) / UNIT
 
-    @cached_property
+    @property
     def answered(self) -> Flags:
-        return np.bincount(self.members, minlength=len(self.question.asked)) > 0
+        answered = np.zeros(len(self.question.asked), bool)
+        answered[self.members] = True
+        return answered
 
     @cached_property
     def counts(self) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from ldp_common.arrays import Floats, Ints
-from ldp_server.graphs.edges import degrees_of, edge_keys, edges_of_keys, is_among, simple_edges
+from ldp_server.graphs.edges import degrees_of, edge_keys, is_among, simple_edges, with_edges
 from ldp_server.graphs.rings import rewire_on_rings
 from ldp_server.graphs.triangles import Hints, raise_clustering
 from ldp_server.graphs.wiring import balanced, complete, join_components, resized
@@ -81,7 +81,7 @@ def sample_graph(
     likely = queue[take_while_free(queue, degrees.copy())]
     edges = complete(likely, degrees, classes, mixing, rng)
     if len(hub_edges):
-        edges = edges_of_keys(np.append(edge_keys(edges), edge_keys(hub_edges)))
+        edges = with_edges(edges, *hub_edges.T)
 
     certain = np.concatenate([model.pairs[chances > 0.99], hub_edges])
     if len(certain) < 0.98 * len(edges):

@@ -14,27 +14,50 @@ if TYPE_CHECKING:
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
     """The edges between `first[i]` and `second[i]`, less self-loops and repeats."""
-    keys = np.minimum(first, second).astype(np.int64, copy=False)
-    keys <<= 32
-    keys |= np.maximum(first, second)
-    return edges_of_keys(keys[first != second])
+    return edges_of_keys(simple_keys(first, second))
 
 
 def simple_arcs(tails: Ints, heads: Ints) -> Ints:
     """Sorted rows of (tail, head), less self-loops and repeats."""
-    return edges_of_keys((tails.astype(np.int64) << 32 | heads)[tails != heads])
+    return edges_of_keys(_arc_keys(tails.astype(np.int64), heads))
+
+
+def simple_keys(first: Ints, second: Ints) -> Ints:
+    """The `edge_keys` of `simple_edges`, which take half the memory."""
+    return _arc_keys(np.minimum(first, second, dtype=np.int64), np.maximum(first, second))
+
+
+def _arc_keys(keys: Ints, heads: Ints) -> Ints:
+    """`keys` holds the tails at first, and is overwritten."""
+    loops = keys == heads
+    keys <<= 32
+    keys |= heads
+    del heads
+    keys[loops] = -1
+    keys.sort()
+    wanted = keys >= 0
+    wanted[1:] &= keys[1:] != keys[:-1]
+    return keys if wanted.all() else keys[wanted]
 
 
 def edges_of_keys(keys: Ints) -> Ints:
-    """The inverse of `edge_keys`, less repeats. Sorts `keys` in place, to spare a copy."""
-    keys.sort()
-    is_new = np.ones(len(keys), bool)
-    is_new[1:] = keys[1:] != keys[:-1]
-    keys = keys if is_new.all() else keys[is_new]
+    """The inverse of `edge_keys`."""
     edges = np.empty((len(keys), 2), np.int64)
     np.right_shift(keys, 32, out=edges[:, 0])
     np.bitwise_and(keys, 0xFFFFFFFF, out=edges[:, 1])
     return edges
+
+
+def union_of_keys(keys: Ints, offered: Ints) -> Ints:
+    """Of two ascending arrays of distinct keys."""
+    union = np.concatenate([keys, offered[~is_among(offered, keys)]])
+    union.sort(kind="stable")  # which merges the two runs
+    return union
+
+
+def with_edges(edges: Ints, first: Ints, second: Ints) -> Ints:
+    """The graph, and the edges between `first[i]` and `second[i]`."""
+    return edges_of_keys(union_of_keys(edge_keys(edges), simple_keys(first, second)))
 
 
 def degrees_of(edges: Ints, nodes: int) -> Ints:
@@ -56,7 +79,9 @@ def rows_of(matrix: sp.csr_array) -> Rows:
 
 def edge_keys(edges: Ints) -> Ints:
     """One number for each edge, which ascends with the edge array."""
-    return edges[:, 0].astype(np.int64, copy=False) << 32 | edges[:, 1]
+    keys = np.left_shift(edges[:, 0], 32, dtype=np.int64)
+    keys |= edges[:, 1]
+    return keys
 
 
 def is_among(keys: Ints, ascending: Ints) -> Flags:

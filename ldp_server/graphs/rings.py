@@ -9,10 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from ldp_common.arrays import Flags, Floats, Ints, offsets_of
-from ldp_server.compiled import Indices, Unsigned, kernel
-from ldp_server.graphs.edges import adjacency, degrees_of, rows_of, simple_edges
+from ldp_server.compiled import Indices, Pairs, Unsigned, kernel
+from ldp_server.graphs.edges import degrees_of
 from ldp_server.graphs.triangles import local_clustering, triangles_at
 from ldp_server.graphs.wiring import complete, ends_between
+from ldp_server.graphs.wiring_kernels import list_neighbours
 
 _TRIAL_EDGES = 300_000
 _WINDOW = 3  # candidates for each free stub
@@ -25,7 +26,7 @@ def rewire_on_rings(
 
     Degrees, the ends between blocks and the `fixed` edges are kept. A triangle needs two moved
     edges at a node, so moving the share s gives s^2 of the gain from moving all. That gain is
-    measured on a few blocks.
+    measured on a few blocks. `edges` is overwritten, to save memory.
     """
     nodes, count = len(blocks), int(blocks.max()) + 1
     degrees = degrees_of(edges, nodes)
@@ -56,36 +57,34 @@ def rewire_on_rings(
 
 
 def _moved(edges: Ints, moving: Flags, blocks: Ints, rng: np.random.Generator) -> Ints:
-    """The stubs of the `moving` edges, matched again on rings. A few are left over."""
-    nodes, staying = len(blocks), edges[~moving]
-    ring = np.lexsort([rng.random(nodes), blocks])
-    free = (degrees_of(edges, nodes) - degrees_of(staying, nodes))[ring]
-    taken = rows_of(adjacency(np.argsort(ring)[staying], nodes))
-    turns = np.lexsort([-free, blocks[ring]])
-    first, second = np.empty((2, np.count_nonzero(moving)), np.uint32)
-    bounds = offsets_of(np.bincount(blocks))
-    made = _link_nearest(turns, bounds, free, taken.offsets, taken.values, first, second)
-    ring = ring.astype(np.int32)
-    return simple_edges(
-        np.concatenate([staying[:, 0], ring[first[:made]]], dtype=np.int32),
-        np.concatenate([staying[:, 1], ring[second[:made]]], dtype=np.int32),
-    )
+    """Overwrite `edges`, matching the stubs of the `moving` ones on rings. A few are left over."""
+    nodes, kept = len(blocks), len(edges) - np.count_nonzero(moving)
+    ring, free = np.lexsort([rng.random(nodes), blocks]), degrees_of(edges, nodes)
+    for side in edges.T:
+        side[:kept] = side[~moving]
+    staying = degrees_of(edges[:kept], nodes)
+    free, offsets = (free - staying)[ring], offsets_of(staying)
+    turns, bounds = np.lexsort([-free, blocks[ring]]), offsets_of(np.bincount(blocks))
+    taken = list_neighbours(edges[:kept], offsets)
+    made = _link_nearest(ring, bounds, turns, free, offsets, taken, edges[kept:])
+    return edges[: kept + made]
 
 
 @kernel
 def _link_nearest(
-    turns: Indices,
+    nodes_at: Indices,
     bounds: Indices,
+    turns: Indices,
     free: Indices,
     offsets: Indices,
     taken: Unsigned,
-    first: Unsigned,
-    second: Unsigned,
+    edges: Pairs,
 ) -> int:
     """Each node in turn spends its free stubs on those with the least distance per free stub,
     other than its `taken` neighbours. Writes the edges and says how many there are.
 
-    Each run between `bounds` is a ring. Dividing by free stubs keeps the mixing of degrees neutral.
+    Each run of `nodes_at` between `bounds` is a ring, and `turns` and `free` go by place in it.
+    Dividing by free stubs keeps the mixing of degrees neutral.
     """
     nodes, made = len(free), 0
     after, before = np.arange(nodes) + 1, np.arange(nodes) - 1
@@ -99,14 +98,15 @@ def _link_nearest(
         for u in turns[start:end]:
             if after[u] < 0:
                 continue
-            barred[taken[offsets[u] : offsets[u + 1]]] = u
+            node = nodes_at[u]
+            barred[taken[offsets[node] : offsets[node + 1]]] = u
             ahead, behind, found = u, u, 0
             for step in range(min(left - 1, _WINDOW * (free[u] + 2)) if free[u] else 0):
                 if step & 1:
                     v = ahead = after[ahead]
                 else:
                     v = behind = before[behind]
-                if barred[v] != u and free[v] > 0:
+                if barred[nodes_at[v]] != u and free[v] > 0:
                     distance = min(abs(v - u), end - start - abs(v - u))
                     near[found], costs[found] = v, distance / free[v]
                     found += 1
@@ -116,7 +116,7 @@ def _link_nearest(
             near[wanted] = u
             for v in near[: wanted + 1]:
                 if v != u:
-                    first[made], second[made] = u, v
+                    edges[made, 0], edges[made, 1] = min(node, nodes_at[v]), max(node, nodes_at[v])
                     made += 1
                     free[v] -= 1
                 if v == u or free[v] == 0:

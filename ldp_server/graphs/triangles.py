@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints, Rows
+from ldp_server.compiled import in_threads
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, rows_of, simple_edges
 from ldp_server.graphs.wiring_kernels import swap_toward_triangles, triangles_in_lists
 
@@ -47,10 +49,12 @@ def triangles_at(edges: Ints, nodes: int) -> Ints:
     degrees = degrees_of(edges, nodes).astype(np.int32)
     first, second = edges.T
     keys, turned = edge_keys(edges), degrees[first] > degrees[second]
-    keys[turned] = second[turned] << 32 | first[turned]
+    keys[turned] = second[turned].astype(np.int64, copy=False) << 32 | first[turned]
     keys.sort()
     offsets = np.searchsorted(keys, np.arange(nodes + 1) << 32)
-    return triangles_in_lists(offsets, keys.astype(np.uint32))
+    count = partial(triangles_in_lists, offsets, keys.astype(np.uint32))
+    parts = np.array_split(np.arange(nodes), 4 if len(edges) > _COSTLY_EDGES else 1)
+    return np.sum(in_threads(count, parts), axis=0)
 
 
 def count_triangles(edges: Ints, nodes: int) -> int:

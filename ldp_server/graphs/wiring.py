@@ -10,17 +10,19 @@ from scipy.sparse.csgraph import connected_components
 
 from ldp_common.arrays import Floats, Ints, offsets_of, round_randomly
 from ldp_server.graphs.edges import (
-    adjacency,
     degrees_of,
     edge_keys,
     edges_of_keys,
     is_among,
-    simple_edges,
+    simple_keys,
+    union_of_keys,
+    with_edges,
 )
-from ldp_server.graphs.wiring_kernels import draw_stubs
+from ldp_server.graphs.wiring_kernels import draw_stubs, list_neighbours
 
 _PASSES = 14
 _TOP_UPS = 8
+_EDGES_AT_ONCE = 1 << 22
 _MAINLAND_EDGES = 500_000  # a sample that is ample for the lesser components to swap with
 
 
@@ -35,7 +37,7 @@ def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Flo
 def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
     """For each pair of classes, how many ends in the first have their other end in the second."""
     cells = (classes * count)[edges[:, 0]]
-    cells += classes[edges[:, 1]]
+    cells += classes.astype(np.int32)[edges[:, 1]]
     once = np.bincount(cells, minlength=count * count).reshape(count, count)
     return once + once.T
 
@@ -53,22 +55,31 @@ def complete(
     `regroup` may match each pass's stubs differently within their classes.
     """
     count = len(mixing)
-    keys = [np.sort(edge_keys(edges))]
+    keys = np.sort(edge_keys(edges))
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
     placed = ends_between(edges, classes, count)
+    # A pass fills a table over all pairs of classes, which a few more edges do not repay.
+    least_gain = min(degrees.sum() // 8000, count**2 // 1000)
+    added = keys[:0].copy()  # the short additions, kept apart so that `keys` is seldom copied
     for _ in range(_PASSES):
         if free.sum() < 2:
             break
         lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
-        new = simple_edges(*regroup(*_match_stubs(free, classes, lacking, rng)))
-        offered = edge_keys(new)
-        unknown = ~np.logical_or.reduce([is_among(offered, earlier) for earlier in keys])
-        keys.append(offered[unknown])
-        new = new.compress(unknown, axis=0)
-        free -= degrees_of(new, len(degrees))
-        placed += ends_between(new, classes, count)
-    keys.append(edge_keys(simple_edges(*_settle(free, degrees, classes, rng))))
-    return edges_of_keys(np.concatenate(keys))
+        offered = simple_keys(*regroup(*_match_stubs(free, classes, lacking, rng)))
+        offered = offered[~(is_among(offered, keys) | is_among(offered, added))]
+        for start in range(0, len(offered), _EDGES_AT_ONCE):
+            new = edges_of_keys(offered[start : start + _EDGES_AT_ONCE])
+            free -= degrees_of(new, len(degrees))
+            placed += ends_between(new, classes, count)
+        if len(offered) > len(keys):
+            keys = union_of_keys(offered, keys)
+        else:
+            added = union_of_keys(added, offered)
+        if len(offered) < least_gain:
+            break
+    added = union_of_keys(added, simple_keys(*_settle(free, degrees, classes, rng)))
+    keys = union_of_keys(keys, added)
+    return edges_of_keys(keys)
 
 
 def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> Ints:
@@ -82,12 +93,15 @@ def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> 
     for _ in range(_TOP_UPS):
         if not 0 < len(edges) < size - size // 2000:
             break
-        matrix, present = adjacency(edges, nodes), degrees_of(edges, nodes)
+        present = degrees_of(edges, nodes)
+        offsets = offsets_of(present)
+        neighbours = list_neighbours(np.ascontiguousarray(edges, np.int64), offsets)
         need = np.maximum(degrees - present, 0) * (present > 0) + present * 0.01
         ends = starts = rng.choice(nodes, size - len(edges), p=need / need.sum())
         for _ in range(2):
-            ends = matrix.indices[matrix.indptr[ends] + rng.integers(present[ends])]
-        edges = simple_edges(np.append(edges[:, 0], starts), np.append(edges[:, 1], ends))
+            ends = neighbours[offsets[ends] + rng.integers(present[ends])]
+        del neighbours
+        edges = with_edges(edges, starts, ends)
     return edges
 
 
@@ -96,9 +110,10 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
 
     Random wiring strands far more nodes than social graphs do. `fixed` edges are not moved.
     """
-    links = sp.csr_array((np.ones(len(edges), bool), edges.T.astype(np.int32)), (len(blocks),) * 2)
-    components = connected_components(links, directed=False)[1]
-    del links
+    # Most edges lie inside the components of a sample, and dropping those saves much memory.
+    rough = _components(edges[::8], len(blocks))
+    crossing = edges[rough[edges[:, 0]] != rough[edges[:, 1]]]
+    components = _components(rough[crossing], len(blocks))[rough]
     largest = np.bincount(components).argmax()
     is_stranded = (components != largest)[edges[:, 0]]
     if not is_stranded.any():
@@ -119,8 +134,14 @@ def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Gener
     places = np.minimum(places, len(mainland) - len(stranded) + turns)
     stranded, partners = stranded[places >= 0], mainland[places[places >= 0]]
     loose[stranded, 1], loose[partners, 1] = loose[partners, 1], loose[stranded, 1]
-    keys = np.concatenate([keys[~offered], edge_keys(simple_edges(*loose.T))])
+    keys = np.sort(keys[~offered], kind="stable")
+    keys = union_of_keys(keys, simple_keys(*loose.T))
     return edges_of_keys(keys)
+
+
+def _components(pairs: Ints, nodes: int) -> Ints:
+    links = sp.csr_array((np.ones(len(pairs), bool), pairs.T), (nodes, nodes))
+    return connected_components(links, directed=False)[1]
 
 
 def _settle(free: Ints, degrees: Ints, classes: Ints, rng: np.random.Generator) -> Ints:

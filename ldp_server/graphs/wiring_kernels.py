@@ -46,22 +46,39 @@ def draw_stubs(
 
 
 @kernel
-def triangles_in_lists(offsets: Indices, higher: Unsigned) -> Indices:
-    """Triangles at each node, from lists that hold each edge at one end only, without cycles."""
+def list_neighbours(edges: Pairs, offsets: Indices) -> Unsigned:
+    """The lists of `adjacency`, built with no memory beyond their own."""
+    neighbours, cursors = np.empty(offsets[-1], np.uint32), offsets.copy()
+    for i in range(len(edges)):
+        for side in range(2):
+            neighbours[cursors[edges[i, side]]] = edges[i, 1 - side]
+            cursors[edges[i, side]] += 1
+    return neighbours
+
+
+@kernel
+def triangles_in_lists(offsets: Indices, higher: Unsigned, sources: Indices) -> Indices:
+    """Triangles at each node, from lists that hold each edge at one end only, without cycles.
+
+    A triangle is counted if the corner that lists both others is among the `sources`.
+    """
     triangles = np.zeros(len(offsets) - 1, np.int64)
-    marked = np.zeros(len(triangles), np.bool_)
-    for u in range(len(triangles)):
+    marked, shared = np.zeros(len(triangles), np.uint8), np.empty(len(triangles), np.uint32)
+    for u in sources:
         mine = higher[offsets[u] : offsets[u + 1]]
-        marked[mine] = True
         for v in mine:
-            found = 0
-            for w in higher[offsets[v] : offsets[v + 1]]:
-                if marked[w]:
-                    found += 1
-                    triangles[w] += 1
+            marked[v] = 1
+        for v in mine:
+            found = np.uint32(0)
+            for place in range(np.uint64(offsets[v]), np.uint64(offsets[v + 1])):
+                shared[found] = higher[place]  # kept only if marked, which spares a branch
+                found += marked[higher[place]]
+            for k in range(found):
+                triangles[shared[k]] += 1
             triangles[u] += found
             triangles[v] += found
-        marked[mine] = False
+        for v in mine:
+            marked[v] = 0
     return triangles
 
 

@@ -134,7 +134,7 @@ class Population:
         return int((plan.asked & (self.leaves_at <= plan.round)).sum())
 
     def _batch(self, rows: Ints, accountant: Accountant) -> Batch:
-        members, contacts = self.first + rows, self.contacts.take(rows)
+        members, contacts = self.first + rows, self.contacts.view(rows[0], rows[-1] + 1)
         labels = None if self.noisy_labels is None else self.noisy_labels[rows]
         devices = Responder(
             self.study,

@@ -9,6 +9,7 @@ from ldp_server.graphs.rings import rewire_on_rings
 from ldp_server.graphs.triangles import local_clustering, raise_clustering, triangles_at
 from ldp_server.graphs.wiring import complete, ends_between, join_components
 from simulator.social import social_graph
+from tests.methods.helpers import finished_study
 
 SOCIAL = social_graph(1500, 0, mean_degree=20)
 
@@ -52,7 +53,7 @@ def test_rings_reach_the_clustering_and_keep_degrees_mixing_and_fixed_edges(targ
     edges = complete(np.zeros((0, 2), int), degrees, blocks, mixing, rng)
     fixed = rng.random(len(edges)) < 0.05
 
-    rewired = rewire_on_rings(edges, blocks, np.full(3000, target), fixed, rng)
+    rewired = rewire_on_rings(edges.copy(), blocks, np.full(3000, target), fixed, rng)
     assert local_clustering(rewired, 3000).mean() == pytest.approx(target, abs=0.05)
     assert np.abs(degrees_of(rewired, 3000) - degrees).mean() < 0.1
     moved = ends_between(rewired, blocks, 5) - ends_between(edges, blocks, 5)
@@ -60,3 +61,16 @@ def test_rings_reach_the_clustering_and_keep_degrees_mixing_and_fixed_edges(targ
     assert np.isin(edge_keys(edges[fixed]), edge_keys(rewired)).all()
     assert abs(nx.degree_assortativity_coefficient(nx.Graph(rewired.tolist()))) < 0.1
     assert rewire_on_rings(edges, blocks, local_clustering(edges, 3000), fixed, rng) is edges
+
+
+def test_a_graph_is_the_same_on_any_number_of_cores(monkeypatch):
+    monkeypatch.setattr("ldp_server.graphs.triangles._COSTLY_EDGES", 0)
+    monkeypatch.setattr("ldp_server.generators.block_model._MOST_EDGES_TO_SWAP", 0)
+    monkeypatch.setattr("ldp_server.protocols.cascade.posterior._FIELDS_AT_ONCE", 4096)
+    graphs = []
+    for cores in (1, 3):
+        monkeypatch.setattr("os.cpu_count", lambda cores=cores: cores)
+        graphs.append(finished_study("cascade", SOCIAL, 4).release.edges)
+    assert np.array_equal(*graphs)
+    truth = local_clustering(SOCIAL.edges, SOCIAL.nodes).mean()
+    assert local_clustering(graphs[0], SOCIAL.nodes).mean() == pytest.approx(truth, abs=0.15)

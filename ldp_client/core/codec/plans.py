@@ -140,9 +140,8 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     _require(message.kind == study_pb2.Question.KIND_BITS, "has an unknown kind of question")
     _require(not (message.gaussian or message.sparse), "asks for Gaussian or sparse bits")
     _require(groups.max() == 0 and 1 <= message.keep <= KEEP_ALL, "has a malformed bits question")
-    return Bits(
-        epsilon=epsilon, asked=asked, oriented=oriented, scope=groups == 0, keep=message.keep
-    )
+    scope = asked if np.array_equal(asked, groups == 0) else groups == 0  # a core's are the same
+    return Bits(epsilon=epsilon, asked=asked, oriented=oriented, scope=scope, keep=message.keep)
 
 
 def _asked_cells(message: study_pb2.Question) -> Flags:

@@ -30,7 +30,7 @@ def clustering_targets(
     """
     nodes = len(degrees)
     homes = core_numbers(cores, nodes)
-    first, second = homes[edges].T
+    first, second = homes.astype(np.int16)[edges].T
     inside = edges[(first == second) & (first > 0)]
     drafted = count_triangles(inside, nodes)
     measured, variance = np.sum([(0, 0), *map(count_noisy_triangles, cores)], axis=0)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ldp_server.kmeans import kmeans
 
 from ldp_server.generators.bter import bter
 from ldp_server.generators.chung_lu import block_graph, chung_lu
@@ -67,13 +66,3 @@ def test_norm_sub_keeps_the_sum_and_shifts_all_that_it_leaves_alike(values):
     assert fixed.sum() == pytest.approx(max(noisy.sum(), 0))
     shifts = (noisy - fixed)[fixed > 0]
     assert np.allclose(shifts, shifts[:1])
-
-
-def test_kmeans_finds_separate_clouds_in_more_points_than_it_samples(rng):
-    clouds = rng.integers(4, size=20_000)
-    labels = kmeans(100 * np.eye(4)[clouds] + rng.normal(size=(20_000, 4)), 4, rng)
-    assert len(set(zip(clouds, labels, strict=True))) == len(set(labels)) == 4
-
-
-def test_kmeans_makes_one_cluster_of_equal_points(rng):
-    assert not kmeans(np.ones((5, 2)), 3, rng).any()

@@ -11,6 +11,7 @@ from typing import Any
 import networkx as nx
 
 from ldp_common.errors import InputError
+from ldp_common.files import spelling
 from ldpgraph.tables import frame_as_file, from_arrays, is_file, is_frame
 from simulator import files, social
 from simulator.files.convert import Nodes, by_name
@@ -78,11 +79,13 @@ def as_input_graph(
     With `two_mode`, a networkx graph's items are the nodes whose `bipartite` attribute is 1.
     Labels may be a dict, a Series, a table of nodes, a file or the name of a node attribute.
     Nothing tells whether a networkx graph's nodes came from its edges, so they count as declared
-    only with `roster`, or if `read_graph` or `social_graph` declared exactly these nodes.
+    only with `roster`, or if `read_graph` or `social_graph` declared exactly these nodes. The same
+    goes for its sides, with `items` in place of `roster`.
     """
     if label_set is not None and labels is None:
         raise InputError("label_set declares the values of labels, which were not given")
     nodes: Nodes = {}
+    items_given = items is not None
     if isinstance(graph, nx.Graph):
         if columns:
             raise InputError("columns describe a table, not a networkx graph")
@@ -112,17 +115,22 @@ def as_input_graph(
     listed = None if items is None else members_of(items, reading.graph.names, encoding)
     roster, items = (None if each is None else list(each) for each in (members, listed))
     found = input_graph_of(name, reading, roster, items, directed, two_mode)
+    if items is not None and not items_given:
+        found = replace(found, items_declared=reading.declared)
     # With a roster, even a node's type must not depend on whether it has an edge.
     nodes = (nodes if members is None else members) | (listed or {})
     found = replace(found, originals=[nodes.get(name, name) for name in found.graph.names])
     if labels is not None:
         declared = None if label_set is None else _label_set(label_set)
         held = _labels(labels, graph, found, label_column, encoding)
-        if declared is not None:  # A file's labels are text, whatever the set holds.
+        if declared is not None:
+            _check_attribute(labels, graph, found)
+            # A file's labels are text, whatever the set holds.
             by_text = by_name(declared)
             held = held._replace(values=[by_text.get(str(x), x) for x in held.values])
         found = found.labelled(held, declared)
     if public_labels is not None:
+        _check_attribute(public_labels, graph, found)
         column = label_column if labels is None else None
         found = found.publicly_labelled(_labels(public_labels, graph, found, column, encoding))
     return found
@@ -162,6 +170,20 @@ def _label_set(labels: Any) -> list[Hashable]:
     if isinstance(labels, Set):  # whose order can depend on how it was filled
         return sorted(labels, key=repr)
     return list(labels.split(",") if isinstance(labels, str) else labels)
+
+
+def _check_attribute(labels: Any, graph: Any, found: InputGraph) -> None:
+    """A graph made from edges lacks the members who have none, so a missing label would show it."""
+    if not (isinstance(labels, str) and isinstance(graph, nx.Graph)):
+        return
+    if len(graph) < found.graph.nodes and nx.get_node_attributes(graph, labels):
+        held = set(map(spelling, by_name(graph)))
+        absent = [name for name in found.graph.names if spelling(name) not in held]
+        raise InputError(
+            f"the graph lacks {found.graph.nodes - len(graph):,} of the roster's members, such as "
+            f"{min(absent, default='')!r}, so the attribute {labels!r} would show who has no edge: "
+            "add them to the graph with their labels, or give the labels as a dict"
+        )
 
 
 def _labels(

@@ -77,6 +77,8 @@ def simulate(
     nodes, release = among_joined(input_graph.objects, synthesis.release, synthesis.joined)
     synthetic = graph_of(release, nodes, input_graph.released_label_names)
     synthetic.graph.update({key: result[key] for key in _GUARANTEE})
+    if release.arcs is not None:
+        synthetic.graph["protects"] = result["protects"]
     if label_loss := result["epsilon_label"]:
         synthetic.graph["epsilon_label"] = label_loss
     if advice := result["why_not_private"]:

@@ -125,7 +125,10 @@ class Device:
         self.ledger.close()
 
     def status(self) -> dict[str, float]:
-        """The figures bound what this device's reports reveal about any one contact."""
+        """The figures bound what this device's reports reveal about any one contact.
+
+        What a directed study spent is for one arc, and counts twice for a mutual contact.
+        """
         balance = self.ledger.balance()
         status = {"budget": balance.budget / UNIT, "spent": balance.spent / UNIT}
         if balance.delta:

@@ -151,3 +151,7 @@ def test_direction_in_a_deployment(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "give --senders too" in printed.err
     assert "(for one arc)" in printed.out
+
+
+def test_a_copy_says_when_its_epsilon_is_for_an_arc():
+    assert ldpgraph.synthesise(nx.path_graph(4, nx.DiGraph)).graph["protects"] == "one arc"

@@ -231,3 +231,17 @@ def test_both_kinds_of_label_in_a_deployment(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "one of 'x', 'y'" in printed
     assert "label budget 20, spent 20 (for one label)" in printed
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"public_labels": "team"}, {"labels": "team", "label_set": [0, 1], "label_epsilon": 3}],
+)
+def test_having_a_released_label_does_not_depend_on_having_an_edge(options):
+    graph, teams = nx.path_graph(5), {member: member % 2 for member in range(6)}
+    nx.set_node_attributes(graph, teams, "team")  # which skips member 5, who has no edge
+    with pytest.raises(InputError, match="lacks 1 of the roster's members, such as '5'"):
+        ldpgraph.synthesise(graph, roster=range(6), **options)
+    assert ldpgraph.synthesise(graph, roster=range(6), labels="team").graph["private"]
+    graph.add_node(5, team=1)
+    assert ldpgraph.synthesise(graph, roster=range(6), **options).graph["private"]

@@ -140,3 +140,19 @@ def test_two_sides_in_a_deployment(tmp_path, capsys):
     record = json.loads((tmp_path / "out/release.json").read_text())
     assert (record["members"], record["turnout"]) == (7, 0.75)
     assert "'ana' is both a member and an item" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("roster", [["ana", "ben"], ["ana", "ben", "x", "y", "z"]])
+def test_a_roster_does_not_declare_the_sides_of_a_networkx_graph(tmp_path, roster):
+    """With one more edge, z would be named in the release, or would change sides."""
+    (tmp_path / "seen.txt").write_text("ana x\nben x\nben y\n")
+    graph = ldpgraph.read_graph(tmp_path / "seen.txt", two_mode=True)
+    trial = ldpgraph.synthesise(graph, two_mode=True, roster=roster)
+    assert not trial.graph["private"] and "items=" in trial.graph["why_not_private"]
+    assert ldpgraph.synthesise(graph, roster=roster, items=[*"xyz"]).graph["private"]
+
+
+def test_a_file_that_lists_both_sides_declares_them(tmp_path):
+    (tmp_path / "seen.net").write_text("*Vertices 5 2\n*Edges\n1 3\n2 3\n2 4\n")
+    graph = ldpgraph.read_graph(tmp_path / "seen.net")
+    assert ldpgraph.synthesise(graph, two_mode=True).graph["private"]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import networkx as nx
 
 from ldp_client.core.epsilon import UNIT
-from ldp_server.queries.answer import Answer
+from ldp_server.queries.answer import Answer, total_loss
 from ldpgraph.graphs import as_input_graph
 from simulator.runs.options import RunOptions
 from simulator.runs.privacy import in_python
@@ -53,7 +53,7 @@ class Analyst:
     @property
     def edge_loss(self) -> float:
         """What all queries so far have cost an edge, over both of its ends."""
-        return self._session.edge_loss / UNIT
+        return total_loss(self._session.studies)[0]
 
     def ask(
         self,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldp_client.core.epsilon import DELTA_UNIT
+from ldp_client.core.epsilon import DELTA_UNIT, UNIT
+from ldp_client.core.questions import Study
 from ldp_common.arrays import Ints
 from ldp_server.engine.contract import Setting
 from ldp_server.engine.release import Guarantee, Release
@@ -35,17 +36,25 @@ class Answer:
     reported: int
     contradicted: int  # members who reported, and were left out as liars
     epsilon_edge_total: float  # what this and all earlier questions may have cost an edge
+    delta_total: float  # the sum of their deltas, which goes with that
     trial: str | None = None  # why it is not private, and how to make it so
 
     @classmethod
     def of(
-        cls, release: Release, epsilon_device: float, asked: int, reported: int, total: float = 0.0
+        cls,
+        release: Release,
+        epsilon_device: float,
+        asked: int,
+        reported: int,
+        studies: Sequence[Study] = (),
     ) -> Answer:
+        """`studies` are all that these members have been asked, with this one."""
         assert release.statistics is not None
         estimates = [Estimate(*row) for row in release.statistics.tolist()]
         stated, liars = release.guarantee, 0 if release.suspects is None else len(release.suspects)
         losses = stated.epsilon, epsilon_device, stated.delta
-        return cls(estimates, *losses, asked, reported, liars, max(total, stated.epsilon))
+        totals = total_loss(studies) if studies else (stated.epsilon, stated.delta)
+        return cls(estimates, *losses, asked, reported, liars, *totals)
 
     @property
     def private(self) -> bool:
@@ -65,16 +74,14 @@ class Answer:
             f"{name:<{width}}  {_shown(value):>11}  ({_shown(low)} to {_shown(high)})"
             for name, value, low, high in self.estimates
         ]
-        delta = f", with delta {self.delta:g}" if self.delta else ""
         lines.append(
             f"{CONFIDENCE:.0%} intervals, from {self.reported:,} of {self.asked:,} members. "
             f"Epsilon {self.epsilon_edge:g} for an edge and {self.epsilon_device:g} for a "
-            f"device{delta}."
+            f"device{with_delta(self.delta)}."
         )
         if self.epsilon_edge_total > self.epsilon_edge:
-            lines.append(
-                f"With what was asked before, an edge has lost {self.epsilon_edge_total:g}."
-            )
+            lost = f"{self.epsilon_edge_total:g}{with_delta(self.delta_total)}"
+            lines.append(f"With what was asked before, an edge has lost {lost}.")
         if self.contradicted:
             lines.append(
                 f"Members left out because other reports contradict theirs: {self.contradicted:,}."
@@ -85,6 +92,16 @@ class Answer:
                 "silent has nothing to do with their contacts."
             )
         return "\n".join(lines + ["This is a trial, and is not private."] * (not self.private))
+
+
+def total_loss(studies: Sequence[Study]) -> tuple[float, float]:
+    """The epsilon and delta of one edge. In a directed study, an edge can be two arcs."""
+    epsilon = sum(study.epsilon_edge * (1 + study.directed) for study in studies)
+    return epsilon / UNIT, sum(study.delta for study in studies) / DELTA_UNIT
+
+
+def with_delta(delta: float) -> str:
+    return f", with delta {delta:g}" if delta else ""
 
 
 def turnout(rounds: Sequence[tuple[int, int]]) -> tuple[int, int]:

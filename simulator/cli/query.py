@@ -45,6 +45,7 @@ def execute(args: argparse.Namespace) -> int:
     if bool(args.group) != ("groups" in args.ask):
         raise InputError("--ask groups and --group FILE go together")
 
+    from ldp_server.queries.answer import total_loss, with_delta
     from ldp_server.queries.groups import read_groups
     from simulator.cli.display import say
     from simulator.runs.input_graph import load_input_graph
@@ -75,6 +76,7 @@ def execute(args: argparse.Namespace) -> int:
         else:
             say(*answer.describe().splitlines(), "")
     if not args.json:
-        edge, device = session.edge_loss / UNIT, session.balance.spent / UNIT
-        say(f"In all, an edge has lost {edge:g}. Each device has spent {device:g}.")
+        (edge, deltas), device = total_loss(session.studies), session.balance.spent / UNIT
+        lost = f"{edge:g}{with_delta(deltas)}"
+        say(f"In all, an edge has lost {lost}. Each device has spent {device:g}.")
     return 0

@@ -28,7 +28,7 @@ class QuerySession:
         self._input_graph, self._settings = input_graph, settings
         self._keys = Keys.of(settings.seed)
         self.balance = Balance(millionths(budget, "the budget"), {}, delta_units(delta_budget))
-        self.edge_loss = 0  # over all queries so far, in millionths
+        self.studies: list[Study] = []  # every query so far
         self.last_cost: Cost | None = None
 
     def check(self, statistic: str, epsilon: float, delta: float, groups: Groups) -> None:
@@ -48,12 +48,12 @@ class QuerySession:
             attack=settings.attack,
         )
         self.balance = _charged(self.balance, study)
-        self.edge_loss += study.epsilon_edge
+        self.studies.append(study)
         self.last_cost = run_fleet(settings.transport, engine, population, graph.names)
         assert engine.release is not None
         counts = turnout([(each.charged, each.reported) for each in engine.rounds])
         return replace(
-            Answer.of(engine.release, study.epsilon_device / UNIT, *counts, self.edge_loss / UNIT),
+            Answer.of(engine.release, study.epsilon_device / UNIT, *counts, self.studies),
             trial=why_trial(settings, self._input_graph, engine.turnout),
         )
 

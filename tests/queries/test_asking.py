@@ -1,15 +1,18 @@
 import asyncio
 import doctest
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
 import pytest
 
 import ldpgraph
+from ldp_client.core.questions import Study
 from ldp_client.device import cli as client
 from ldp_client.device.api import Device
 from ldp_server import cli as server
+from ldp_server.queries.answer import total_loss
 from ldp_server.service.storage.verification import verify
 from ldpgraph import BudgetError, InputError
 from simulator import cli as simulator
@@ -49,6 +52,18 @@ def test_queries_share_one_budget_and_a_refusal_costs_nothing():
 def test_the_simulator_shows_what_an_edge_has_lost_in_all(capsys):
     assert simulator.main(["query", "--nodes", "50", "--ask", "edges,degrees"]) == 0
     assert "an edge has lost 4. Each device has spent 2." in capsys.readouterr().out
+
+
+def test_a_total_states_the_sum_of_the_deltas(capsys):
+    assert (
+        simulator.main(["query", "--nodes", "50", "--ask", "edges,edges", "--delta", "1e-6"]) == 0
+    )
+    assert capsys.readouterr().out.count("an edge has lost 4, with delta 2e-06.") == 2
+
+
+def test_a_total_counts_both_arcs_of_an_edge():
+    plain = Study("s", "edges", 9, 1_000_000, 500_000)
+    assert total_loss([plain, replace(plain, directed=True)]) == (3, 0)
 
 
 def test_only_answers_about_declared_members_are_private(tmp_path, monkeypatch, capsys):

@@ -44,9 +44,9 @@ class Outputs:
 
     def answer(self) -> Answer:
         """What a query found."""
-        total = sum(terms.message.epsilon_edge for terms in self.store.all_terms()) / UNIT
+        studies = [terms.study for terms in self.store.all_terms()]
         epsilon_device = self.terms.message.epsilon_device / UNIT
-        return Answer.of(self.release, epsilon_device, *self._turnout(), total)
+        return Answer.of(self.release, epsilon_device, *self._turnout(), studies)
 
     def suspects(self) -> list[str]:
         """Members whose reports the others contradict. For the operator, and in no release."""

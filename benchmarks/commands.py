@@ -52,6 +52,8 @@ SMALL = [
 ]
 LARGE = [
     Job("ldp-sim run web-notredame"),
+    Job("ldp-sim run tiled --metrics none", seconds=15),
+    Job("ldp-sim run --nodes 1000000 --epsilon 4 --metrics none", seconds=150, mebibytes=4096),
     Job(f"{MILLION} --metrics none", seconds=180, mebibytes=4096),
     Job(MILLION, mebibytes=4096),
     Job('synthesise(social_graph(1_000_000, mean_degree=10), method="dgg")'),

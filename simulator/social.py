@@ -105,7 +105,7 @@ def _wire(community: Ints, mean_degree: float, rng: np.random.Generator) -> Ints
     keys: Ints = np.empty(0, np.int64)
     reach, far_share = FIRST_REACH, FAR_SHARE
     # Everyone draws once first, so that hardly anyone is left alone.
-    sources = np.arange(min(nodes, wanted))
+    sources: Ints = np.arange(min(nodes, wanted))
     while len(keys) < 0.99 * wanted:
         before = len(keys)
         keys = union_of_keys(keys, simple_keys(sources, partners(sources, reach, far_share)))

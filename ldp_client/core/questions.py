@@ -156,7 +156,8 @@ def refine(classes: Ints, labels: Ints) -> tuple[Ints, Ints]:
 
 def refine_by_all(classes: Ints, labellings: Iterable[Ints]) -> tuple[Ints, Ints]:
     """`refine` by each in turn. Renumbering is the slow part, so it waits until keys grow large."""
-    keys, count = classes.astype(np.int64), int(classes.max()) + 1
+    keys: Ints = classes.astype(np.int64)
+    count = int(classes.max()) + 1
     for number, labels in enumerate(labellings):
         width = int(labels.max()) + 1
         if number and count * width > len(keys):

@@ -25,8 +25,11 @@ from common import (
     show_row,
 )
 
-from ldp_server.engine.release import Release
+from ldp_client.core.epsilon import UNIT
+from ldp_client.core.noise import RandomStream
+from ldp_server.engine.contract import Setting
 from ldp_server.graphs.edges import degrees_of, simple_edges
+from simulator.central.curator.study import run_study
 from simulator.files import from_networkx, read_graph, write_edges
 from simulator.fleets.liars import ATTACKS
 from simulator.graph import Graph
@@ -115,7 +118,6 @@ class Bench:
         keys = *COSTS, "download_bytes_max", "study_hours", "turnout"
         return evaluator.evaluate(edges, epsilon).scores | {
             **{key: result.figures.get(key) or 0 for key in keys},
-            **coverage(result.release, shuffled),
             "wrong": (2 * either - len(edges) - len(truth)) / len(truth),
         }
 
@@ -123,10 +125,10 @@ class Bench:
         return [self.median(name, epsilon, method, **options)[key] for epsilon in EPSILONS]
 
 
-def coverage(release: Release, graph: Graph) -> dict[str, float]:
-    """Whether the release's intervals hold the truth, and the width of that on modularity."""
-    if release.modularity is None:
-        return {}
+def coverage(graph: Graph, epsilon: float, rng: np.random.Generator) -> dict[str, float]:
+    """Whether a study's intervals hold the truth, and the width of that on modularity."""
+    setting = Setting(graph.nodes, round(epsilon * UNIT), rng)
+    release = run_study(setting, graph.edges, RandomStream(rng.bytes(32))).estimates
     degrees, size = degrees_of(graph.edges, graph.nodes), len(graph.edges)
     inside = np.equal(*release.communities[graph.edges].T).mean()
     modularity = inside - np.square(np.bincount(release.communities, degrees) / (2 * size)).sum()
@@ -213,10 +215,12 @@ def liars(bench: Bench) -> Iterator[str]:
 def intervals(bench: Bench) -> Iterator[str]:
     """how often intervals hold edges, modularity, degrees | the median width on modularity"""
     keys, everything = ("holds_edges", "holds_modularity", "holds_degrees"), []
+    rng = np.random.default_rng(SEEDS)  # one seed for all cells would give them the same noise
     for name in *BEST_PUBLIC, *SPARSE[1:], *UNSEEN, "all":
-        trials = (
-            everything if name == "all" else [t for e in EPSILONS for t in bench.trials(name, e)]
-        )
+        trials = everything
+        if name != "all":
+            graph = bench.input_graph(name)[0]
+            trials = [coverage(graph, epsilon, rng) for epsilon in EPSILONS * 4]
         held = [statistics.mean(trial[key] for trial in trials) for key in keys]
         # A release with no communities has a modularity of exactly 0.
         width = statistics.median([trial["width"] for trial in trials if trial["width"]] or [0])

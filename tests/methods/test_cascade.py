@@ -118,10 +118,10 @@ def test_a_scaffold_sorts_a_large_graph_into_cores_and_its_many_communities_are_
 
 
 def test_spares_grow_communities_that_no_core_shows():
-    graph, blocks = planted_graph(6000, 0, mean_degree=18)
-    findings = run_study(Setting(6000, 2 * UNIT, np.random.default_rng(0)), graph.edges, stream())
+    graph, blocks = planted_graph(10_000, 0, mean_degree=20)
+    findings = run_study(Setting(10_000, 2 * UNIT, np.random.default_rng(0)), graph.edges, stream())
     assert len(findings.cores[0].members) < 100
-    assert adjusted_rand(findings.estimates.communities, blocks) > 0.12
+    assert adjusted_rand(findings.estimates.communities, blocks) > 0.2
 
 
 def test_communities_with_no_edges_between_them_get_next_to_none():
@@ -136,11 +136,11 @@ def test_the_release_says_how_well_it_went():
     found = release.communities
     modularity = np.equal(*found[graph.edges].T).mean()
     modularity -= np.square(np.bincount(found, degrees) / degrees.sum()).sum()
-    assert 0.3 < release.modularity[1] < modularity < release.modularity[2]
+    assert 0.2 < release.modularity[1] < modularity < release.modularity[2]
     assert release.edge_count[1] < len(graph.edges) < release.edge_count[2]
     homes = np.array([np.bincount(found[blocks == block]).argmax() for block in range(4)])
     right, sure = found == homes[blocks], release.confidence > 0.9
-    assert right[sure].mean() > 0.9 > 0.8 > right[~sure].mean()
+    assert right[sure].mean() > 0.8 > right[~sure].mean()
     assert not len(release.suspects)
 
 

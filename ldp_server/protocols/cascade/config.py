@@ -13,7 +13,7 @@ class Config:
     most_for_pilot: float = 0.02
     # The check aims at this standard error of modularity, from about this many members.
     check_error: float = 0.04
-    check_members: int = 10_000
+    check_members: int = 100_000
     check_groups: int = 16
     most_for_check: float = 0.03
 

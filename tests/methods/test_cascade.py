@@ -124,6 +124,13 @@ def test_spares_grow_communities_that_no_core_shows():
     assert adjusted_rand(findings.estimates.communities, blocks) > 0.2
 
 
+def test_blocks_beyond_the_groups_that_a_question_can_have_are_given_up(monkeypatch):
+    monkeypatch.setattr("ldp_server.protocols.cascade.beliefs.MAX_GROUPS", 25)
+    engine = finished_study("cascade", SOCIAL, 4)
+    widths = [len(q.group_sizes) for past in engine.rounds[3:-1] for q in past.plan.questions]
+    assert 5 < max(widths) <= 25
+
+
 def test_communities_with_no_edges_between_them_get_next_to_none():
     graph, _ = planted([0.15] * 6, 150, across=0)
     release = finished_study("cascade", graph, 2).release

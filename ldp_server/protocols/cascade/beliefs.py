@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ldp_client.core.codec.plans import MAX_GROUPS
 from ldp_client.core.questions import Counts
 from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.compiled import in_threads
@@ -118,6 +119,11 @@ class Beliefs:
             )
             self.confidence[core.members] = found.confidence
             count += found.blocks.max() + 1
+        if count > (most := MAX_GROUPS - max(most_spares, CONFIG.fewest_spares)):
+            # A question has no more groups, so the members of the smallest blocks are asked again.
+            ranks = np.argsort(np.argsort(-block_volumes(self.likeliest, self.weights, count)))
+            self.likeliest = np.append(np.where(ranks < most, ranks, NONE), NONE)[self.likeliest]
+            self.confidence[self.likeliest == NONE], count = 0, most
         sure = self.confidence > CONFIG.sure
         self.listed[sure] = self.likeliest[sure]
 

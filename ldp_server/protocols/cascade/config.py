@@ -1,4 +1,4 @@
-"""The tuned constants of cascade. docs/results.md measures what each part is worth."""
+"""The tuned constants of cascade. docs/cascade.md says what each part does."""
 
 from __future__ import annotations
 

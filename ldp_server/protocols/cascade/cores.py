@@ -12,6 +12,8 @@ from ldp_common.arrays import Floats
 from ldp_server.engine.variances import bit_variance
 from ldp_server.protocols.cascade.config import CONFIG
 
+_MOST_SPARES = 1000
+
 
 @dataclass(frozen=True)
 class CoreDesign:
@@ -60,7 +62,7 @@ def spare_count(degrees: Floats, epsilon: int) -> int:
     """How many spares can grow in waves of members with these degrees, in falling order."""
     contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (degrees.sum() + 1e-9)
     contacts = min(contacts, float(np.median(degrees)) if len(degrees) else 0)
-    return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 2)
+    return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 2, _MOST_SPARES)
 
 
 def growable_labels(contacts: float, epsilon: int) -> int:

@@ -115,7 +115,7 @@ def test_a_metric_cannot_take_the_name_of_a_column(cli):
 
 
 def test_other_public_labels_are_another_experiment(cli):
-    line = "compare --methods rr --epsilon 2 --trials 1 --out out --public-labels teams.csv"
+    line = "compare --methods cascade --epsilon 2 --trials 1 --out out --public-labels teams.csv"
     for teams, status in [("xxxyyy", 0), ("xyxyxy", 2)]:
         rows = (f"{node},{team}\n" for node, team in zip("abcdef", teams, strict=True))
         Path("teams.csv").write_text("".join(rows))

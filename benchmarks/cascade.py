@@ -61,6 +61,20 @@ LEAST_ARI_AT_SIZE: dict[Name, tuple[float, float]] = {
 }
 UNSEEN = ("wiki-vote", "collegemsg", "cora")
 RIVALS = ("ldpgen", "dgg", "dprr", "privgraph", "tmf", "dk2")
+# The rest of the published methods that protect an edge. They run only on the small graphs.
+SLOW_RIVALS = [
+    "rr",
+    "blink",
+    "entropy",
+    "der",
+    "tricycle",
+    "cagmdp",
+    "dk",
+    "hrg",
+    "kronecker",
+    "dpgvae",
+    "dpggan",
+]
 SPARSE = ("lastfm", "github", "enron", "brightkite")
 CHARTED = {
     "cascade": ("cascade (local)", "#0072B2", "-"),
@@ -177,7 +191,8 @@ def rivals(bench: Bench) -> Iterator[str]:
     """at epsilon 2, overall error | ARI | modularity kept, for cascade and its best rival"""
     gains, keys = [], ("overall", "ari", "modularity_kept")
     for name in *SPARSE[1:], *UNSEEN:
-        scores = {method: bench.median(name, 2, method) for method in RIVALS}
+        methods = [*RIVALS, *SLOW_RIVALS * (name in UNSEEN)]
+        scores = {method: bench.median(name, 2, method) for method in methods}
         best, ours = (
             min(scores, key=lambda method: scores[method]["overall"]),
             bench.median(name, 2),

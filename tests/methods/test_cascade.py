@@ -132,8 +132,9 @@ def test_blocks_beyond_the_groups_that_a_question_can_have_are_given_up(monkeypa
 
 
 def test_communities_with_no_edges_between_them_get_next_to_none():
-    graph, _ = planted([0.15] * 6, 150, across=0)
+    graph, blocks = planted([0.3] * 6, 100, across=0)
     release = finished_study("cascade", graph, 2).release
+    assert adjusted_rand(release.communities, blocks) > 0.9
     assert np.not_equal(*release.communities[release.edges].T).mean() < 0.01
 
 

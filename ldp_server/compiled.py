@@ -29,7 +29,6 @@ Mask: TypeAlias = Annotated[Flags, types.boolean[::1]]
 Vector: TypeAlias = Annotated[Floats, types.float64[::1]]
 Matrix: TypeAlias = Annotated[Floats, types.float64[:, ::1]]
 Singles: TypeAlias = Annotated[Floats, types.float32[:, ::1]]
-Cube: TypeAlias = Annotated[Floats, types.float64[:, :, ::1]]
 Generator: TypeAlias = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
 
 T = TypeVar("T")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -64,10 +63,3 @@ class Release:
             listed[turned] = listed[turned, ::-1]
             return listed
         return self.edges if self.arcs is None else self.arcs
-
-
-def member_table(names: Sequence[str], values: Ints | Floats) -> bytes:
-    """A line for each member: its name, a tab and its estimate."""
-    form = ".2f" if values.dtype.kind == "f" else "d"
-    rows = zip(names, values.tolist(), strict=True)
-    return "".join(f"{name}\t{value:{form}}\n" for name, value in rows).encode()

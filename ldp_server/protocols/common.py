@@ -7,6 +7,7 @@ import numpy as np
 from ldp_client.core.noise import flip_chance
 from ldp_client.core.questions import Bits, Counts
 from ldp_common.arrays import Flags
+from ldp_server.engine.contract import Setting
 
 # While a round's answers are gathered, each of their bytes is held this many times over.
 _COPIES = 30
@@ -14,6 +15,11 @@ _COPIES = 30
 
 def everyone(nodes: int) -> Flags:
     return np.ones(nodes, bool)
+
+
+def members_of(setting: Setting) -> Flags:
+    """Who has joined, with a flag for each node even when all have."""
+    return everyone(setting.nodes) if setting.joined is None else setting.joined
 
 
 def degree_question(nodes: int, epsilon: int) -> Counts:

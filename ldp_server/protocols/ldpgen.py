@@ -18,7 +18,7 @@ from ldp_server.engine.answers import Answers
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.engine.release import Guarantee, Release
 from ldp_server.generators.chung_lu import block_graph
-from ldp_server.protocols.common import everyone
+from ldp_server.protocols.common import everyone, members_of
 from ldp_server.protocols.estimates import filled_counts, possible_degrees
 
 FIRST_GROUPS = 2
@@ -28,7 +28,7 @@ _KMEANS_SAMPLE = 8192
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
     nodes, rng = setting.nodes, setting.rng
-    members = np.arange(nodes) if setting.joined is None else np.flatnonzero(setting.joined)
+    members = np.flatnonzero(members_of(setting))
     if not len(members):
         return state, Release(Guarantee(setting.loss), np.empty((0, 2), np.int64))
     if len(history) == 2:

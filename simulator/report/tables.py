@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 Format: TypeAlias = Callable[[float], str]
 
-SEEDED = "Seeded, so not private: anyone who has the seed can remove the noise."
 MOST_COLUMNS = 8  # what fits across A4
 
 

@@ -34,7 +34,7 @@ from ldp_server.protocols.cascade.hubs import choose_hubs
 from ldp_server.protocols.cascade.observations import pair_answers
 from ldp_server.protocols.cascade.schedule import Progress, Schedule, Stage, fits
 from ldp_server.protocols.cascade.scopes import flags
-from ldp_server.protocols.common import degree_question
+from ldp_server.protocols.common import degree_question, members_of
 
 Part = TypeVar("Part", Beliefs, Progress)
 
@@ -64,7 +64,7 @@ def investigate(
     if len(history) == 1:
         return {}, [degree_question(setting.nodes, degree_epsilon(setting, history[0][0]))]
 
-    members = np.ones(setting.nodes, bool) if setting.joined is None else setting.joined
+    members = members_of(setting)
     if members.sum() < 2:
         return {}, Findings.of_nothing(setting)
     budget = Budget.after_degrees(setting, history)

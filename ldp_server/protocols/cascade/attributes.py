@@ -34,7 +34,7 @@ from ldp_server.protocols.cascade.direction import (
 )
 from ldp_server.protocols.cascade.findings import Findings
 from ldp_server.protocols.cascade.labels import LabelTable
-from ldp_server.protocols.common import everyone
+from ldp_server.protocols.common import everyone, members_of
 
 _HOMOPHILY_ERROR = 0.012  # the standard error that the counts toward labels aim at
 # Private labels do little to find communities, so the questions that do must keep more.
@@ -134,7 +134,7 @@ class AttributeStudy:
 
     @property
     def _members(self) -> Flags:
-        return everyone(self.setting.nodes) if self.setting.joined is None else self.setting.joined
+        return members_of(self.setting)
 
     @property
     def _looks_first(self) -> bool:

@@ -33,6 +33,7 @@ from ldp_server.protocols.cascade.observations import (
 )
 from ldp_server.protocols.cascade.pairs import likely_pairs
 from ldp_server.protocols.cascade.posterior import Affinity, log_shares, place
+from ldp_server.protocols.common import members_of
 
 # Three tiers of a lone core by degree, and two of the rest.
 _CORE_CUTS, _TIERS = np.array([1 / 9, 2 / 5]), 5
@@ -67,8 +68,7 @@ def conclude(
     setting: Setting, history: History, beliefs: Beliefs, checked: Answers | None
 ) -> Findings:
     """`beliefs` must be settled. `history` is without the check."""
-    rng, nodes = setting.rng, setting.nodes
-    members = np.ones(nodes, bool) if setting.joined is None else setting.joined
+    rng, members = setting.rng, members_of(setting)
     trusted, observations = members & ~beliefs.suspects, beliefs.observations(history)
     hub_core = _hub_core(history, beliefs.hubs)
     sightings = _sightings(history, beliefs, observations, hub_core)

@@ -20,6 +20,7 @@ from ldp_server.protocols.cascade.discovery import grow_labels
 from ldp_server.protocols.cascade.observations import count_observation
 from ldp_server.protocols.cascade.posterior import NONE
 from ldp_server.protocols.cascade.scopes import PairQuestions, flags
+from ldp_server.protocols.common import members_of
 
 _BYTES_TO_NAME = 8  # for each member of a core, with room left for the plans that follow
 _MERGE_EVERY = 3  # rounds
@@ -75,7 +76,7 @@ class Schedule:
         self.setting, self.history, self.epsilon = setting, history, epsilon
         self.beliefs, self.progress, self.rng = beliefs, progress, setting.rng
         self.weights, self.total = beliefs.weights, beliefs.weights[progress.ranking].sum()
-        self.present = np.ones(setting.nodes, bool) if setting.joined is None else setting.joined
+        self.present = members_of(setting)
 
     def next_round(self) -> Sequence[Question] | RollingRound | None:
         """Learn from the latest round and plan the next, or give None if only the check is left."""

@@ -11,9 +11,11 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import psutil
@@ -54,14 +56,20 @@ def run_tasks(
     waiting = iter(tasks)
     idle: list[ProcessPoolExecutor] = []
     busy: dict[Future[Any], tuple[ProcessPoolExecutor, Task]] = {}
+    finished: SimpleQueue[Future[Any]] = SimpleQueue()  # unlike `wait`, safe to interrupt
+    other_threads = threading.enumerate()
     try:
         while True:
             for task in itertools.islice(waiting, workers - len(busy)):
-                pool = idle.pop() if idle else _start_worker()
-                busy[pool.submit(attempt, work, task)] = pool, task
+                with _deferring_ctrl_c():
+                    pool = idle.pop() if idle else _start_worker()
+                    future = pool.submit(attempt, work, task)
+                    busy[future] = pool, task
+                    future.add_done_callback(finished.put)
             if not busy:
                 return
-            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+            future = finished.get()
+            with _deferring_ctrl_c():
                 pool, task = busy[future]
                 killed = isinstance(future.exception(), TerminatedWorkerError)
                 outcome = KILLED if killed else future.result()
@@ -70,21 +78,44 @@ def run_tasks(
                 else:
                     idle.append(pool)
                 del busy[future]
-                yield task, outcome
+            yield task, outcome
     finally:
-        for pool in [*idle, *(pool for pool, _ in busy.values())]:
-            pool.shutdown(kill_workers=True)
+        with _deferring_ctrl_c():
+            for pool in [*idle, *(pool for pool, _ in busy.values())]:
+                pool.shutdown(kill_workers=True)
+            # These free a pool's semaphores. If the exit cuts one short, loky warns of a leak.
+            for thread in threading.enumerate():
+                if thread.name == "QueueFeederThread" and thread not in other_threads:
+                    thread.join(timeout=1)
+
+
+@contextmanager
+def _handling_ctrl_c(handler: Callable[..., object] | signal.Handlers) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@contextmanager
+def _deferring_ctrl_c() -> Iterator[None]:
+    """Cut short, a call to a pool leaves a lock held or a task half sent, and the exit hangs."""
+    presses: list[object] = []
+    with _handling_ctrl_c(lambda *press: presses.append(press)):
+        yield
+    if presses:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _start_worker() -> ProcessPoolExecutor:
     """The worker inherits the ignoring of Ctrl-C, so only this process reports it."""
     pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
-    if threading.current_thread() is threading.main_thread():
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            pool.submit(int)  # starts the process
-        finally:
-            signal.signal(signal.SIGINT, handler)
+    with _handling_ctrl_c(signal.SIG_IGN):
+        pool.submit(int)  # starts the process
     return pool
 
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from ldp_common.errors import InputError
 from simulator.parallel.workers import Failure, run_tasks
@@ -40,3 +41,32 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
         parent.wait()
         parent.communicate(timeout=60)  # the pipe closes only when the worker has ended
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+
+
+# Presses Ctrl-C at the named call or return, once a worker is running.
+INTERRUPTED = """
+import signal, sys
+from contextlib import closing
+from simulator.parallel.workers import run_tasks
+
+def press(frame, event, _):
+    if f"{event} {frame.f_code.co_qualname}" == sys.argv[1]:
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with closing(run_tasks(abs, range(3), 1)) as outcomes:
+        next(outcomes)
+        sys.setprofile(press)
+        list(outcomes)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.parametrize("moment", ["call Queue.put", "return Condition.__enter__"])
+def test_ctrl_c_inside_a_call_to_a_pool_still_ends_the_process(moment):
+    line = [sys.executable, "-c", INTERRUPTED, moment]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, "")

@@ -42,12 +42,11 @@ class Config:
     seed_volume: float = 0.025
 
     # Finding blocks in a core.
-    block_size: int = 35
-    sweeps: int = 60
+    block_size: int = 50
+    least_belief: float = 0.5
+    sweeps: int = 100
     smallest_block: int = 5
-    sure_share: float = 0.3
     fewest_spares: int = 6
-    enough_spares: int = 15  # to do without a core that would show nothing
 
     # Waves are equal steps in the root of the volume asked so far.
     waves: int = 100

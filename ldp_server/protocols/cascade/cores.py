@@ -51,8 +51,7 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
         is_faint = 2 * signal[size - 1] < min(sorted_signal, 2.4 * CONFIG.least_signal)
         if (is_small or is_faint) and sorted_signal > CONFIG.least_signal * (2 - is_small):
             return CoreDesign(top, count)
-    can_grow = spare_count(degrees, epsilon) >= CONFIG.enough_spares
-    if signal[size - 1] < CONFIG.least_signal and can_grow:
+    if signal[size - 1] < CONFIG.least_signal:
         # It would show nothing, and its pairs are better spent on growing spares.
         size = max(int(np.sum(shares <= CONFIG.seed_volume)), smallest)
     return CoreDesign(int(min(size, most_named)))

@@ -1,43 +1,35 @@
-"""Find blocks from nothing: in a core's bits by Gibbs sampling, or in counts by growing labels."""
+"""Find blocks from nothing: in a core's bits, or in counts by growing labels."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.louvain import louvain
 from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.observations import Core, Observation
-from ldp_server.protocols.cascade.posterior import (
-    NONE,
-    Affinity,
-    block_volumes,
-    commonest,
-    estimate_affinity,
-    log_shares,
-    place,
-)
+from ldp_server.protocols.cascade.posterior import NONE, Affinity, block_volumes, estimate_affinity
+from ldp_server.protocols.cascade.propagation import propagate
 
-_MOST_WORK = 3e8  # members times blocks plus ones, over all sweeps
-_FEWEST_SWEEPS = 6
-_COARSENING, _MOST_COARSE_BLOCKS = 3, 30
-_ENOUGH_SURE, _CLEARLY_MORE = 0.65, 1.25
+_LANES, _MOST_LANES = 32, 4  # vector instructions take blocks 32 at a time
+_ALWAYS_PROPAGATED = 1600  # members of a core
+_MOST_LOUVAIN_BLOCKS = 2000
+_ALWAYS_OUTSIDE = 0.1  # of a core's edges may join two blocks, even where chance gives fewer
+_LEAST_DENSITY = 1.5  # times that of chance
 _SIZE_PENALTY = 2.0  # keeps one label from taking over
 
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
-    """By member of the core: the sampler's last draw, and its real block or `NONE`."""
+    """By member of the core: a draw of its fine block, and its real block or `NONE`."""
 
     drawn: Ints
     blocks: Ints
     confidence: Floats
-
-    @property
-    def sure(self) -> int:
-        return int(np.sum(self.confidence > CONFIG.sure))
 
 
 def core_weights(core: Core, degrees: Floats) -> Floats:
@@ -46,76 +38,51 @@ def core_weights(core: Core, degrees: Floats) -> Floats:
     return weights * max(2 * core.edge_count, len(weights)) / weights.sum()
 
 
-def core_affinity(core: Core, weights: Floats, blocks: Ints, least_inside: float) -> Affinity:
+def core_affinity(
+    core: Core, weights: Floats, blocks: Ints, most_background: float = math.inf
+) -> Affinity:
     count, seen = blocks.max() + 1, [core.observation(weights, blocks)]
-    return estimate_affinity(seen, blocks, weights, (count, count), least_inside)
+    return estimate_affinity(seen, blocks, weights, (count, count), most_background=most_background)
 
 
 def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Discovery:
-    """Small blocks find dense knots, but only noise in a large, loose community. So while many
-    members are left unsure, the search starts again with fewer and larger blocks."""
-    size = len(core.members)
-    best = _sample_blocks(core, degrees, blocks := _first_blocks(core, rng), rng)
-    count = min(blocks.max() + 1, _MOST_COARSE_BLOCKS * _COARSENING)
-    while best.sure < _ENOUGH_SURE * size and (count := (count + 1) // _COARSENING) >= 2:
-        coarser = _sample_blocks(core, degrees, rng.integers(count, size=size), rng)
-        if coarser.sure > _CLEARLY_MORE * best.sure:
-            best = coarser
-    return best
-
-
-def _sample_blocks(
-    core: Core, degrees: Floats, blocks: Ints, rng: np.random.Generator
-) -> Discovery:
-    """Blocks that belong together are merged. One that is only noise keeps changing its members,
-    so few of them are ever sure, and it is dropped. So is the last block, which has no links and
-    takes the members who fit no other."""
-    weights, blocks = core_weights(core, degrees), blocks.copy()
-    size, count, draws = len(blocks), blocks.max() + 2, []
-    work = size * count + 8 * len(core.ones)
-    sweeps = int(np.clip(_MOST_WORK / work, _FEWEST_SWEEPS, CONFIG.sweeps))
-    seen = [core.observation(weights, blocks)]  # its labels follow `blocks`
+    """Blocks that belong together are merged. Those that few members are sure of are dropped,
+    and so are those that are no denser than chance."""
+    weights = core_weights(core, degrees)
     # Chance is judged in the whole graph, since a sorted core may well be a single community.
     by_chance = min(degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum(), 1)
+    beliefs, drawn = _block_beliefs(core, weights, by_chance, rng)
+    count = drawn.max() + 1
+    affinity = core_affinity(core, weights, drawn, by_chance / weights.sum())
+    volumes = block_volumes(drawn, weights, count)
+    together = affinity.communities(volumes, CONFIG.resolution * by_chance, CONFIG.closeness)
+    is_dense = affinity.links.diagonal() * weights.sum() > _LEAST_DENSITY * by_chance
+    merged = beliefs[:, :count] @ sp.csr_array((is_dense * 1.0, (np.arange(count), together)))
 
-    def fitted(evidence: list[Observation], least_inside: float) -> Affinity:
-        shape, most = (count, count), by_chance / weights.sum()
-        affinity = estimate_affinity(
-            evidence, blocks, weights, shape, least_inside, most_background=most
-        )
-        affinity.links[-1] = affinity.links[:, -1] = 0
-        return affinity
-
-    for sweep in range(sweeps):
-        if sweep % 2 == 0:
-            # Random blocks have nothing to teach, so at first all are taken to be communities.
-            evidence, inside = (seen, 0.5) if 4 * sweep >= sweeps else ([], 1.0)
-            affinity = fitted(evidence, inside * CONFIG.new_inside)
-            prior = log_shares(blocks, count, greatest=count + 1)
-        # Were all to move at once, neighbours could trade blocks for ever.
-        for part in np.array_split(rng.permutation(size), 3):
-            blocks[part] = place(seen, part, affinity, prior, rng).drawn
-        if 3 * sweep >= 2 * sweeps:
-            draws.append(blocks.copy())
-
-    volumes, resolution = block_volumes(blocks, weights, count), CONFIG.resolution * by_chance
-    together = fitted(seen, 0).communities(volumes, resolution, CONFIG.closeness)
-    likeliest, confidence = commonest(together[draws])
-    sure = np.bincount(likeliest, confidence > CONFIG.sure)
-    real = sure >= np.maximum(CONFIG.sure_share * np.bincount(likeliest), CONFIG.smallest_block)
-    real[np.arange(len(real)) == together[-1]] = False
+    likeliest, confidence = merged.argmax(axis=1), merged.max(axis=1).toarray()
+    real = np.bincount(likeliest, confidence > CONFIG.sure) >= CONFIG.smallest_block
     found = np.where(real, np.cumsum(real) - 1, NONE)[likeliest]
-    return Discovery(blocks, found, confidence * (found != NONE))
+    found[confidence < CONFIG.least_belief] = NONE
+    return Discovery(drawn, found, confidence * (found != NONE))
 
 
-def _first_blocks(core: Core, rng: np.random.Generator) -> Ints:
-    """Louvain's communities if most ones are edges, and otherwise random blocks."""
+def _block_beliefs(
+    core: Core, weights: Floats, by_chance: float, rng: np.random.Generator
+) -> tuple[sp.csr_array, Ints]:
+    """Each member's chance of being in each block, and a draw from those.
+
+    A large core whose 1s are mostly edges may hold thousands of blocks, and Louvain finds them.
+    """
     size = len(core.members)
-    if 2 * core.false_ones > core.edge_count:
-        return rng.integers(max(size // CONFIG.block_size, 2), size=size)
+    if size <= _ALWAYS_PROPAGATED or 2 * core.false_ones > core.edge_count:
+        count = int(np.clip(round(size / CONFIG.block_size / _LANES), 1, _MOST_LANES)) * _LANES
+        beliefs = propagate(core, weights, count, max(by_chance, _ALWAYS_OUTSIDE), rng)
+        drawn = (np.log(beliefs + 1e-30) + rng.gumbel(size=beliefs.shape)).argmax(axis=1)
+        return sp.csr_array(beliefs), drawn
     blocks = louvain(core.ones, np.ones(len(core.ones)), size, CONFIG.resolution)
-    count = int(np.sum(np.bincount(blocks) >= CONFIG.smallest_block))
-    return np.minimum(blocks, min(count, 2000))  # the smallest start as one
+    count = min(np.sum(np.bincount(blocks) >= CONFIG.smallest_block), _MOST_LOUVAIN_BLOCKS)
+    blocks = np.minimum(blocks, count)  # the smallest count as one, which nobody is sure of
+    return sp.csr_array((1.0 * (blocks < count), (np.arange(size), blocks))), blocks
 
 
 def grow_labels(counts: Observation, total: float, rng: np.random.Generator) -> Ints:

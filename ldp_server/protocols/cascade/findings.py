@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from ldp_client.core.questions import Bits
 from ldp_common.arrays import Flags, Floats, Ints
@@ -185,7 +186,8 @@ def _hubs(
         odds[ones] += 2 * trust
     if among is not None and np.isin(among.members, hubs).all():
         rows = np.searchsorted(hubs, among.members)
-        odds[rows[:, None], among.members] -= among.epsilon
+        density = (among.edge_count + 0.5) / (math.comb(len(rows), 2) + 2)
+        odds[rows[:, None], among.members] = logit(np.clip(density, 0.05, 0.95)) - among.epsilon
         for first, second in (among.ones.T, among.ones.T[::-1]):
             odds[rows[first], among.members[second]] += 2 * among.epsilon
     return Hubs(hubs, odds)
@@ -235,7 +237,7 @@ def _pair_rates(
     by the final blocks: a fine block that was only noise would tie all communities together."""
     weights, blocks = core_weights(core, degrees + 0.1), beliefs.likeliest[core.members]
     knots = beliefs.core_blocks[core.members].clip(0) * (beliefs.count > 1)
-    fine = core_affinity(core, weights, knots, least_inside=0).dense
+    fine = core_affinity(core, weights, knots).dense
 
     def rates(pairs: Ints) -> Floats:
         inside = weights[pairs].prod(axis=1) * fine[*knots[pairs].T]

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ldp_common.arrays import Floats, Ints
 from ldp_server.compiled import in_threads
@@ -230,10 +229,3 @@ def _terms(
         for part, some in zip(parts, np.split(rows, firsts[1:]), strict=True):
             terms[part].append((where[some] % step, some, *shared))
     return terms
-
-
-def commonest(draws: Ints) -> tuple[Ints, Floats]:
-    """For each column of `draws`, its commonest value and that value's share."""
-    columns = np.tile(np.arange(draws.shape[1]), len(draws))
-    votes = sp.csr_array((np.ones(draws.size), (columns, draws.ravel())))
-    return votes.argmax(axis=1), votes.max(axis=1).toarray() / len(draws)

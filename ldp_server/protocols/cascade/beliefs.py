@@ -32,6 +32,7 @@ from ldp_server.protocols.cascade.posterior import (
 )
 
 _MOST_WORK = 4e8  # members times blocks, over the final passes
+_MOST_CELLS = 20_000_000
 
 
 @dataclass(eq=False)
@@ -95,9 +96,11 @@ class Beliefs:
         """While `growing`, spares are taken to be communities, which is what makes them so."""
         least_inside = np.where(self.spare, CONFIG.new_inside, CONFIG.least_inside) * growing
         shape = self.count, self.count + len(self.hubs)
-        return estimate_affinity(
-            observations, self.drawn, self.weights, shape, least_inside, link_z2
-        )
+        # While growing it is fitted every round, and past some size a sample says as much.
+        cells, teachers = sum(len(seen.values) for seen in observations), self.drawn
+        if growing and (stride := cells // _MOST_CELLS + 1) > 1:
+            teachers = np.where(np.arange(len(teachers)) % stride, NONE, teachers)
+        return estimate_affinity(observations, teachers, self.weights, shape, least_inside, link_z2)
 
     def label_volumes(self) -> Floats:
         """Those of the blocks, and then of the hubs."""
@@ -155,7 +158,7 @@ class Beliefs:
         members: Ints,
         rng: np.random.Generator,
         communities: Ints | None = None,
-    ) -> Affinity:
+    ) -> None:
         """One round of stochastic EM for these members, on all of their answers."""
         observations = self.observations(history)
         affinity, prior = self.affinity(observations), log_shares(self.drawn, self.count)
@@ -166,7 +169,6 @@ class Beliefs:
         placed = place(observations, members, affinity, prior, rng, communities, rows)
         self.drawn[members], self.likeliest[members] = placed.drawn, placed.likeliest
         self.confidence[members] = placed.confidence
-        return affinity
 
     def enlist(self, members: Ints, rng: np.random.Generator) -> None:
         """List the surest of these. Even barely right labels give the next wave a start."""
@@ -178,20 +180,6 @@ class Beliefs:
             self._seed_spares(
                 members[(confidence < bar) & self.spare[self.likeliest[members]]], rng
             )
-
-    def merge(self, affinity: Affinity) -> None:
-        """Merge blocks that plainly form one community, since every column adds noise.
-
-        A spare that is merged away is replaced by an empty one.
-        """
-        among_blocks = replace(affinity, links=affinity.links[:, : self.count])
-        volumes = self.label_volumes()[: self.count]
-        together = among_blocks.communities(volumes, CONFIG.resolution, CONFIG.closeness)
-        merged = np.unique(together[: self.count], return_inverse=True)[1]
-        for labels in (self.drawn, self.likeliest, self.listed):
-            labels[:] = np.append(merged, NONE)[labels]
-        spare = np.bincount(merged, ~self.spare) == 0
-        self.spare = np.append(spare, np.ones(self.spare.sum() - spare.sum(), bool))
 
     def drop_refuted_hubs(self, history: History, members: Flags) -> None:
         """They become suspects, of whom nothing is believed."""

@@ -50,6 +50,7 @@ class Config:
 
     # Waves are equal steps in the root of the volume asked so far.
     waves: int = 100
+    fewest_waves: int = 25
     sure: float = 0.7
     always_listed: float = 0.7
     # The unsure answer again once the listed volume has grown by this factor, and by this share.
@@ -62,11 +63,11 @@ class Config:
     resolution: float = 2.0
 
     # The likelihood, and the priors on its parameters.
-    count_shape: float = 1.5
+    count_shape: float = 3.0
     densest: float = 0.95
     # The share of a block's edges that stay inside it: the prior, the least, and for a new block.
     inside: float = 0.5
-    least_inside: float = 0.25
+    least_inside: float = 0.6
     new_inside: float = 0.8
     link_z2: float = 9.0
     least_background: float = 0.03

@@ -84,13 +84,14 @@ def block_volumes(blocks: Ints, weights: Floats | None, count: int) -> Floats:
     return np.bincount(blocks + 1, weights, count + 1)[1:].astype(float)
 
 
-def log_shares(blocks: Ints, count: int, greatest: float = CONFIG.greatest_share) -> Floats:
+def log_shares(blocks: Ints, count: int) -> Floats:
     """The prior over blocks: their sizes, evened out so that none dies.
 
     The largest are held down, or one would collect everyone who has no contact in any.
     """
     sizes = block_volumes(blocks, None, count)
-    shares = np.minimum(sizes + CONFIG.least_share * sizes.mean(), greatest * sizes.mean()) + 1e-3
+    least, greatest = CONFIG.least_share * sizes.mean(), CONFIG.greatest_share * sizes.mean()
+    shares = np.minimum(sizes + least, greatest) + 1e-3
     return np.log(shares / shares.sum())
 
 

@@ -23,7 +23,7 @@ from ldp_server.protocols.cascade.scopes import PairQuestions, flags
 from ldp_server.protocols.common import members_of
 
 _BYTES_TO_NAME = 8  # for each member of a core, with room left for the plans that follow
-_MERGE_EVERY = 3  # rounds
+_MOST_WORK = 300_000_000  # waves times pairs of blocks, since each wave refits their affinities
 _LAST_WAVE = 240  # a device accepts 256 rounds
 
 
@@ -167,7 +167,8 @@ class Schedule:
         if not len(pool):
             return None
         share = 1 - self.weights[rest].sum() / self.total
-        size = self._wave_size(pool, max(share, 0), self.total, CONFIG.waves)
+        waves = np.clip(_MOST_WORK // self.beliefs.count**2, CONFIG.fewest_waves, CONFIG.waves)
+        size = self._wave_size(pool, max(share, 0), self.total, int(waves))
         newcomers, questions = self._next_of(pool, size), self.new_questions()
         questions.add_counts(newcomers, listed)
         unsure = self._unsure()
@@ -255,16 +256,13 @@ class Schedule:
         progress = self.progress
         most_spares = spare_count(self.weights[progress.ranking], self.epsilon)
         self.beliefs.discover(self.history, most_spares, self.rng)
-        self.beliefs.merge(self.beliefs.affinity(self.beliefs.observations(self.history)))
         progress.listed_then[:] = self._listed_volume()
 
     def _place_latest(self) -> None:
         counted = [a.members for a in self.history[-1] if isinstance(a.question, Counts)]
         members = np.concatenate([np.zeros(0, int), *counted])
-        affinity = self.beliefs.update(self.history, members, self.rng)
+        self.beliefs.update(self.history, members, self.rng)
         self.beliefs.enlist(members, self.rng)
-        if len(self.history) % _MERGE_EVERY == 0:
-            self.beliefs.merge(affinity)
 
     # Who.
 

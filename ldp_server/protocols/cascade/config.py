@@ -42,9 +42,8 @@ class Config:
     seed_volume: float = 0.025
 
     # Finding blocks in a core.
-    block_size: int = 50
     least_belief: float = 0.5
-    sweeps: int = 100
+    sweeps: int = 45
     smallest_block: int = 5
     fewest_spares: int = 6
 

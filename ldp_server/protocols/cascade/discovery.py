@@ -15,7 +15,6 @@ from ldp_server.protocols.cascade.observations import Core, Observation
 from ldp_server.protocols.cascade.posterior import NONE, Affinity, block_volumes, estimate_affinity
 from ldp_server.protocols.cascade.propagation import propagate
 
-_LANES, _MOST_LANES = 32, 4  # vector instructions take blocks 32 at a time
 _ALWAYS_PROPAGATED = 1600  # members of a core
 _MOST_LOUVAIN_BLOCKS = 2000
 _ALWAYS_OUTSIDE = 0.1  # of a core's edges may join two blocks, even where chance gives fewer
@@ -75,8 +74,7 @@ def _block_beliefs(
     """
     size = len(core.members)
     if size <= _ALWAYS_PROPAGATED or 2 * core.false_ones > core.edge_count:
-        count = int(np.clip(round(size / CONFIG.block_size / _LANES), 1, _MOST_LANES)) * _LANES
-        beliefs = propagate(core, weights, count, max(by_chance, _ALWAYS_OUTSIDE), rng)
+        beliefs = propagate(core, weights, max(by_chance, _ALWAYS_OUTSIDE), rng)
         drawn = (np.log(beliefs + 1e-30) + rng.gumbel(size=beliefs.shape)).argmax(axis=1)
         return sp.csr_array(beliefs), drawn
     blocks = louvain(core.ones, np.ones(len(core.ones)), size, CONFIG.resolution)

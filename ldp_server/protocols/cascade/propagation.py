@@ -10,13 +10,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ldp_common.arrays import Floats
+from ldp_common.arrays import Floats, Ints
 from ldp_server.compiled import Indices, Singles, Unsigned, Vector, kernel
 from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.observations import Core
 
-_MOST_WORK = 2e9  # ones times blocks, over all sweeps
-_FEWEST_SWEEPS = 20
+_LANES, _MOST_BLOCKS = 32, 128  # vector instructions take blocks 32 at a time
+_STILL_PARTING = 1.5  # times as many blocks after a split as before
+_MOST_WORK = 8e8  # ones times blocks, over the sweeps between two splits
+_FEWEST_SWEEPS = 10
 _SETTLED = 2e-3  # the mean change of a member's beliefs in one sweep
 _FIRST_INSIDE = 0.9  # the share of edges inside blocks, until beliefs have something to teach
 _PRIOR_EDGES = 20.0  # the weight of the prior on a block's affinity
@@ -25,35 +27,42 @@ _DENSEST = np.float32(CONFIG.densest)
 _ONE, _HALF, _MOST_RETURNED = np.float32(1), np.float32(0.5), np.float32(3)
 
 
-def propagate(
-    core: Core, weights: Floats, count: int, most_outside: float, rng: np.random.Generator
-) -> Floats:
-    """A row of chances over `count` blocks for each member. `weights` are degrees in the core,
-    and the background explains at most the share `most_outside` of its edges."""
-    size, ones = len(weights), len(core.neighbours.values)
-    sweeps = int(np.clip(_MOST_WORK / (count * ones + 1), _FEWEST_SWEEPS, CONFIG.sweeps))
-    fit = _Fit(core, weights, rng.dirichlet(np.full(count, 5.0), size).astype(np.float32), rng)
-    for _ in range(sweeps // 8):
+def propagate(core: Core, weights: Floats, most_outside: float, rng: np.random.Generator) -> Floats:
+    """A row of chances over blocks for each member. `weights` are degrees in the core, and the
+    background explains at most the share `most_outside` of its edges.
+
+    Blocks that explain nothing empty. The others are split, and again if most stay apart.
+    """
+    fit = _Fit(core, weights, most_outside, rng)
+    for _ in range(fit.most_sweeps // 4):
         fit.sweep()
-    fit.converge(sweeps // 2, most_outside)
-    fit.split_largest()
-    fit.converge(sweeps // 3, most_outside)
-    return fit.beliefs
+    fit.converge()
+    while True:
+        before = len(fit.largest_blocks())
+        fit.split()
+        fit.converge()
+        if not max(_STILL_PARTING * before, _LANES) < len(fit.largest_blocks()) < _MOST_BLOCKS:
+            return fit.beliefs
 
 
 class _Fit:
     def __init__(
-        self, core: Core, weights: Floats, beliefs: Floats, rng: np.random.Generator
+        self, core: Core, weights: Floats, most_outside: float, rng: np.random.Generator
     ) -> None:
-        self.core, self.weights, self.beliefs, self.rng = core, weights, beliefs, rng
-        count, total = beliefs.shape[1], weights.sum()
-        self.inside = np.full(count, _FIRST_INSIDE * count / total)
-        self.background = (1 - _FIRST_INSIDE) / total
+        self.core, self.weights, self.most_outside, self.rng = core, weights, most_outside, rng
+        self.beliefs: Floats = rng.dirichlet(np.full(_LANES, 5.0), len(weights)).astype(np.float32)
+        self.inside = np.full(_LANES, _FIRST_INSIDE * _LANES / weights.sum())
+        self.background = (1 - _FIRST_INSIDE) / weights.sum()
 
-    def converge(self, most_sweeps: int, most_outside: float) -> None:
-        for _ in range(most_sweeps):
+    @property
+    def most_sweeps(self) -> int:
+        work = len(self.inside) * len(self.core.neighbours.values) + 1
+        return int(np.clip(_MOST_WORK / work, _FEWEST_SWEEPS, CONFIG.sweeps))
+
+    def converge(self) -> None:
+        for _ in range(self.most_sweeps):
             before = self.beliefs.copy()
-            self._learn(self.sweep(self._sizes()), most_outside)
+            self._learn(self.sweep(self._sizes()))
             if np.abs(self.beliefs - before).sum() < _SETTLED * len(before):
                 break
 
@@ -67,28 +76,36 @@ class _Fit:
         _sweep(beliefs, fields, order, *ones, *model, weights @ beliefs, found)
         return found / (1 - flip)
 
-    def split_largest(self) -> None:
-        """Share the largest blocks with empty ones, at random. Moving one member at a time cannot
+    def largest_blocks(self, least: int = CONFIG.smallest_block) -> Ints:
+        """Those that at least so many members are sure of, from the largest."""
+        sure = np.sum(self.beliefs > CONFIG.sure, axis=0)
+        return np.argsort(-sure, kind="stable")[: np.sum(sure >= least)]
+
+    def split(self) -> None:
+        """Share each large block with an empty one, at random. Moving one member at a time cannot
         part two communities in a block, but two halves drift toward them."""
-        beliefs, sure = self.beliefs, np.sum(self.beliefs > CONFIG.sure, axis=0)
-        count = min(np.sum(sure >= 4 * CONFIG.smallest_block), np.sum(sure < CONFIG.smallest_block))
-        empty, full = np.argsort(sure)[:count], np.argsort(-sure)[:count]
-        moved = beliefs[:, full] * self.rng.beta(2, 2, (len(beliefs), count))
-        beliefs[:, empty] = moved
+        full, used = self.largest_blocks(3 * CONFIG.smallest_block), self.largest_blocks()
+        more = max(round((len(used) + len(full) - len(self.inside)) / _LANES + 0.25), 0) * _LANES
+        self.beliefs = beliefs = np.pad(self.beliefs, ((0, 0), (0, more)))
+        self.inside = np.pad(self.inside, (0, more), mode="median")
+        unused = np.setdiff1d(np.arange(len(self.inside)), used)
+        empty = unused[np.argsort(beliefs.sum(axis=0)[unused], kind="stable")][: len(full)]
+        full = full[: len(empty)]
+        moved = beliefs[:, full] * self.rng.beta(2, 2, (len(beliefs), len(full)))
+        beliefs[:, empty] += moved
         beliefs[:, full] -= moved
-        beliefs /= beliefs.sum(axis=1, keepdims=True)
         self.inside[empty] = self.inside[full] = 2 * self.inside[full]
 
     def _sizes(self) -> Floats:
         return self.beliefs.sum(axis=0) + _PRIOR_SIZE * len(self.weights) / len(self.inside)
 
-    def _learn(self, ends: Floats, most_outside: float) -> None:
+    def _learn(self, ends: Floats) -> None:
         weights, total = self.weights, self.weights.sum()
         volumes = weights @ self.beliefs
         pairs = np.maximum(volumes**2 - weights**2 @ self.beliefs**2, 0)
         prior = CONFIG.inside / (volumes + _PRIOR_SIZE * total / len(volumes))
         self.inside = (ends + _PRIOR_EDGES) / (pairs + _PRIOR_EDGES / prior)
-        outside = min(1 - ends.sum() / total, most_outside)
+        outside = min(1 - ends.sum() / total, self.most_outside)
         self.background = max(outside, CONFIG.least_background) / total
 
 

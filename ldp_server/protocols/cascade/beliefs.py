@@ -31,7 +31,6 @@ from ldp_server.protocols.cascade.posterior import (
     place,
 )
 
-_MOST_WORK = 4e8  # members times blocks, over the final passes
 _MOST_CELLS = 20_000_000
 
 
@@ -193,9 +192,6 @@ class Beliefs:
         self.drop_refuted_hubs(history, members)
         everyone = np.argsort(-self.weights, kind="stable")  # so that a batch has few observations
         everyone = everyone[members[everyone] & ~np.isin(everyone, self.hubs)]
-        passes = int(np.clip(_MOST_WORK / (len(everyone) * self.count + 1), 1, CONFIG.final_passes))
-        for _ in range(passes - 1):
-            self.update(history, everyone, rng)
 
         affinity, volumes = self.affinity(self.observations(history), False), self.label_volumes()
         sizes = block_volumes(self.drawn, None, self.count)

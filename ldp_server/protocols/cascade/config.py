@@ -56,7 +56,6 @@ class Config:
     retry_growth: float = 2.0
     retry_share: float = 0.15
     cohorts: int = 4
-    final_passes: int = 4
     # Two blocks are merged only if their link has this share of their own affinities.
     closeness: float = 0.35
     resolution: float = 2.0

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import logit
 
 from ldp_common.arrays import Floats, Ints
 from ldp_server.graphs.edges import degrees_of, edge_keys, is_among, simple_edges, with_edges
@@ -16,6 +15,7 @@ from ldp_server.graphs.wiring import balanced, complete, join_components, resize
 from ldp_server.graphs.wiring_kernels import take_while_free
 
 _IMPLAUSIBLE = -5.0  # log-odds below which a hub goes short rather than take the edge
+_SUREST_RATE = 5.0
 _NEARLY_ALL = 0.998
 _MOST_EDGES_TO_SWAP = 1_000_000  # swaps heed the bits, but cost ten times as much as rings
 _TIER_LEEWAY = 0.4  # how far the ends between two tiers are expected to lie from neutral mixing
@@ -30,12 +30,13 @@ class Hubs:
 
     @classmethod
     def of(cls, members: Ints, chances: Floats, blocks: Ints, degrees: Ints) -> Hubs:
-        """From each hub's chance of an edge to a member of each block. Within a block, the odds
-        follow the members' degrees."""
+        """From each hub's chance of an edge to a member of each block. Within a block, edges
+        come at rates that follow the members' degrees."""
         appeal = degrees + 0.1
         appeal /= (np.bincount(blocks, appeal) / np.maximum(np.bincount(blocks), 1))[blocks]
-        log_odds = logit(chances.clip(1e-7, 0.99)).astype(np.float32)[:, blocks]
-        log_odds += np.log(appeal)
+        rates = -np.log1p(-chances.clip(1e-7, 0.99)).astype(np.float32)[:, blocks]
+        rates *= appeal
+        log_odds = np.log(np.expm1(rates.clip(max=_SUREST_RATE)))
         log_odds[:, members] = -1
         return cls(members, log_odds)
 

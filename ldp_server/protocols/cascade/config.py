@@ -78,7 +78,7 @@ class Config:
     final_link_z2: float = 5.0
     # Of the edges that random mixing would give: what each misplaced share of the volume adds to
     # the background, and what is always left of it, so that no community is cut off.
-    false_background: float = 0.15
+    false_background: float = 0.25
     last_background: float = 0.0002
     clustering_slope: float = 0.28
 

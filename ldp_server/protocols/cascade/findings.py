@@ -121,7 +121,7 @@ def _evidence(
 
     Groups were fixed before they were counted, so without communities there is nothing to gain.
     """
-    counts = [each for each in observations if len(each.channel.gains) > 2]
+    counts = [each for each in observations if each.channel.is_count]
     if not counts:
         return 0.0
     members = np.flatnonzero(np.bincount(np.concatenate([each.members for each in counts])))
@@ -144,9 +144,11 @@ def _trusted_affinity(beliefs: Beliefs, affinity: Affinity) -> Floats:
 
     They lend a faint background to a graph that has none, and weak links to a spare.
     """
-    total = beliefs.weights.sum()
-    false = CONFIG.least_background + CONFIG.false_background * (1 - _sureness(beliefs))
-    background = max(affinity.background - false / total, CONFIG.last_background / total)
+    total, doubt = beliefs.weights.sum(), 1 - _sureness(beliefs)
+    false = CONFIG.least_background + CONFIG.false_background * doubt
+    # Where most members are in doubt, nothing shows that communities are cut off from each other.
+    least = max(CONFIG.last_background, doubt**4 / 2)
+    background = max(affinity.background * total - false, least) / total
     links = affinity.strong(beliefs.spare * CONFIG.closeness)
     return np.where(links > 0, links, background)
 
@@ -160,7 +162,7 @@ def _mixing(beliefs: Beliefs, affinity: Floats) -> Floats:
     mixing = affinity[:, : beliefs.count] * np.outer(volumes, volumes)
     # An edge inside a community looks like one between two if either end is misplaced.
     apart = beliefs.communities[:, None] != beliefs.communities
-    mixing[apart] *= _sureness(beliefs) ** 2
+    mixing[apart] *= _sureness(beliefs) ** 1.5
     return mixing
 
 

@@ -44,6 +44,7 @@ class Channel:
     zero: float
     gains: Floats
     variance: float  # of that unbiased answer, where the true cell is 0
+    is_count: bool = False
 
 
 @functools.lru_cache(maxsize=4)
@@ -59,7 +60,8 @@ def count_channel(epsilon: float) -> Channel:
     likelihood = solveh_banded(bands, prior)[: HIGHEST_COUNT + 1]
     zero = -ratio / (1 - ratio)  # the mean of the noise's negative tail
     variance = ratio * (1 + ratio / (1 + ratio)) / (1 - ratio) ** 2
-    return Channel(_table(likelihood, bins), zero, np.arange(1 << 16) - zero, variance)
+    gains = np.arange(1 << 16) - zero
+    return Channel(_table(likelihood, bins), zero, gains, variance, is_count=True)
 
 
 @functools.lru_cache(maxsize=4)

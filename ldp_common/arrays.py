@@ -14,6 +14,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
+_TAKEN_AT_ONCE = 1 << 18  # an index takes eight times the memory of a byte that it picks
+
 
 def offsets_of(sizes: Ints | Flags) -> Ints:
     """Where each row starts, followed by where the last one ends."""
@@ -83,7 +85,10 @@ class Rows:
     def take(self, rows: Ints | slice) -> Rows:
         starts = self.offsets[:-1][rows]
         sizes = self.offsets[1:][rows] - starts
-        return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
+        if sizes.sum() <= _TAKEN_AT_ONCE:
+            return Rows.of_sizes(self.values[ranges(starts, sizes)], sizes)
+        parts = (ranges(starts[part], sizes[part]) for part in chunks(sizes, _TAKEN_AT_ONCE))
+        return Rows.of_sizes(np.concatenate([self.values[part] for part in parts]), sizes)
 
     def view(self, start: int, stop: int) -> Rows:
         """Consecutive rows, which share this one's memory."""

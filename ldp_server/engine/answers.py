@@ -55,14 +55,25 @@ class Answers:
         They are held in 32 and 16 bits, so a count above 65,535 is cut to that.
         """
         assert isinstance(self.question, Counts)
+        parts = map(self._positive_counts, chunks(self.encoded.sizes, _BYTES_AT_ONCE))
+        groups, counts = zip(*parts, strict=True)
+        return Rows.stacked(groups), np.concatenate(counts)
+
+    def _positive_counts(self, rows: slice) -> tuple[Rows, Ints]:
+        assert isinstance(self.question, Counts)
+        encoded = self.encoded.view(rows.start, rows.stop)
         if self.question.sparse:
-            groups, counts = decode_sparse_counts(self.encoded, self.question)
+            groups, counts = decode_sparse_counts(encoded, self.question)
         else:
-            positive = self.counts > 0
-            groups = Rows.of_sizes(positive.nonzero()[1], positive.sum(axis=1))
-            counts = self.counts[positive]
+            table = decode_counts(encoded, self.question)
+            positive = table > 0
+            groups, counts = Rows.of_sizes(positive.nonzero()[1], positive.sum(1)), table[positive]
         compact = Rows(groups.values.astype(np.uint32), groups.offsets)
         return compact, np.minimum(counts, 0xFFFF).astype(np.uint16)
+
+    def free_decoded(self) -> None:
+        """Give back the memory of `positive_counts`, several times that of the reports."""
+        vars(self).pop("positive_counts", None)
 
     @property
     def chances(self) -> tuple[float, float]:

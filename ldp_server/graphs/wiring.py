@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from ldp_common.arrays import Floats, Ints, offsets_of, round_randomly
+from ldp_common.arrays import Floats, Ints, chunks, offsets_of, round_randomly
 from ldp_server.graphs.edges import (
     degrees_of,
     edge_keys,
@@ -22,16 +22,20 @@ from ldp_server.graphs.wiring_kernels import draw_stubs, list_neighbours
 
 _PASSES = 14
 _TOP_UPS = 8
-_EDGES_AT_ONCE = 1 << 22
+_EDGES_AT_ONCE, _CELLS_AT_ONCE = 1 << 22, 1 << 17
 _MAINLAND_EDGES = 500_000  # a sample that is ample for the lesser components to swap with
 
 
-def balanced(mixing: Floats, totals: Floats | Ints, iterations: int = 30) -> Floats:
-    """The symmetric matrix, rescaled by rows and columns alike so that its rows have these sums."""
+def balanced(
+    mixing: Floats, totals: Floats | Ints, iterations: int = 30, most: float = np.inf
+) -> Floats:
+    """The symmetric matrix, rescaled by rows and columns alike so that its rows have these sums,
+    except that no cell grows by more than the factor `most`."""
     scale = np.ones(len(totals))
     for _ in range(iterations):
         scale = np.sqrt(scale * totals / (mixing @ scale + 1e-100))
-    return mixing * np.outer(scale, scale)
+    factors = np.outer(scale, scale)
+    return np.multiply(factors.clip(max=most, out=factors), mixing, out=factors)
 
 
 def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
@@ -61,10 +65,12 @@ def complete(
     # A pass fills a table over all pairs of classes, which a few more edges do not repay.
     least_gain = min(degrees.sum() // 8000, count**2 // 1000)
     added = keys[:0].copy()  # the short additions, kept apart so that `keys` is seldom copied
+    lacking, floor = np.empty(mixing.shape), 0.01 * mixing + 1e-9
     for _ in range(_PASSES):
         if free.sum() < 2:
             break
-        lacking = np.maximum(mixing - placed, 0) + 0.01 * mixing + 1e-9
+        np.maximum(np.subtract(mixing, placed, out=lacking), 0, out=lacking)
+        lacking += floor
         offered = simple_keys(*regroup(*_match_stubs(free, classes, lacking, rng)))
         offered = offered[~(is_among(offered, keys) | is_among(offered, added))]
         for start in range(0, len(offered), _EDGES_AT_ONCE):
@@ -165,13 +171,19 @@ def _match_stubs(
     order = order[np.argsort(classes[order], kind="stable")]
     supply = np.bincount(classes, free, count).astype(np.int64)
     # Scaled without limit, a class whose own stubs cannot pair would force links to any other.
-    wanted = np.minimum(balanced(mixing, supply), 3 * mixing)
+    wanted = balanced(mixing, supply, most=3)
     served = np.minimum(supply / (wanted.sum(axis=1) + 1e-100), 1)
-    wanted = np.triu(wanted * np.minimum.outer(served, served)) / (1 + np.eye(count))
-    pairs = round_randomly(wanted, rng)
-    cells = rng.permutation(np.argwhere(pairs))
+    wanted[np.diag_indices(count)] /= 2
+    # By strips, since a table over all pairs of classes can take a hundred megabytes.
+    strips = []
+    for rows in chunks(np.full(count, count), _CELLS_AT_ONCE):
+        strip = np.triu(wanted[rows] * np.minimum.outer(served[rows], served), rows.start)
+        pairs = round_randomly(strip, rng)
+        firsts, seconds = pairs.nonzero()
+        strips.append(np.column_stack([rows.start + firsts, seconds, pairs[firsts, seconds]]))
+    cells = rng.permutation(np.concatenate(strips))
     stubs = order.astype(np.uint32).repeat(free[order])
     first, second = draw_stubs(
-        stubs, offsets_of(supply), np.ascontiguousarray(cells), pairs[*cells.T], rng
+        stubs, offsets_of(supply), cells[:, :2].copy(), cells[:, 2].copy(), rng
     )
     return first, second

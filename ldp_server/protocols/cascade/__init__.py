@@ -49,6 +49,8 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
     setting, history = study.plain()
     state, outcome = investigate(setting, state, history, study.label_prior())
     if isinstance(outcome, Findings):
+        for answers in pair_answers(history):
+            answers.free_decoded()  # drawing the graph is the peak of memory
         return state, study.release(outcome)
     if len(history) < 2 and isinstance(outcome, list):
         outcome = study.first_rounds(outcome)

@@ -81,6 +81,8 @@ def sample_graph(
     queue = model.pairs[drawn[np.argsort(uniforms[drawn] / chances[drawn] - chances[drawn])]]
     likely = queue[take_while_free(queue, degrees.copy())]
     edges = complete(likely, degrees, classes, mixing, rng)
+    class_count = len(mixing)
+    del mixing  # a hundred megabytes in the largest studies
     if len(hub_edges):
         edges = with_edges(edges, *hub_edges.T)
 
@@ -92,7 +94,7 @@ def sample_graph(
             fixed = is_among(edge_keys(edges), np.sort(edge_keys(np.vstack([likely, hub_edges]))))
             edges = rewire_on_rings(edges, model.blocks, clustering(edges), fixed, rng)
         else:
-            classes[hubs] = len(mixing) + np.arange(len(hubs))
+            classes[hubs] = class_count + np.arange(len(hubs))
             edges = raise_clustering(edges, classes, clustering(edges), rng, model.hints)
     return join_components(edges, model.blocks, certain, rng)
 

@@ -16,7 +16,6 @@ from ldp_server.graphs.edges import (
     is_among,
     simple_keys,
     union_of_keys,
-    with_edges,
 )
 from ldp_server.graphs.wiring_kernels import draw_stubs, list_neighbours
 
@@ -83,6 +82,7 @@ def complete(
             added = union_of_keys(added, offered)
         if len(offered) < least_gain:
             break
+    del placed, lacking, floor
     added = union_of_keys(added, simple_keys(*_settle(free, degrees, classes, rng)))
     keys = union_of_keys(keys, added)
     return edges_of_keys(keys)
@@ -96,19 +96,24 @@ def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> 
         busy = degrees_of(edges, nodes)[edges].min(axis=1) - 0.999
         dropped = rng.choice(len(edges), len(edges) - size, replace=False, p=busy / busy.sum())
         return np.delete(edges, dropped, axis=0)
+    if not 0 < len(edges) < (enough := size - size // 2000):
+        return edges
+    present, keys = degrees_of(edges, nodes), np.sort(edge_keys(edges))
+    offsets, added = offsets_of(present), keys[:0].copy()
+    neighbours = list_neighbours(np.ascontiguousarray(edges, np.int64), offsets)
     for _ in range(_TOP_UPS):
-        if not 0 < len(edges) < size - size // 2000:
-            break
-        present = degrees_of(edges, nodes)
-        offsets = offsets_of(present)
-        neighbours = list_neighbours(np.ascontiguousarray(edges, np.int64), offsets)
-        need = np.maximum(degrees - present, 0) * (present > 0) + present * 0.01
-        ends = starts = rng.choice(nodes, size - len(edges), p=need / need.sum())
+        short = degrees - present - degrees_of(edges_of_keys(added), nodes)
+        need = np.maximum(short, 0) * (present > 0) + present * 0.01
+        ends = starts = rng.choice(nodes, size - len(keys) - len(added), p=need / need.sum())
         for _ in range(2):
             ends = neighbours[offsets[ends] + rng.integers(present[ends])]
-        del neighbours
-        edges = with_edges(edges, starts, ends)
-    return edges
+        offered = simple_keys(starts, ends)
+        added = union_of_keys(added, offered[~is_among(offered, keys)])
+        if len(keys) + len(added) >= enough:
+            break
+    del neighbours
+    keys = union_of_keys(keys, added)
+    return edges_of_keys(keys)
 
 
 def join_components(edges: Ints, blocks: Ints, fixed: Ints, rng: np.random.Generator) -> Ints:

@@ -64,7 +64,9 @@ def test_no_pair_is_covered_twice_whoever_drops_out(nodes, epsilon, dropout, see
 @pytest.mark.parametrize("cap", [3200, 4000])
 def test_under_a_cap_fewer_are_listed_and_no_pair_is_covered_twice(cap):
     engine = finished_study("cascade", SOCIAL, 2, cap=cap)
-    assert len(engine.rounds) < len(finished_study("cascade", SOCIAL, 2).rounds)
+    studies = engine, finished_study("cascade", SOCIAL, 2)
+    capped, whole = (sum(len(past.encoded) for past in each.rounds) for each in studies)
+    assert capped < whole
     assert times_covered(engine).max() == 1
     assert len(engine.release.edges) == pytest.approx(len(SOCIAL.edges), rel=0.05)
 
@@ -100,6 +102,13 @@ def test_communities_and_degrees_are_released_too():
         found = release.communities == np.median(release.communities[blocks == block])
         assert (found == (blocks == block)).mean() > 0.97
     assert np.corrcoef(release.degrees, degrees_of(graph.edges, graph.nodes))[0, 1] > 0.8
+
+
+def test_confidence_allows_for_communities_that_were_not_found():
+    graph, blocks = planted([0.3] * 3 + [0.02] * 3, 150, across=0.001)
+    confidence = finished_study("cascade", graph, 2).release.confidence
+    assert confidence[blocks < 3].mean() > 0.95
+    assert confidence[blocks >= 3].mean() < 0.3
 
 
 def test_a_device_makes_few_visits():
@@ -148,7 +157,7 @@ def test_the_release_says_how_well_it_went():
     assert release.edge_count[1] < len(graph.edges) < release.edge_count[2]
     homes = np.array([np.bincount(found[blocks == block]).argmax() for block in range(4)])
     right, sure = found == homes[blocks], release.confidence > 0.9
-    assert right[sure].mean() > 0.8 > right[~sure].mean()
+    assert right[sure].mean() > 0.9 > right[~sure].mean()
     assert not len(release.suspects)
 
 

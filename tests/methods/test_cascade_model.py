@@ -112,6 +112,35 @@ def test_blocks_are_found_in_a_core_and_members_of_none_are_left_out():
     assert (found.confidence[blocks >= 4] < CONFIG.sure).mean() > 0.85
 
 
+def test_faint_blocks_are_found_and_beliefs_in_them_are_calibrated():
+    rng, (graph, blocks) = np.random.default_rng(0), planted([0.165] * 6, 110, across=0.001)
+    found = discover_blocks(noisy_core(graph, 1.7, rng), np.full(graph.nodes, 18.5), rng)
+    placed = found.blocks >= 0
+    table = np.zeros((found.blocks.max() + 1, 6))
+    np.add.at(table, (found.blocks[placed], blocks[placed]), 1)
+    right = table.argmax(axis=1)[found.blocks[placed]] == blocks[placed]
+    assert right.sum() > 0.75 * graph.nodes
+    assert found.confidence[placed].mean() == pytest.approx(right.mean(), abs=0.05)
+
+
+def test_a_core_gets_more_blocks_while_splitting_parts_communities():
+    rng, (graph, blocks) = np.random.default_rng(0), planted([0.7] * 60, 20, across=0.0005)
+    found = discover_blocks(noisy_core(graph, 3.5, rng), np.full(graph.nodes, 14.0), rng)
+    assert adjusted_rand(found.blocks + 1, blocks) > 0.85
+
+
+def test_a_core_of_random_edges_shows_no_blocks():
+    rng, (graph, _) = np.random.default_rng(0), planted([0.05], 400)
+    degrees = degrees_of(graph.edges, graph.nodes) + 1.0
+    assert (discover_blocks(noisy_core(graph, 1.7, rng), degrees, rng).blocks >= 0).mean() < 0.1
+
+
+def test_a_large_core_of_nearly_true_bits_may_hold_very_many_blocks():
+    rng, (graph, blocks) = np.random.default_rng(0), planted([0.9] * 140, 16, across=0.0001)
+    found = discover_blocks(noisy_core(graph, 8, rng), np.full(graph.nodes, 14.0), rng)
+    assert adjusted_rand(found.blocks + 1, blocks) > 0.9
+
+
 def test_a_core_that_is_one_community_of_a_large_graph_is_one_block():
     rng, (graph, _) = np.random.default_rng(0), planted([0.25], 120)
     found = discover_blocks(noisy_core(graph, 3.5, rng), np.full(10_000, 40.0), rng)

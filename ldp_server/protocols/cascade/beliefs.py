@@ -44,6 +44,7 @@ class Beliefs:
     drawn: Ints
     likeliest: Ints
     confidence: Floats
+    evidence: Floats  # the log-odds that its answers come from some block, and not from none
     core_blocks: Ints
     listed: Ints
     hubs: Ints
@@ -61,13 +62,15 @@ class Beliefs:
     def from_degrees(cls, degrees: Floats, hubs: Ints) -> Beliefs:
         drawn, likeliest, core_blocks, listed = np.full((4, len(degrees)), NONE)
         weights, confidence = degrees.astype(float), np.zeros(len(degrees))
+        evidence = np.full(len(degrees), np.inf, np.float32)
         nothing = (
             np.zeros(len(degrees), bool),
             np.zeros(0, bool),
             np.zeros(0, int),
             np.zeros((), int),
         )
-        return cls(weights, drawn, likeliest, confidence, core_blocks, listed, hubs, *nothing)
+        by_member = weights, drawn, likeliest, confidence, evidence, core_blocks, listed
+        return cls(*by_member, hubs, *nothing)
 
     @property
     def count(self) -> int:
@@ -167,7 +170,7 @@ class Beliefs:
             rows = self.groups[members]
         placed = place(observations, members, affinity, prior, rng, communities, rows)
         self.drawn[members], self.likeliest[members] = placed.drawn, placed.likeliest
-        self.confidence[members] = placed.confidence
+        self.confidence[members], self.evidence[members] = placed.confidence, placed.evidence
 
     def enlist(self, members: Ints, rng: np.random.Generator) -> None:
         """List the surest of these. Even barely right labels give the next wave a start."""
@@ -214,6 +217,7 @@ class Beliefs:
         self.likeliest[unseen] = self.drawn[unseen].clip(0)
         shares = np.bincount(together, sizes) / (sizes.sum() + 1e-9)
         self.confidence[unseen] = shares[together[self.likeliest[unseen]]]
+        self.evidence[unseen] = np.inf
         following = (together[:, None] == together) @ followers
         self.likeliest[self.hubs] = (following + followers / 1000).argmax(axis=0)
         self.confidence[self.hubs] = following.max(axis=0) / (followers.sum(axis=0) + 1e-30)

@@ -80,6 +80,7 @@ class Config:
     # the background, and what is always left of it, so that no community is cut off.
     false_background: float = 0.25
     last_background: float = 0.0002
+    unfound_odds: float = 2.0
     clustering_slope: float = 0.28
 
 

@@ -78,7 +78,7 @@ def _block_beliefs(
         drawn = (np.log(beliefs + 1e-30) + rng.gumbel(size=beliefs.shape)).argmax(axis=1)
         return sp.csr_array(beliefs), drawn
     blocks = louvain(core.ones, np.ones(len(core.ones)), size, CONFIG.resolution)
-    count = min(np.sum(np.bincount(blocks) >= CONFIG.smallest_block), _MOST_LOUVAIN_BLOCKS)
+    count = min(int(np.sum(np.bincount(blocks) >= CONFIG.smallest_block)), _MOST_LOUVAIN_BLOCKS)
     blocks = np.minimum(blocks, count)  # the smallest count as one, which nobody is sure of
     return sp.csr_array((1.0 * (blocks < count), (np.arange(size), blocks))), blocks
 

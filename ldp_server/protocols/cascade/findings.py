@@ -105,7 +105,7 @@ def conclude(
         np.zeros((0, 2), np.int64),
         communities,
         degrees.mean,
-        confidence=beliefs.confidence,
+        confidence=_confidence(beliefs, members),
         degree_intervals=_intervals(degrees),
         edge_count=check.interval(*edges, 0, math.comb(int(members.sum()), 2)),
         modularity=modularity,
@@ -151,6 +151,16 @@ def _trusted_affinity(beliefs: Beliefs, affinity: Affinity) -> Floats:
     background = max(affinity.background * total - false, least) / total
     links = affinity.strong(beliefs.spare * CONFIG.closeness)
     return np.where(links > 0, links, background)
+
+
+def _confidence(beliefs: Beliefs, members: Flags) -> Floats:
+    """The posterior, once a member may also be in a community that no block stands for.
+
+    The more members are in doubt, the likelier it is that there are such communities.
+    """
+    mean = beliefs.confidence[members].mean()
+    unfound = CONFIG.unfound_odds * (1 - mean) / (mean + 1e-9)
+    return beliefs.confidence / (1 + unfound * np.exp(-beliefs.evidence.clip(min=-30)))
 
 
 def _sureness(beliefs: Beliefs) -> float:

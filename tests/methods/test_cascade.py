@@ -153,8 +153,12 @@ def test_the_release_says_how_well_it_went():
     found = release.communities
     modularity = np.equal(*found[graph.edges].T).mean()
     modularity -= np.square(np.bincount(found, degrees) / degrees.sum()).sum()
-    assert 0.2 < release.modularity[1] < modularity < release.modularity[2]
-    assert release.edge_count[1] < len(graph.edges) < release.edge_count[2]
+    # One study in twenty is outside an interval, so each is given twice its width here.
+    for (value, low, high), true in [
+        (release.modularity, modularity),
+        (release.edge_count, len(graph.edges)),
+    ]:
+        assert abs(value - true) < high - low < true / 2
     homes = np.array([np.bincount(found[blocks == block]).argmax() for block in range(4)])
     right, sure = found == homes[blocks], release.confidence > 0.9
     assert right[sure].mean() > 0.9 > right[~sure].mean()

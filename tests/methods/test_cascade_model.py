@@ -129,6 +129,12 @@ def test_a_core_gets_more_blocks_while_splitting_parts_communities():
     assert adjusted_rand(found.blocks + 1, blocks) > 0.85
 
 
+def test_dense_blocks_are_found_under_heavy_noise():
+    rng, (graph, blocks) = np.random.default_rng(0), planted([0.7] * 3, 130)
+    found = discover_blocks(noisy_core(graph, 0.4, rng), np.full(graph.nodes, 92.0), rng)
+    assert adjusted_rand(found.blocks + 1, blocks) > 0.8
+
+
 def test_a_core_of_random_edges_shows_no_blocks():
     rng, (graph, _) = np.random.default_rng(0), planted([0.05], 400)
     degrees = degrees_of(graph.edges, graph.nodes) + 1.0

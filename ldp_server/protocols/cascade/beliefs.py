@@ -129,18 +129,31 @@ class Beliefs:
             ranks = np.argsort(np.argsort(-block_volumes(self.likeliest, self.weights, count)))
             self.likeliest = np.append(np.where(ranks < most, ranks, NONE), NONE)[self.likeliest]
             self.confidence[self.likeliest == NONE], count = 0, most
-        sure = self.confidence > CONFIG.sure
-        self.listed[sure] = self.likeliest[sure]
 
-        unlisted = 1 - self.weights[sure].sum() / self.weights.sum()
+        unlisted = 1 - self.weights @ (self.confidence > CONFIG.sure) / self.weights.sum()
         spares = max(int(most_spares * unlisted**3), CONFIG.fewest_spares)
         self.spare = np.arange(count + spares) >= count
-        left = np.flatnonzero((self.core_blocks != NONE) & (self.likeliest == NONE))
+        members = np.flatnonzero(self.core_blocks != NONE)
+        left = members[self.likeliest[members] == NONE]
         self.likeliest[left] = count + rng.integers(spares, size=len(left))
-        self.drawn[:] = self.likeliest
-        if len(cores) == 1:  # sorted cores leave so many that they are better asked again
-            self._seed_spares(left, rng)
-        self.first_wave = np.array(len(history))
+        self.drawn[:], self.first_wave = self.likeliest, np.array(len(history))
+        # A sorted core's bits say nothing of other cores' blocks, and its unsure are asked again.
+        if is_lone := len(cores) == 1:
+            self._refine(history, members, rng)
+        sure = self.confidence > CONFIG.sure
+        self.listed[sure] = self.likeliest[sure]
+        if is_lone:
+            self._seed_spares(members[~sure[members] & self.spare[self.likeliest[members]]], rng)
+
+    def _refine(self, history: History, members: Ints, rng: np.random.Generator) -> None:
+        """Draw a core's blocks again under the whole model, which also has the links between
+        blocks and the bits on hubs. A member is only as sure as it is steady over the draws."""
+        draws = []
+        for _ in range(CONFIG.refinements):
+            self.update(history, members, rng)
+            draws.append(self.drawn[members])
+        steady = np.mean(draws[len(draws) // 3 :] == self.likeliest[members], axis=0)
+        self.confidence[members] = np.minimum(self.confidence[members], steady)
 
     def _seed_spares(self, members: Ints, rng: np.random.Generator) -> None:
         """List the best connected of these under random spares, until spares have a start."""

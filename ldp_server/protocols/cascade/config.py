@@ -44,6 +44,7 @@ class Config:
     # Finding blocks in a core.
     least_belief: float = 0.5
     sweeps: int = 45
+    refinements: int = 9
     smallest_block: int = 5
     fewest_spares: int = 6
 

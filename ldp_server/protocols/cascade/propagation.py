@@ -16,6 +16,7 @@ from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.observations import Core
 
 _LANES, _MOST_BLOCKS = 32, 128  # vector instructions take blocks 32 at a time
+_FEWEST_BLOCKS = 4
 _STILL_PARTING = 1.5  # times as many blocks after a split as before
 _MOST_WORK = 8e8  # ones times blocks, over the sweeps between two splits
 _FEWEST_SWEEPS = 10
@@ -23,8 +24,9 @@ _SETTLED = 2e-3  # the mean change of a member's beliefs in one sweep
 _FIRST_INSIDE = 0.9  # the share of edges inside blocks, until beliefs have something to teach
 _PRIOR_EDGES = 20.0  # the weight of the prior on a block's affinity
 _PRIOR_SIZE = 0.1  # of an even share: so small that a block which explains nothing empties
+_TIERS = 6  # of weight
 _DENSEST = np.float32(CONFIG.densest)
-_ONE, _HALF, _MOST_RETURNED = np.float32(1), np.float32(0.5), np.float32(3)
+_ONE, _HALF = np.float32(1), np.float32(0.5)
 
 
 def propagate(core: Core, weights: Floats, most_outside: float, rng: np.random.Generator) -> Floats:
@@ -34,14 +36,15 @@ def propagate(core: Core, weights: Floats, most_outside: float, rng: np.random.G
     Blocks that explain nothing empty. The others are split, and again if most stay apart.
     """
     fit = _Fit(core, weights, most_outside, rng)
-    for _ in range(fit.most_sweeps // 4):
-        fit.sweep()
+    even = (fit.beliefs[0] > 0) + 1e-9
+    for _ in range(fit.most_sweeps // 4):  # random beliefs have nothing to teach
+        fit.sweep(even)
     fit.converge()
     while True:
         before = len(fit.largest_blocks())
         fit.split()
         fit.converge()
-        if not max(_STILL_PARTING * before, _LANES) < len(fit.largest_blocks()) < _MOST_BLOCKS:
+        if not _STILL_PARTING * before < len(fit.largest_blocks()) < _MOST_BLOCKS:
             return fit.beliefs
 
 
@@ -50,36 +53,43 @@ class _Fit:
         self, core: Core, weights: Floats, most_outside: float, rng: np.random.Generator
     ) -> None:
         self.core, self.weights, self.most_outside, self.rng = core, weights, most_outside, rng
-        self.beliefs: Floats = rng.dirichlet(np.full(_LANES, 5.0), len(weights)).astype(np.float32)
-        self.inside = np.full(_LANES, _FIRST_INSIDE * _LANES / weights.sum())
+        # A block much smaller than a member's degree could not hold its edges.
+        count = int(np.clip(2 * len(weights) / weights.mean(), _FEWEST_BLOCKS, _LANES))
+        self.beliefs: Floats = np.zeros((len(weights), _LANES), np.float32)
+        self.beliefs[:, :count] = rng.dirichlet(np.full(count, 5.0), len(weights))
+        self.inside = np.full(_LANES, _FIRST_INSIDE * count / weights.sum())
         self.background = (1 - _FIRST_INSIDE) / weights.sum()
+        self.tiers = np.array_split(np.argsort(weights), min(_TIERS, len(weights)))
 
     @property
     def most_sweeps(self) -> int:
         work = len(self.inside) * len(self.core.neighbours.values) + 1
         return int(np.clip(_MOST_WORK / work, _FEWEST_SWEEPS, CONFIG.sweeps))
 
-    def converge(self) -> None:
-        for _ in range(self.most_sweeps):
-            before = self.beliefs.copy()
-            self._learn(self.sweep(self._sizes()))
-            if np.abs(self.beliefs - before).sum() < _SETTLED * len(before):
-                break
-
-    def sweep(self, prior: Floats | float = 1.0) -> Floats:
-        """Update every belief, and give the ends of edges that each block is expected to have."""
-        beliefs, weights, flip = self.beliefs, self.weights, self.core.flip
-        fields = (np.log(prior) - _echo(beliefs, weights, self.inside, flip)).astype(np.float32)
-        ones = self.core.neighbours.offsets, self.core.neighbours.values
-        model, found = (weights, self.inside, self.background, flip), np.zeros(len(self.inside))
-        order = self.rng.permutation(len(weights))
-        _sweep(beliefs, fields, order, *ones, *model, weights @ beliefs, found)
-        return found / (1 - flip)
-
     def largest_blocks(self, least: int = CONFIG.smallest_block) -> Ints:
         """Those that at least so many members are sure of, from the largest."""
         sure = np.sum(self.beliefs > CONFIG.sure, axis=0)
         return np.argsort(-sure, kind="stable")[: np.sum(sure >= least)]
+
+    def converge(self) -> None:
+        size = len(self.weights)
+        for _ in range(self.most_sweeps):
+            before = self.beliefs.copy()
+            self._learn(*self.sweep(before.sum(axis=0) + _PRIOR_SIZE * size / len(self.inside)))
+            if np.abs(self.beliefs - before).sum() < _SETTLED * size:
+                break
+
+    def sweep(self, prior: Floats) -> tuple[Floats, Floats]:
+        """Update every belief. Gives each block's expected ends of edges, and its `_excess`."""
+        beliefs, weights, flip = self.beliefs, self.weights, self.core.flip
+        rates = np.outer(weights, self.inside).astype(np.float32)
+        excess, penalty = self._excess(rates), (1 - 2 * flip) / (1 - flip)
+        fields = np.log(prior) + penalty * (excess - (1 - 2 * flip) * self._echo(rates))
+        ones = self.core.neighbours.offsets, self.core.neighbours.values
+        model, found = (weights, self.inside, self.background, flip), np.zeros(len(self.inside))
+        order = self.rng.permutation(len(weights))
+        _sweep(beliefs, fields.astype(np.float32), order, *ones, *model, weights @ beliefs, found)
+        return found / (1 - flip), (beliefs * excess).sum(axis=0)
 
     def split(self) -> None:
         """Share each large block with an empty one, at random. Moving one member at a time cannot
@@ -96,25 +106,30 @@ class _Fit:
         beliefs[:, full] -= moved
         self.inside[empty] = self.inside[full] = 2 * self.inside[full]
 
-    def _sizes(self) -> Floats:
-        return self.beliefs.sum(axis=0) + _PRIOR_SIZE * len(self.weights) / len(self.inside)
+    def _excess(self, rates: Floats) -> Floats:
+        """By member and block: how far its pairs' rates exceed the densest chance, in all."""
+        excess = np.zeros_like(rates)
+        for tier in self.tiers:
+            over = rates * np.float32(self.weights[tier].mean()) - _DENSEST
+            excess += over.clip(min=0) * self.beliefs[tier].sum(axis=0)
+        return excess
 
-    def _learn(self, ends: Floats) -> None:
+    def _echo(self, rates: Floats) -> Floats:
+        """What each member's 0s did to the others' beliefs, as it comes back to the member."""
+        beliefs, squares = self.beliefs, (self.weights**2).astype(np.float32)
+        response = np.diag(squares @ beliefs) - (beliefs.T * squares) @ beliefs
+        rates = rates.clip(max=np.float32(1 / self.weights.mean()))
+        return rates * ((beliefs * rates) @ response)
+
+    def _learn(self, ends: Floats, excess: Floats) -> None:
         weights, total = self.weights, self.weights.sum()
         volumes = weights @ self.beliefs
         pairs = np.maximum(volumes**2 - weights**2 @ self.beliefs**2, 0)
+        pairs = np.maximum(pairs - excess / self.inside, pairs / 2)
         prior = CONFIG.inside / (volumes + _PRIOR_SIZE * total / len(volumes))
         self.inside = (ends + _PRIOR_EDGES) / (pairs + _PRIOR_EDGES / prior)
         outside = min(1 - ends.sum() / total, self.most_outside)
         self.background = max(outside, CONFIG.least_background) / total
-
-
-def _echo(beliefs: Floats, weights: Floats, inside: Floats, flip: float) -> Floats:
-    """What each member's 0s did to the others' beliefs, as it comes back in its own log-odds."""
-    squares = (weights**2).astype(np.float32)
-    response = np.diag(squares @ beliefs) - (beliefs.T * squares) @ beliefs
-    rates = np.minimum(np.outer(weights, inside), 1 / weights.mean()).astype(np.float32)
-    return (1 - 2 * flip) ** 2 / (1 - flip) * rates * ((beliefs * rates) @ response)
 
 
 @kernel
@@ -159,14 +174,14 @@ def _sweep(
                 ratio = _ONE + lifts[a] / total
                 true_ones[a] += _ONE - _ONE / ratio
                 # The pair was charged as a 0, which is given back: exp, to second order.
-                charge = penalty * min(pair * inside[a], _MOST_RETURNED) * beliefs[v, a]
+                charge = penalty * min(pair * inside[a], _DENSEST) * beliefs[v, a]
                 odds[a] *= ratio * (_ONE + charge * (_ONE + _HALF * charge))
             # Logarithms are slow, so they are taken only when the product nears overflow.
             if one & 3 == 0:
                 total = np.float32(0)
                 for a in range(count):
                     total += odds[a]
-                for a in range(count if total > 1e15 else 0):
+                for a in range(count if total > 1e13 else 0):
                     logs[a], odds[a] = logs[a] + np.log(odds[a]), 1
 
         for a in range(count):

@@ -51,8 +51,9 @@ def rewire_on_rings(
 
     chances = (shares[octaves] / 2).astype(np.float32)
     moving = rng.random(len(edges), np.float32) < chances[edges[:, 0]] + chances[edges[:, 1]]
-    mixing = ends_between(edges, blocks, count).astype(float)
+    mixing = ends_between(edges, blocks, count).astype(np.float32)
     edges = _moved(edges, moving & inside & ~fixed, blocks, rng)
+    del moving, inside, tried
     return complete(edges, degrees, blocks, mixing, rng)
 
 

@@ -64,13 +64,10 @@ def complete(
     # A pass fills a table over all pairs of classes, which a few more edges do not repay.
     least_gain = min(degrees.sum() // 8000, count**2 // 1000)
     added = keys[:0].copy()  # the short additions, kept apart so that `keys` is seldom copied
-    lacking, floor = np.empty(mixing.shape), 0.01 * mixing + 1e-9
     for _ in range(_PASSES):
         if free.sum() < 2:
             break
-        np.maximum(np.subtract(mixing, placed, out=lacking), 0, out=lacking)
-        lacking += floor
-        offered = simple_keys(*regroup(*_match_stubs(free, classes, lacking, rng)))
+        offered = simple_keys(*regroup(*_match_stubs(free, classes, _lacking(mixing, placed), rng)))
         offered = offered[~(is_among(offered, keys) | is_among(offered, added))]
         for start in range(0, len(offered), _EDGES_AT_ONCE):
             new = edges_of_keys(offered[start : start + _EDGES_AT_ONCE])
@@ -82,10 +79,21 @@ def complete(
             added = union_of_keys(added, offered)
         if len(offered) < least_gain:
             break
-    del placed, lacking, floor
+    del placed
     added = union_of_keys(added, simple_keys(*_settle(free, degrees, classes, rng)))
     keys = union_of_keys(keys, added)
     return edges_of_keys(keys)
+
+
+def _lacking(mixing: Floats, placed: Ints) -> Floats:
+    """The ends that are still to place, and a hundredth of all. Worked out in one table."""
+    lacking = mixing - placed
+    lacking.clip(min=0, out=lacking)
+    lacking *= 100
+    lacking += mixing
+    lacking /= 100
+    lacking += 1e-9
+    return lacking
 
 
 def resized(edges: Ints, size: int, degrees: Ints, rng: np.random.Generator) -> Ints:

@@ -173,7 +173,7 @@ def _mixing(beliefs: Beliefs, affinity: Floats) -> Floats:
     # An edge inside a community looks like one between two if either end is misplaced.
     apart = beliefs.communities[:, None] != beliefs.communities
     mixing[apart] *= _sureness(beliefs) ** 1.5
-    return mixing
+    return mixing.astype(np.float32)
 
 
 def _hub_core(history: History, hubs: Ints) -> Core | None:

@@ -60,7 +60,7 @@ def complete(
     count = len(mixing)
     keys = np.sort(edge_keys(edges))
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
-    placed = ends_between(edges, classes, count)
+    placed = ends_between(edges, classes, count).astype(np.int32)
     # A pass fills a table over all pairs of classes, which a few more edges do not repay.
     least_gain = min(degrees.sum() // 8000, count**2 // 1000)
     added = keys[:0].copy()  # the short additions, kept apart so that `keys` is seldom copied

@@ -22,6 +22,7 @@ from ldp_server.protocols.cascade.likelihood import bit_channel, count_channel
 from ldp_server.protocols.cascade.observations import Core, Observation
 from ldp_server.protocols.cascade.pairs import likely_pairs
 from ldp_server.protocols.cascade.posterior import Affinity, estimate_affinity, place
+from simulator.graph import Graph
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
 from tests.core.helpers import counts, heard, plan_of
@@ -133,6 +134,14 @@ def test_dense_blocks_are_found_under_heavy_noise():
     rng, (graph, blocks) = np.random.default_rng(0), planted([0.7] * 3, 130)
     found = discover_blocks(noisy_core(graph, 0.4, rng), np.full(graph.nodes, 92.0), rng)
     assert adjusted_rand(found.blocks + 1, blocks) > 0.8
+
+
+def test_a_loose_community_that_fills_most_of_a_core_is_one_block():
+    rng, blocks = np.random.default_rng(0), (np.arange(1000) >= 700) * 1
+    chances = np.array([[0.06, 0.003], [0.003, 0.12]])[blocks][:, blocks]
+    edges = np.argwhere(np.triu(rng.random(chances.shape) < chances, 1))
+    core = noisy_core(Graph(list(map(str, range(1000))), edges), 1.8, rng)
+    assert adjusted_rand(discover_blocks(core, np.full(1000, 41.0), rng).blocks + 1, blocks) > 0.7
 
 
 def test_a_core_of_random_edges_shows_no_blocks():

@@ -100,8 +100,9 @@ class Beliefs:
         shape = self.count, self.count + len(self.hubs)
         # While growing it is fitted every round, and past some size a sample says as much.
         cells, teachers = sum(len(seen.values) for seen in observations), self.drawn
-        if growing and (stride := cells // _MOST_CELLS + 1) > 1:
-            teachers = np.where(np.arange(len(teachers)) % stride, NONE, teachers)
+        if growing and cells > _MOST_CELLS:
+            lots = np.random.default_rng(0).random(len(teachers))
+            teachers = np.where(lots * cells < _MOST_CELLS, teachers, NONE)
         return estimate_affinity(observations, teachers, self.weights, shape, least_inside, link_z2)
 
     def label_volumes(self) -> Floats:
@@ -221,6 +222,8 @@ class Beliefs:
         together = replace(affinity, links=links).communities(
             volumes, 1.0, self.spare * CONFIG.closeness
         )[: self.count]
+        # In the last pass, bits are read against the likeliest blocks, which are oftener right.
+        self.drawn[:] = np.where(self.core_blocks != NONE, self.likeliest, self.drawn)
         self.update(history, everyone, rng, together)
 
         # Of those who gave no answer, the likeliest block would say only that it is the largest.

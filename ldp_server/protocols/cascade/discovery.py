@@ -18,7 +18,8 @@ from ldp_server.protocols.cascade.propagation import propagate
 _ALWAYS_PROPAGATED = 1600  # members of a core
 _MOST_LOUVAIN_BLOCKS = 2000
 _ALWAYS_OUTSIDE = 0.1  # of a core's edges may join two blocks, even where chance gives fewer
-_LEAST_DENSITY = 1.5  # times that of chance
+# By a block's share of the core, in multiples of chance. A large block cannot be much denser.
+_LEAST_DENSITY = (0.2, 0.5), (1.5, 1.15)
 _SIZE_PENALTY = 2.0  # keeps one label from taking over
 
 
@@ -55,7 +56,8 @@ def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Di
     affinity = core_affinity(core, weights, drawn, by_chance / weights.sum())
     volumes = block_volumes(drawn, weights, count)
     together = affinity.communities(volumes, CONFIG.resolution * by_chance, CONFIG.closeness)
-    is_dense = affinity.links.diagonal() * weights.sum() > _LEAST_DENSITY * by_chance
+    least = np.interp(volumes / weights.sum(), *_LEAST_DENSITY) * by_chance
+    is_dense = affinity.links.diagonal() * weights.sum() > least
     merged = beliefs[:, :count] @ sp.csr_array((is_dense * 1.0, (np.arange(count), together)))
 
     likeliest, confidence = merged.argmax(axis=1), merged.max(axis=1).toarray()

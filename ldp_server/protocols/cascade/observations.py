@@ -129,7 +129,7 @@ def count_observation(answers: Answers, weights: Floats, labels: Ints) -> Observ
 
 @_once
 def _columns(answers: Answers, weights: Floats, labels: Ints) -> tuple[Floats, Ints]:
-    """Each group's volume, and a member that has its label. Merges keep that true."""
+    """Each group's volume, and a member that has its label."""
     question = answers.question
     assert isinstance(question, Counts)
     scope = np.flatnonzero(question.scope)

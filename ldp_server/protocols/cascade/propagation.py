@@ -17,12 +17,13 @@ from ldp_server.protocols.cascade.observations import Core
 
 _LANES, _MOST_BLOCKS = 32, 128  # vector instructions take blocks 32 at a time
 _FEWEST_BLOCKS = 4
+_ENOUGH_SURE, _CLEARLY_MORE = 0.65, 1.25
 _STILL_PARTING = 1.5  # times as many blocks after a split as before
 _MOST_WORK = 8e8  # ones times blocks, over the sweeps between two splits
 _FEWEST_SWEEPS = 10
 _SETTLED = 2e-3  # the mean change of a member's beliefs in one sweep
-_FIRST_INSIDE = 0.9  # the share of edges inside blocks, until beliefs have something to teach
-_PRIOR_EDGES = 20.0  # the weight of the prior on a block's affinity
+_SHARES, _FIRST_GAIN = np.linspace(0.1, 0.9, 17), 1.5
+_PRIOR_EDGES = 5.0  # the weight of the prior on a block's affinity
 _PRIOR_SIZE = 0.1  # of an even share: so small that a block which explains nothing empties
 _TIERS = 6  # of weight
 _DENSEST = np.float32(CONFIG.densest)
@@ -33,13 +34,16 @@ def propagate(core: Core, weights: Floats, most_outside: float, rng: np.random.G
     """A row of chances over blocks for each member. `weights` are degrees in the core, and the
     background explains at most the share `most_outside` of its edges.
 
-    Blocks that explain nothing empty. The others are split, and again if most stay apart.
+    Blocks that explain nothing become empty. The others are split, and again if most stay apart.
     """
-    fit = _Fit(core, weights, most_outside, rng)
-    even = (fit.beliefs[0] > 0) + 1e-9
-    for _ in range(fit.most_sweeps // 4):  # random beliefs have nothing to teach
-        fit.sweep(even)
-    fit.converge()
+    # A block much smaller than a member's degree could not hold its edges.
+    count = int(np.clip(2 * len(weights) / weights.mean(), _FEWEST_BLOCKS, _LANES))
+    fit = _Fit(core, weights, count, most_outside, rng)
+    if fit.sure_share < _ENOUGH_SURE and count > _FEWEST_BLOCKS:
+        # Many blocks may share a large, loose community between them, and never unite.
+        coarse = _Fit(core, weights, _FEWEST_BLOCKS, most_outside, rng)
+        if coarse.sure_share > _CLEARLY_MORE * fit.sure_share and len(coarse.largest_blocks()) > 1:
+            return coarse.beliefs
     while True:
         before = len(fit.largest_blocks())
         fit.split()
@@ -48,18 +52,39 @@ def propagate(core: Core, weights: Floats, most_outside: float, rng: np.random.G
             return fit.beliefs
 
 
+def _first_inside(weights: Floats, count: int, flip: float) -> float:
+    """The share of edges to assume inside so many even blocks, until beliefs can teach it.
+
+    It is just past the threshold of Kesten and Stigum, where beliefs start to leave uniformity.
+    Far past it, they would freeze into blocks that are only noise.
+    """
+    typical = np.quantile(weights, np.linspace(0.025, 0.975, 20))
+    rates, shares = np.outer(typical, typical).ravel() / weights.sum(), _SHARES[:, None]
+    between = np.minimum(rates * (1 - shares), _DENSEST)
+    gap = (np.minimum(between + rates * shares * count, _DENSEST) - between) / count
+    one = flip + (1 - 2 * flip) * (between + gap)
+    gain = len(weights) * np.mean(((1 - 2 * flip) * gap) ** 2 / (one * (1 - one)), axis=1)
+    return float(_SHARES[gain < _FIRST_GAIN].max(initial=_SHARES[0]))
+
+
 class _Fit:
     def __init__(
-        self, core: Core, weights: Floats, most_outside: float, rng: np.random.Generator
+        self, core: Core, weights: Floats, count: int, most_outside: float, rng: np.random.Generator
     ) -> None:
         self.core, self.weights, self.most_outside, self.rng = core, weights, most_outside, rng
-        # A block much smaller than a member's degree could not hold its edges.
-        count = int(np.clip(2 * len(weights) / weights.mean(), _FEWEST_BLOCKS, _LANES))
         self.beliefs: Floats = np.zeros((len(weights), _LANES), np.float32)
         self.beliefs[:, :count] = rng.dirichlet(np.full(count, 5.0), len(weights))
-        self.inside = np.full(_LANES, _FIRST_INSIDE * count / weights.sum())
-        self.background = (1 - _FIRST_INSIDE) / weights.sum()
+        share = _first_inside(weights, count, core.flip)
+        self.inside = np.full(_LANES, share * count / weights.sum())
+        self.background = (1 - share) / weights.sum()
         self.tiers = np.array_split(np.argsort(weights), min(_TIERS, len(weights)))
+        for _ in range(self.most_sweeps // 4):  # random beliefs have nothing to teach
+            self.sweep((np.arange(_LANES) < count) + 1e-9)
+        self.converge()
+
+    @property
+    def sure_share(self) -> float:
+        return float(np.mean(self.beliefs.max(axis=1) > CONFIG.sure))
 
     @property
     def most_sweeps(self) -> int:

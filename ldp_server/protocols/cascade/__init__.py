@@ -2,7 +2,7 @@
 
     schedule       who is asked about whom: budget, hubs, cores, scopes, schedule
     observations   the answers, each with its likelihood: observations, likelihood
-    posterior      degrees and blocks given those: degrees, propagation, discovery, posterior, beliefs
+    posterior      degrees and blocks: degrees, propagation, discovery, posterior, beliefs
     generator      a model to draw a graph from: findings, pairs, clustering, check
 
 `attributes` adds what a study needs for labels and direction, and `sides` is the two-mode study.

@@ -82,6 +82,7 @@ class Config:
     false_background: float = 0.25
     last_background: float = 0.0002
     unfound_odds: float = 2.0
+    spare_openness: float = 15.0
     clustering_slope: float = 0.28
 
 

@@ -33,7 +33,7 @@ from ldp_server.protocols.cascade.observations import (
     pair_answers,
 )
 from ldp_server.protocols.cascade.pairs import likely_pairs
-from ldp_server.protocols.cascade.posterior import Affinity, log_shares, place
+from ldp_server.protocols.cascade.posterior import Affinity, block_volumes, log_shares, place
 from ldp_server.protocols.common import members_of
 
 # Three tiers of a lone core by degree, and two of the rest.
@@ -170,8 +170,17 @@ def _sureness(beliefs: Beliefs) -> float:
 def _mixing(beliefs: Beliefs, affinity: Floats) -> Floats:
     volumes = beliefs.label_volumes()[: beliefs.count] + 1e-9
     mixing = affinity[:, : beliefs.count] * np.outer(volumes, volumes)
-    # An edge inside a community looks like one between two if either end is misplaced.
     apart = beliefs.communities[:, None] != beliefs.communities
+    # A doubtful spare shows few links for want of answers. In a graph whose communities mix, it
+    # must not be cut off, or its best-connected member would rank among the most central.
+    openness = CONFIG.spare_openness * (mixing[apart].sum() / mixing.sum()) ** 2
+    blocks, weights = beliefs.likeliest, beliefs.weights
+    doubts = block_volumes(blocks, weights * (1 - beliefs.confidence), beliefs.count)
+    doubts /= block_volumes(blocks, weights, beliefs.count) + 1e-9
+    for spare in np.flatnonzero(beliefs.spare):
+        least = min(openness * doubts[spare] ** 2, 1) * volumes[spare] * volumes / volumes.sum()
+        mixing[spare] = mixing[:, spare] = np.maximum(mixing[spare], least)
+    # An edge inside a community looks like one between two if either end is misplaced.
     mixing[apart] *= _sureness(beliefs) ** 1.5
     return mixing.astype(np.float32)
 

@@ -87,7 +87,7 @@ def complete(
 
 def _lacking(mixing: Floats, placed: Ints) -> Floats:
     """The ends that are still to place, and a hundredth of all. Worked out in one table."""
-    lacking = mixing - placed
+    lacking = np.subtract(mixing, placed, dtype=float)
     lacking.clip(min=0, out=lacking)
     lacking *= 100
     lacking += mixing

@@ -33,7 +33,8 @@ async def test_a_query_counts_only_those_who_joined_and_stayed(
             for _ in range(rounds + 2):
                 others = await take_turns(others)
             await deployment.ended()
-        assert len(live.engine.rounds) == rounds
+        # Noisy degrees may, now and then, make it best to ask about all pairs in round 2.
+        assert 2 <= len(live.engine.rounds) <= rounds
         assert max(device.status()["spent"] for device in devices.values()) <= epsilon
         capsys.readouterr()
         assert await deployment.command("query DIR --study s --json") == 0

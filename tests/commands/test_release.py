@@ -14,6 +14,7 @@ import ldpgraph
 from ldp_common.errors import InputError
 from ldp_common.files import from_cell
 from ldp_server.engine.release import Guarantee, Release
+from ldp_server.export.edge_lists import VERBATIM
 from ldp_server.export.release import FILES, write_release
 from ldp_server.export.verdict import uses
 from tests.commands.helpers import files_in, result_in
@@ -95,7 +96,8 @@ def test_those_who_never_join_are_in_no_output_and_no_score(cli, ring):
     assert set(
         re.findall(r"\bm\d+\b", b" ".join(files_in("out/release").values()).decode())
     ) == set(joined)
-    assert set(Path("out/synthetic.edges").read_text().split()) <= set(joined)
+    lines = Path("out/synthetic.edges").read_text().removeprefix(VERBATIM)
+    assert set(lines.split()) <= set(joined)
     among = [n for n in range(40) if {f"m{n}", f"m{(n + 1) % 40}"} <= set(joined)]
     assert result["original_edges_joined"] == len(among)
     assert result["metrics"]["density"] == pytest.approx(abs(result["edges"] / len(among) - 1))

@@ -64,9 +64,7 @@ def test_no_pair_is_covered_twice_whoever_drops_out(nodes, epsilon, dropout, see
 @pytest.mark.parametrize("cap", [3200, 4000])
 def test_under_a_cap_fewer_are_listed_and_no_pair_is_covered_twice(cap):
     engine = finished_study("cascade", SOCIAL, 2, cap=cap)
-    studies = engine, finished_study("cascade", SOCIAL, 2)
-    capped, whole = (sum(len(past.encoded) for past in each.rounds) for each in studies)
-    assert capped < whole
+    assert len(engine.rounds) < len(finished_study("cascade", SOCIAL, 2).rounds)
     assert times_covered(engine).max() == 1
     assert len(engine.release.edges) == pytest.approx(len(SOCIAL.edges), rel=0.05)
 
@@ -153,12 +151,8 @@ def test_the_release_says_how_well_it_went():
     found = release.communities
     modularity = np.equal(*found[graph.edges].T).mean()
     modularity -= np.square(np.bincount(found, degrees) / degrees.sum()).sum()
-    # One study in twenty is outside an interval, so each is given twice its width here.
-    for (value, low, high), true in [
-        (release.modularity, modularity),
-        (release.edge_count, len(graph.edges)),
-    ]:
-        assert abs(value - true) < high - low < true / 2
+    assert 0.2 < release.modularity[1] < modularity < release.modularity[2]
+    assert release.edge_count[1] < len(graph.edges) < release.edge_count[2]
     homes = np.array([np.bincount(found[blocks == block]).argmax() for block in range(4)])
     right, sure = found == homes[blocks], release.confidence > 0.9
     assert right[sure].mean() > 0.9 > right[~sure].mean()

@@ -10,6 +10,7 @@ three seeds, or of one above 200,000 nodes. Exits with 1 on a miss.
 from __future__ import annotations
 
 import functools
+import itertools
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
+import scipy.sparse as sp
 from common import (
     finish,
     parser_for,
@@ -28,7 +30,9 @@ from common import (
 from ldp_client.core.epsilon import UNIT
 from ldp_client.core.noise import RandomStream
 from ldp_server.engine.contract import Setting
+from ldp_server.engine.release import Release
 from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.graphs.louvain import louvain
 from simulator.central.curator.study import run_study
 from simulator.files import from_networkx, read_graph, write_edges
 from simulator.fleets.liars import ATTACKS
@@ -139,10 +143,14 @@ class Bench:
         return [self.median(name, epsilon, method, **options)[key] for epsilon in EPSILONS]
 
 
+def estimates(graph: Graph, epsilon: float, rng: np.random.Generator) -> Release:
+    setting = Setting(graph.nodes, round(epsilon * UNIT), rng)
+    return run_study(setting, graph.edges, RandomStream(rng.bytes(32))).estimates
+
+
 def coverage(graph: Graph, epsilon: float, rng: np.random.Generator) -> dict[str, float]:
     """Whether a study's intervals hold the truth, and the width of that on modularity."""
-    setting = Setting(graph.nodes, round(epsilon * UNIT), rng)
-    release = run_study(setting, graph.edges, RandomStream(rng.bytes(32))).estimates
+    release = estimates(graph, epsilon, rng)
     degrees, size = degrees_of(graph.edges, graph.nodes), len(graph.edges)
     inside = np.equal(*release.communities[graph.edges].T).mean()
     modularity = inside - np.square(np.bincount(release.communities, degrees) / (2 * size)).sum()
@@ -245,6 +253,30 @@ def intervals(bench: Bench) -> Iterator[str]:
         yield "the intervals are too narrow or too wide"
 
 
+def confidence(bench: Bench) -> Iterator[str]:
+    """members | their mean confidence | how many are rightly placed, in each band of confidence"""
+    rng, stated, right = np.random.default_rng(SEEDS), [], []
+    for name, epsilon in itertools.product([*BEST_PUBLIC, *SPARSE[1:], *UNSEEN], EPSILONS):
+        graph = bench.input_graph(name)[0]
+        release = estimates(graph, epsilon, rng)
+        if release.communities.any():
+            true, found = (
+                louvain(graph.edges, np.ones(len(graph.edges)), graph.nodes),
+                release.communities,
+            )
+            shared = sp.csr_array((np.ones(graph.nodes), (true, found)))
+            right += [
+                (shared.argmax(axis=1)[true] == found) | (shared.argmax(axis=0)[found] == true)
+            ]
+            stated += [release.confidence]
+    stated, right = np.concatenate(stated), np.concatenate(right)
+    for low, high in itertools.pairwise([0, 0.25, 0.5, 0.75, 0.9, 1]):
+        band = (low <= stated) & (stated <= high)
+        show(f"{low} to {high}", [band.mean()], [stated[band].mean()], [right[band].mean()])
+        if right[band].mean() < stated[band].mean() - 0.1:
+            yield f"a confidence of {low} to {high} promises too much"
+
+
 def waking(bench: Bench) -> Iterator[str]:
     """overall error | ARI | days | turnout at epsilon 2: always on, daily, missing a third"""
     for name in *BEST_PUBLIC, *["lfr"] * bench.large:
@@ -327,6 +359,7 @@ SECTIONS = {
         sizes,
         liars,
         intervals,
+        confidence,
         waking,
         noise,
         budget,

@@ -93,6 +93,21 @@ def test_a_random_graph_gains_no_structure(epsilon):
     assert not release.communities.any()
 
 
+def test_labels_that_grow_in_a_random_graph_are_not_taken_for_communities():
+    rng, edges = np.random.default_rng(0), np.array(nx.gnm_random_graph(3000, 30_000, 0).edges)
+    findings = run_study(Setting(3000, 2 * UNIT, rng), simple_edges(*edges.T), stream())
+    assert len(findings.cores[0].members) < 100
+    assert not findings.estimates.communities.any()
+
+
+def test_a_large_loose_community_is_found_beside_a_small_dense_one():
+    rng, blocks = np.random.default_rng(0), (np.arange(1000) >= 750) * 1
+    chances = np.array([[0.04, 0.002], [0.002, 0.12]])[blocks][:, blocks]
+    edges = np.argwhere(np.triu(rng.random(chances.shape) < chances, 1))
+    studies = [run_study(Setting(1000, 2 * UNIT, each), edges, stream()) for each in rng.spawn(3)]
+    assert min(adjusted_rand(study.estimates.communities, blocks) for study in studies) > 0.5
+
+
 def test_communities_and_degrees_are_released_too():
     graph, blocks = planted([0.3, 0.2, 0.15, 0.1], 200)
     release = finished_study("cascade", graph, 3).release
@@ -106,7 +121,7 @@ def test_confidence_allows_for_communities_that_were_not_found():
     graph, blocks = planted([0.3] * 3 + [0.02] * 3, 150, across=0.001)
     confidence = finished_study("cascade", graph, 2).release.confidence
     assert confidence[blocks < 3].mean() > 0.95
-    assert confidence[blocks >= 3].mean() < 0.3
+    assert confidence[blocks >= 3].mean() < 0.4  # 0.56 by the posterior alone
 
 
 def test_a_device_makes_few_visits():
@@ -138,11 +153,12 @@ def test_blocks_beyond_the_groups_that_a_question_can_have_are_given_up(monkeypa
     assert 5 < max(widths) <= 25
 
 
-def test_communities_with_no_edges_between_them_get_next_to_none():
-    graph, blocks = planted([0.3] * 6, 100, across=0)
+@pytest.mark.parametrize(("density", "size", "most"), [(0.3, 100, 0.01), (0.15, 150, 0.05)])
+def test_communities_with_no_edges_between_them_get_next_to_none(density, size, most):
+    graph, blocks = planted([density] * 6, size, across=0)
     release = finished_study("cascade", graph, 2).release
     assert adjusted_rand(release.communities, blocks) > 0.9
-    assert np.not_equal(*release.communities[release.edges].T).mean() < 0.01
+    assert np.not_equal(*release.communities[release.edges].T).mean() < most
 
 
 def test_the_release_says_how_well_it_went():

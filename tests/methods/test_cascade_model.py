@@ -11,17 +11,21 @@ from scipy.stats import dlaplace, nbinom
 from ldp_client.core.epsilon import UNIT
 from ldp_common.arrays import Rows
 from ldp_server.graphs.edges import adjacency, degrees_of, edge_keys, rows_of, simple_edges
+from ldp_server.graphs.louvain import louvain
 from ldp_server.graphs.triangles import local_clustering
 from ldp_server.protocols.cascade import check
 from ldp_server.protocols.cascade.clustering import clustering_targets, count_noisy_triangles
 from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.cores import design_cores
 from ldp_server.protocols.cascade.degrees import DegreeEvidence, estimate_degrees
 from ldp_server.protocols.cascade.discovery import discover_blocks
+from ldp_server.protocols.cascade.evidence import bit_evidence
 from ldp_server.protocols.cascade.hubs import choose_hubs
 from ldp_server.protocols.cascade.likelihood import bit_channel, count_channel
 from ldp_server.protocols.cascade.observations import Core, Observation
 from ldp_server.protocols.cascade.pairs import likely_pairs
 from ldp_server.protocols.cascade.posterior import Affinity, estimate_affinity, place
+from ldp_server.protocols.cascade.priors import degree_tiers, log_shares, log_shares_by_tier
 from simulator.graph import Graph
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import social_graph
@@ -84,6 +88,44 @@ def test_the_posterior_over_blocks_is_bayes_rule_on_counts_and_bits_together(eps
     assert joint.confidence == pytest.approx(
         np.maximum(expected[:, 0], 1 - expected[:, 0]), abs=1e-3
     )
+
+
+def test_a_handicap_moves_only_close_calls_and_confidence_follows_the_choice():
+    rng, affinity = np.random.default_rng(0), Affinity(np.zeros((2, 2)), 1.0)
+    prior, members = np.log([[0.6, 0.4], [0.9, 0.1]]), np.arange(2)
+    placed = place([], members, affinity, prior, rng, rows=members, handicaps=np.array([0.5, 0.1]))
+    assert placed.likeliest.tolist() == [1, 0]
+    assert placed.confidence == pytest.approx([0.4, 0.9], abs=1e-3)
+
+
+def test_a_members_degree_says_which_blocks_it_may_be_in():
+    blocks, tiers = np.repeat([0, 1, -1], 100), degree_tiers(np.repeat([3.0, 80.0, 3.0], 100))
+    chances = np.exp(log_shares_by_tier(blocks, tiers, 2))
+    assert chances.sum(axis=1) == pytest.approx(1)
+    assert 0.95 < chances[tiers[0], 0] < 1 and 0.95 < chances[tiers[100], 1] < 1
+
+
+def test_spares_are_kept_evener_than_blocks_that_a_core_showed():
+    blocks = np.repeat([0, 1, 2, 3], [10, 40, 10, 40])
+    chances = np.exp(log_shares(blocks, np.array([False, False, True, True])))
+    assert 1 < chances[3] / chances[2] < chances[1] / chances[0] < 4
+
+
+def test_a_faint_core_takes_members_beyond_the_clear_ones_only_if_degrees_are_alike():
+    noise = np.sqrt(bit_channel(1.7).variance * np.arange(1, 901))
+    alike, unlike = np.linspace(26, 18, 900), 1500 / np.arange(5, 905) ** 0.8
+    more = [
+        design_cores(degrees, 1_700_000, math.inf).size - sum(degrees >= CONFIG.core_margin * noise)
+        for degrees in (alike, unlike)
+    ]
+    assert more[0] > 40 and more[1] == 0
+
+
+def test_bits_are_evidence_for_true_communities_but_not_for_those_fitted_to_noise():
+    rng, (graph, blocks) = np.random.default_rng(0), planted([0.2] * 3, 130)
+    assert bit_evidence(noisy_core(graph, 1.7, rng), blocks) > CONFIG.least_evidence
+    noise = noisy_core(planted([0.07], 390)[0], 1.7, rng)
+    assert bit_evidence(noise, louvain(noise.ones, np.ones(len(noise.ones)), 390)) < 0
 
 
 @pytest.mark.parametrize("true", [0, 1, 5])

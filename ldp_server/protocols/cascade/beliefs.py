@@ -26,9 +26,13 @@ from ldp_server.protocols.cascade.posterior import (
     Affinity,
     block_volumes,
     estimate_affinity,
+    place,
+)
+from ldp_server.protocols.cascade.priors import (
+    degree_tiers,
     log_shares,
     log_shares_by_group,
-    place,
+    log_shares_by_tier,
 )
 
 _MOST_CELLS = 20_000_000
@@ -92,9 +96,7 @@ class Beliefs:
         ]
         return [*bits, *counts, *hub_observations(history, self.hubs, self.weights, self.count)]
 
-    def affinity(
-        self, observations: list[Observation], growing: bool = True, link_z2: float = CONFIG.link_z2
-    ) -> Affinity:
+    def affinity(self, observations: list[Observation], growing: bool = True) -> Affinity:
         """While `growing`, spares are taken to be communities, which is what makes them so."""
         least_inside = np.where(self.spare, CONFIG.new_inside, CONFIG.least_inside) * growing
         shape = self.count, self.count + len(self.hubs)
@@ -103,7 +105,7 @@ class Beliefs:
         if growing and cells > _MOST_CELLS:
             lots = np.random.default_rng(0).random(len(teachers))
             teachers = np.where(lots * cells < _MOST_CELLS, teachers, NONE)
-        return estimate_affinity(observations, teachers, self.weights, shape, least_inside, link_z2)
+        return estimate_affinity(observations, teachers, self.weights, shape, least_inside)
 
     def label_volumes(self) -> Floats:
         """Those of the blocks, and then of the hubs."""
@@ -111,10 +113,7 @@ class Beliefs:
         return np.concatenate([volumes, self.weights[self.hubs]])
 
     def discover(self, history: History, most_spares: int, rng: np.random.Generator) -> None:
-        """Find the blocks of each core and list their sure members. The others seed the spares.
-
-        The more of the volume is left unlisted, the more spares there are.
-        """
+        """Find the blocks of each core and list their sure members. The others seed the spares."""
         cores, count = cores_in(history, self.hubs), 0
         rngs = [rng, *rng.spawn(max(len(cores) - 1, 0))]
         discoveries = in_threads(discover_blocks, cores, [self.weights] * len(cores), rngs)
@@ -131,10 +130,8 @@ class Beliefs:
             self.likeliest = np.append(np.where(ranks < most, ranks, NONE), NONE)[self.likeliest]
             self.confidence[self.likeliest == NONE], count = 0, most
 
-        unlisted = 1 - self.weights @ (self.confidence > CONFIG.sure) / self.weights.sum()
-        spares = max(int(most_spares * unlisted**3), CONFIG.fewest_spares)
+        members, spares = np.flatnonzero(self.core_blocks != NONE), self._spares(most_spares)
         self.spare = np.arange(count + spares) >= count
-        members = np.flatnonzero(self.core_blocks != NONE)
         left = members[self.likeliest[members] == NONE]
         self.likeliest[left] = count + rng.integers(spares, size=len(left))
         self.drawn[:], self.first_wave = self.likeliest, np.array(len(history))
@@ -145,6 +142,18 @@ class Beliefs:
         self.listed[sure] = self.likeliest[sure]
         if is_lone:
             self._seed_spares(members[~sure[members] & self.spare[self.likeliest[members]]], rng)
+
+    def _spares(self, most: int) -> int:
+        """The more of the volume is left unlisted, the more spares there are.
+
+        They grow only in waves. Where the cores leave few members to those, more spares would
+        only cut one loose community into arbitrary parts.
+        """
+        total = self.weights.sum()
+        unlisted = self.weights @ (self.confidence <= CONFIG.sure) / total
+        in_waves = self.weights @ (self.core_blocks == NONE) - self.weights[self.hubs].sum()
+        spares = max(int(most * unlisted**CONFIG.spare_power), CONFIG.fewest_spares)
+        return min(spares, 1 + int(2 * spares * in_waves / total))
 
     def _refine(self, history: History, members: Ints, rng: np.random.Generator) -> None:
         """Draw a core's blocks again under the whole model, which also has the links between
@@ -168,21 +177,34 @@ class Beliefs:
             labels = rng.choice(self.count, len(seeds), p=lacking / lacking.sum())
             self.listed[seeds] = self.likeliest[seeds] = self.drawn[seeds] = labels
 
-    def update(
+    def update(self, history: History, members: Ints, rng: np.random.Generator) -> None:
+        """One round of stochastic EM for these members, on all of their answers."""
+        self._place(history, members, rng, *self._prior(members, grown=False))
+
+    def _prior(self, members: Ints, grown: bool) -> tuple[Floats, Ints | None]:
+        """The log prior over blocks and, if it is a table, these members' rows in it."""
+        overall = log_shares(self.drawn, self.spare)
+        if len(self.groups):
+            pull = float(self.group_pull)
+            return log_shares_by_group(overall, self.drawn, self.groups, pull), self.groups[members]
+        if grown:
+            tiers = degree_tiers(self.weights)
+            return log_shares_by_tier(self.drawn, tiers, self.count), tiers[members]
+        return overall, None
+
+    def _place(
         self,
         history: History,
         members: Ints,
         rng: np.random.Generator,
+        prior: Floats,
+        rows: Ints | None,
         communities: Ints | None = None,
+        handicaps: Floats | None = None,
     ) -> None:
-        """One round of stochastic EM for these members, on all of their answers."""
         observations = self.observations(history)
-        affinity, prior = self.affinity(observations), log_shares(self.drawn, self.count)
-        rows = None
-        if len(self.groups):
-            prior = log_shares_by_group(prior, self.drawn, self.groups, float(self.group_pull))
-            rows = self.groups[members]
-        placed = place(observations, members, affinity, prior, rng, communities, rows)
+        affinity = self.affinity(observations)
+        placed = place(observations, members, affinity, prior, rng, communities, rows, handicaps)
         self.drawn[members], self.likeliest[members] = placed.drawn, placed.likeliest
         self.confidence[members], self.evidence[members] = placed.confidence, placed.evidence
 
@@ -209,29 +231,25 @@ class Beliefs:
         self.drop_refuted_hubs(history, members)
         everyone = np.argsort(-self.weights, kind="stable")  # so that a batch has few observations
         everyone = everyone[members[everyone] & ~np.isin(everyone, self.hubs)]
-
-        affinity, volumes = self.affinity(self.observations(history), False), self.label_volumes()
+        if len(cores := cores_in(history, self.hubs)) == 1:
+            # Only the core: counts that were refitted so would seem to show blocks in any graph.
+            core = cores[0].members
+            for _ in range(CONFIG.refits):
+                self._place(history, core, rng, *self._prior(core, grown=True))
         sizes = block_volumes(self.drawn, None, self.count)
-        followers = affinity.dense[:, self.count :] * sizes[:, None]
-        # To a hub every member has the same weight, whatever its block's volume.
-        links = affinity.links.copy()
-        links[:, self.count :] *= (sizes * self.weights.mean() / (volumes[: self.count] + 1))[
-            :, None
-        ]
-        # A spare may hold pieces of several communities, and its weak links would chain them.
-        together = replace(affinity, links=links).communities(
-            volumes, 1.0, self.spare * CONFIG.closeness
-        )[: self.count]
+        together, followers = self._merge(history, sizes)
         # In the last pass, bits are read against the likeliest blocks, which are oftener right.
         self.drawn[:] = np.where(self.core_blocks != NONE, self.likeliest, self.drawn)
-        self.update(history, everyone, rng, together)
+        # A member that is wrongly put in a community is wrongly paired with everyone there.
+        shares = np.bincount(together, sizes) / (sizes.sum() + 1e-9)
+        prior = self._prior(everyone, grown=True)
+        self._place(history, everyone, rng, *prior, together, CONFIG.size_handicap * shares)
 
         # Of those who gave no answer, the likeliest block would say only that it is the largest.
         unseen = np.ones(len(members), bool)
         for seen in self.observations(history):
             unseen[seen.members] = False
         self.likeliest[unseen] = self.drawn[unseen].clip(0)
-        shares = np.bincount(together, sizes) / (sizes.sum() + 1e-9)
         self.confidence[unseen] = shares[together[self.likeliest[unseen]]]
         self.evidence[unseen] = np.inf
         following = (together[:, None] == together) @ followers
@@ -240,6 +258,18 @@ class Beliefs:
 
         sizes = block_volumes(together[self.likeliest[members]], None, together.max() + 1)
         self.communities = np.argsort(np.argsort(-sizes, kind="stable"))[together]
+
+    def _merge(self, history: History, sizes: Floats) -> tuple[Ints, Floats]:
+        """Each block's community, and how far its members follow each hub."""
+        affinity, volumes = self.affinity(self.observations(history), False), self.label_volumes()
+        # To a hub every member has the same weight, whatever its block's volume.
+        scales = sizes * self.weights.mean() / (volumes[: self.count] + 1)
+        links = affinity.links.copy()
+        links[:, self.count :] *= scales[:, None]
+        # A spare may hold pieces of several communities, and its weak links would chain them.
+        closeness = self.spare * CONFIG.closeness
+        together = replace(affinity, links=links).communities(volumes, 1.0, closeness)
+        return together[: self.count], affinity.dense[:, self.count :] * sizes[:, None]
 
     def in_one_block(self) -> Beliefs:
         """The same members, in a graph without communities."""

@@ -51,6 +51,10 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
         is_faint = 2 * signal[size - 1] < min(sorted_signal, 2.4 * CONFIG.least_signal)
         if (is_small or is_faint) and sorted_signal > CONFIG.least_signal * (2 - is_small):
             return CoreDesign(top, count)
+    ahead = signal[size - 1 :]
+    if ahead[0] < CONFIG.ample_signal and ahead.max() > 1.1 * ahead[0]:
+        # Where degrees are alike, each further member adds more signal than noise.
+        size += int(np.argmax(ahead >= min(CONFIG.ample_signal, 0.97 * ahead.max())))
     if signal[size - 1] < CONFIG.least_signal:
         # It would show nothing, and its pairs are better spent on growing spares.
         size = max(int(np.sum(shares <= CONFIG.seed_volume)), smallest)

@@ -24,6 +24,7 @@ from ldp_server.protocols.cascade.clustering import clustering_targets, core_num
 from ldp_server.protocols.cascade.config import CONFIG
 from ldp_server.protocols.cascade.degrees import Degrees, Sightings, member_degrees
 from ldp_server.protocols.cascade.discovery import core_affinity, core_weights
+from ldp_server.protocols.cascade.evidence import shows_communities
 from ldp_server.protocols.cascade.observations import (
     Core,
     Observation,
@@ -33,12 +34,11 @@ from ldp_server.protocols.cascade.observations import (
     pair_answers,
 )
 from ldp_server.protocols.cascade.pairs import likely_pairs
-from ldp_server.protocols.cascade.posterior import Affinity, block_volumes, log_shares, place
+from ldp_server.protocols.cascade.posterior import Affinity, block_volumes
 from ldp_server.protocols.common import members_of
 
 # Three tiers of a lone core by degree, and two of the rest.
 _CORE_CUTS, _TIERS = np.array([1 / 9, 2 / 5]), 5
-_EVIDENCE_MEMBERS = 30_000
 _MOST_TIERED_BLOCKS = 200  # the generator's tables grow with the square of blocks times tiers
 # Louvain finds a modularity of about 1 / sqrt(mean degree) in a random graph.
 _CHANCE_MODULARITY = 0.8
@@ -84,14 +84,12 @@ def conclude(
         modularity = check.interval(*found, -0.5, 1)
     by_chance = _CHANCE_MODULARITY / math.sqrt(degrees.mean.sum() / max(members.sum(), 1) + 1e-9)
     confirmed = modularity is not None and modularity[1] > by_chance
-    if not confirmed and _evidence(beliefs, observations, rng) < CONFIG.least_evidence:
+    cores = cores_in(history, beliefs.hubs)
+    if not (confirmed or shows_communities(beliefs, cores, observations, rng)):
         beliefs, modularity = beliefs.in_one_block(), np.zeros(3)
         communities, observations = beliefs.likeliest, beliefs.observations(history)
 
-    cores = cores_in(history, beliefs.hubs)
-    affinity = _trusted_affinity(
-        beliefs, beliefs.affinity(observations, False, CONFIG.final_link_z2)
-    )
+    affinity = _trusted_affinity(beliefs, beliefs.affinity(observations, growing=False))
     model = BlockModel(
         sequence,
         beliefs.likeliest,
@@ -99,6 +97,7 @@ def conclude(
         _hubs(history, beliefs, affinity, sequence, hub_core),
         _tiers(sequence, cores) if beliefs.count <= _MOST_TIERED_BLOCKS else None,
         *_known_pairs(cores, beliefs, affinity, degrees.mean, rng),
+        beliefs.communities,
     )
     estimates = Release(
         Guarantee(setting.loss),
@@ -112,31 +111,6 @@ def conclude(
         suspects=np.flatnonzero(beliefs.suspects),
     )
     return Findings(model, cores, estimates)
-
-
-def _evidence(
-    beliefs: Beliefs, observations: Sequence[Observation], rng: np.random.Generator
-) -> float:
-    """The log-likelihood of the waves' counts, over that if no block preferred any label.
-
-    Groups were fixed before they were counted, so without communities there is nothing to gain.
-    """
-    counts = [each for each in observations if each.channel.is_count]
-    if not counts:
-        return 0.0
-    members = np.flatnonzero(np.bincount(np.concatenate([each.members for each in counts])))
-    members = np.sort(rng.permutation(members)[:_EVIDENCE_MEMBERS])
-    fitted, volumes = beliefs.affinity(counts, False), beliefs.label_volumes()[: beliefs.count]
-    dense = fitted.dense[:, : beliefs.count]
-    neutral = np.outer(dense @ volumes, volumes @ dense) / (volumes @ dense @ volumes + 1e-30)
-    prior = log_shares(beliefs.drawn[members], beliefs.count)
-
-    def likelihood(strength: float) -> float:
-        affinity = Affinity(neutral + strength * (dense - neutral), fitted.background)
-        return float(place(counts, members, affinity, prior, rng).evidence.sum())
-
-    # Faint blocks are fitted too sharply, so weaker versions of them are tried as well.
-    return max(map(likelihood, (0.3, 0.6, 1.0))) - likelihood(0.0)
 
 
 def _trusted_affinity(beliefs: Beliefs, affinity: Affinity) -> Floats:

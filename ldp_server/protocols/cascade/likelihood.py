@@ -148,13 +148,15 @@ def add_likelihoods(
 def draw_blocks(
     fields: Singles,
     communities: Indices,
+    handicaps: Vector,
     uniforms: Vector,
     drawn: Indices,
     likeliest: Indices,
     summary: Matrix,
 ) -> None:
-    """From each row of log-odds: one draw, and the likeliest block of the likeliest community.
-    `summary` gets that community's probability and the logarithm of the row's total."""
+    """From each row of log-odds: one draw, and the likeliest block of the community whose
+    probability most exceeds its handicap. `summary` gets that probability and the logarithm of
+    the row's total."""
     contenders, odds = np.empty(fields.shape[1], np.int64), np.empty(fields.shape[1])
     masses = np.zeros(communities.max() + 1)
     for i in range(len(fields)):
@@ -166,13 +168,14 @@ def draw_blocks(
                 contenders[count], odds[count] = block, np.exp(field[block] - top)
                 masses[communities[block]] += odds[count]
                 count += 1
-        total, best, most = odds[:count].sum(), 0, 0.0
+        total, best, most = odds[:count].sum(), 0, -np.inf
         remaining, drawn[i] = uniforms[i] * total, contenders[count - 1]
         for k in range(count):
             if 0 <= remaining < odds[k]:
                 drawn[i] = contenders[k]
             remaining -= odds[k]
-            score = masses[communities[contenders[k]]] + 1e-6 * odds[k]
+            community = communities[contenders[k]]
+            score = masses[community] - handicaps[community] * total + 1e-6 * odds[k]
             if score > most:
                 best, most = contenders[k], score
         likeliest[i], summary[i, 0] = best, masses[communities[best]] / total

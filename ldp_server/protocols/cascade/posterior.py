@@ -84,32 +84,12 @@ def block_volumes(blocks: Ints, weights: Floats | None, count: int) -> Floats:
     return np.bincount(blocks + 1, weights, count + 1)[1:].astype(float)
 
 
-def log_shares(blocks: Ints, count: int) -> Floats:
-    """The prior over blocks: their sizes, evened out so that none dies.
-
-    The largest are held down, or one would collect everyone who has no contact in any.
-    """
-    sizes = block_volumes(blocks, None, count)
-    least, greatest = CONFIG.least_share * sizes.mean(), CONFIG.greatest_share * sizes.mean()
-    shares = np.minimum(sizes + least, greatest) + 1e-3
-    return np.log(shares / shares.sum())
-
-
-def log_shares_by_group(overall: Floats, blocks: Ints, groups: Ints, pull: float) -> Floats:
-    """A prior for each public group: `pull` of the way from the overall one to the group's own."""
-    shares, placed = np.exp(overall), blocks != NONE
-    cells, size = groups[placed] * len(shares) + blocks[placed], (groups.max() + 1) * len(shares)
-    own = np.bincount(cells, minlength=size).reshape(-1, len(shares)) + shares
-    return np.log((1 - pull) * shares + pull * own / own.sum(axis=1, keepdims=True))
-
-
 def estimate_affinity(
     observations: Sequence[Observation],
     blocks: Ints,
     weights: Floats,
     shape: tuple[int, int],
     least_inside: Floats | float = 0.0,
-    link_z2: float = CONFIG.link_z2,
     most_background: float = math.inf,
 ) -> Affinity:
     """Weighted least squares on the unbiased answers, shrunk to the background.
@@ -117,7 +97,7 @@ def estimate_affinity(
     An estimate z standard errors above the background keeps 1 - link_z2 / z^2 of its excess.
     Each block is taken to keep at least the share `least_inside` of its edges inside it.
     """
-    count, total = shape[0], weights.sum()
+    count, total, link_z2 = shape[0], weights.sum(), CONFIG.link_z2
     sums, precision = _normal_equations(observations, blocks, total, shape)
     links, floor = np.zeros(shape), CONFIG.least_background / total
     background = max(likelihood.pooled_estimate(sums, precision, floor, link_z2), floor)
@@ -171,15 +151,18 @@ def place(
     rng: np.random.Generator,
     communities: Ints | None = None,
     rows: Ints | None = None,
+    handicaps: Floats | None = None,
 ) -> Placement:
     """The posterior over blocks of each of `members`, from the log `prior` and all its answers.
 
-    With `rows`, the prior is a table, and each member has that row of it.
+    With `rows`, the prior is a table, and each member has that row of it. A community's handicap
+    is taken from its probability before the likeliest is chosen.
     """
     count, priors = prior.shape[-1], np.atleast_2d(prior).astype(np.float32)
     rows = np.zeros(len(members), int) if rows is None else rows
     step = max(_FIELDS_AT_ONCE // count, 1)
     communities = np.arange(count) if communities is None else communities
+    handicaps = np.zeros(communities.max() + 1) if handicaps is None else handicaps
     drawn, likeliest = np.empty((2, len(members)), np.int64)
     summary, uniforms = np.empty((len(members), 2)), rng.random(len(members))
 
@@ -188,9 +171,8 @@ def place(
         fields = priors[rows[part]]
         for arguments in terms:
             likelihood.add_likelihoods(fields, *arguments)
-        likelihood.draw_blocks(
-            fields, communities, uniforms[part], drawn[part], likeliest[part], summary[part]
-        )
+        results = drawn[part], likeliest[part], summary[part]
+        likelihood.draw_blocks(fields, communities, handicaps, uniforms[part], *results)
 
     parts = _terms(observations, members, affinity, step)
     in_threads(place_part, range(len(parts)), parts)

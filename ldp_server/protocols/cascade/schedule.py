@@ -123,7 +123,7 @@ class Schedule:
             top = progress.ranking[: design.size]
             chosen = top[self.rng.random(len(top)) < CONFIG.scaffold_share]
             seeds = chosen[
-                : 1 + _count_within(self.weights[chosen], CONFIG.seed_volume * self.total / 2)
+                : 1 + _count_within(self.weights[chosen], CONFIG.scaffold_seed_volume * self.total)
             ]
             progress.scaffold[seeds] = self.rng.integers(design.count, size=len(seeds))
             progress.last_asked[seeds] = len(self.history)

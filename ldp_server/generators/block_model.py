@@ -54,7 +54,7 @@ class Tiers:
 @dataclass(frozen=True, eq=False)
 class BlockModel:
     """`mixing` holds the ends of edges between blocks, hubs aside, up to each block's scale.
-    Each of `pairs` is an edge with its own chance. `communities` has one entry for each block."""
+    Each of `pairs` is an edge with its own chance."""
 
     degrees: Ints
     blocks: Ints
@@ -64,7 +64,6 @@ class BlockModel:
     pairs: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     chances: Floats = field(default_factory=lambda: np.zeros(0))
     hints: Hints | None = None
-    communities: Ints | None = None
 
 
 def sample_graph(
@@ -133,23 +132,9 @@ def _classes(model: BlockModel, degrees: Ints) -> tuple[Ints, Floats]:
     leeway = (_TIER_LEEWAY * neutral) ** 2 + 1e-9
     between_tiers = neutral + (tiers.ends - neutral) * leeway / (leeway + tiers.variance)
     between_tiers = np.maximum(between_tiers, neutral / 20)
-    if model.communities is not None:
-        apart = model.communities[:, None] != model.communities
-        outward = _outwardness(model.degrees, degrees, tiers)
-        mixing *= np.where(apart[:, None, :, None], np.outer(outward, outward)[:, None, :], 1)
     for _ in range(12):
         excess = (mixing.sum(axis=(0, 2)) + 1e-9) / (between_tiers + 1e-9)
         mixing /= np.where(np.isfinite(tiers.variance), excess, 1)[:, None, :]
         mixing *= (between_blocks / (mixing.sum(axis=(1, 3)) + 1e-100))[:, None, :, None]
         mixing = balanced(mixing.reshape(len(volumes), -1), volumes, 3).reshape(mixing.shape)
     return classes, mixing.reshape(len(volumes), -1)
-
-
-def _outwardness(degrees: Ints, stubs: Ints, tiers: Tiers) -> Floats:
-    """For each tier, how readily its edges leave their community, from 0 to 1.
-
-    A member with one contact is in that contact's community, so the well connected join them.
-    """
-    outward, count = (1 - np.maximum(degrees, 1) ** -0.5) ** 2, len(tiers.ends)
-    volumes = np.bincount(tiers.tiers, stubs, count) + 1e-9
-    return np.bincount(tiers.tiers, stubs * outward, count) / volumes + 1e-3

@@ -4,7 +4,6 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from ldp_server.generators.block_model import BlockModel, Hubs, Tiers, sample_graph
 from ldp_server.graphs.edges import degrees_of, edge_keys, simple_edges
 from ldp_server.graphs.rings import rewire_on_rings
 from ldp_server.graphs.triangles import local_clustering, raise_clustering, triangles_at
@@ -18,22 +17,6 @@ SOCIAL = social_graph(1500, 0, mean_degree=20)
 def test_triangles_are_counted_as_networkx_counts_them():
     expected = nx.triangles(nx.Graph(SOCIAL.edges.tolist()))
     assert triangles_at(SOCIAL.edges, SOCIAL.nodes)[list(expected)].tolist() == [*expected.values()]
-
-
-def test_edges_between_communities_go_to_the_well_connected():
-    rng, blocks, tiers = np.random.default_rng(0), np.arange(3000) % 3, np.arange(3000) // 600 > 0
-    model = BlockModel(
-        np.where(tiers, 1, 20),
-        blocks,
-        np.eye(3) * 5 + 1,
-        Hubs(np.zeros(0, int), np.zeros((0, 3000))),
-        Tiers(tiers * 1, np.zeros((2, 2)), np.full((2, 2), np.inf)),
-        communities=np.arange(3),
-    )
-    edges = sample_graph(model, lambda draft: np.zeros(3000), rng)
-    apart = np.not_equal(*blocks[edges].T)
-    assert apart.mean() == pytest.approx(2 / 8, abs=0.03)
-    assert apart[tiers[edges].any(axis=1)].mean() < 0.05
 
 
 def test_wiring_meets_degrees_and_mixing_and_swaps_keep_them():

@@ -2,8 +2,8 @@
 
     schedule       who is asked about whom: budget, hubs, cores, scopes, schedule
     observations   the answers, each with its likelihood: observations, likelihood
-    posterior      degrees and blocks: degrees, propagation, discovery, posterior, beliefs
-    generator      a model to draw a graph from: findings, pairs, clustering, check
+    posterior      degrees and blocks: degrees, propagation, discovery, priors, posterior, beliefs
+    generator      a model to draw a graph from: check, evidence, findings, pairs, clustering
 
 `attributes` adds what a study needs for labels and direction, and `sides` is the two-mode study.
 

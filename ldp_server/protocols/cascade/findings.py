@@ -97,7 +97,6 @@ def conclude(
         _hubs(history, beliefs, affinity, sequence, hub_core),
         _tiers(sequence, cores) if beliefs.count <= _MOST_TIERED_BLOCKS else None,
         *_known_pairs(cores, beliefs, affinity, degrees.mean, rng),
-        beliefs.communities,
     )
     estimates = Release(
         Guarantee(setting.loss),

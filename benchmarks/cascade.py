@@ -279,13 +279,13 @@ def confidence(bench: Bench) -> Iterator[str]:
 
 def waking(bench: Bench) -> Iterator[str]:
     """overall error | ARI | days | turnout at epsilon 2: always on, daily, missing a third"""
-    for name in *BEST_PUBLIC, *["lfr"] * bench.large:
+    for name in *BEST_PUBLIC, *list(LEAST_ARI_AT_SIZE)[1:] * bench.large:
         fleets = {}, {"wake_every": 24}, {"wake_every": 24, "missed_wakes": 1 / 3}
         runs = [bench.median(name, 2, **fleet) for fleet in fleets]
         overall, ari, hours, turnout = (
             [run[key] for run in runs] for key in ("overall", "ari", "study_hours", "turnout")
         )
-        show(name, overall, ari, np.divide(hours, 24).tolist(), turnout)
+        show(str(name), overall, ari, np.divide(hours, 24).tolist(), turnout)
         if hours[1] > 6 * 24 or overall[1] > 1.25 * overall[0] or ari[1] < ari[0] - 0.1:
             yield f"waking daily costs too much on {name}"
 

@@ -18,6 +18,7 @@ from simulator.fleets import run_fleet
 from simulator.fleets.liars import with_liars
 from simulator.fleets.memory import run_in_memory
 from simulator.fleets.population import Keys, Population
+from simulator.graph import Graph
 from simulator.metrics import Evaluator
 from simulator.metrics.agreement import adjusted_rand
 from simulator.social import planted_graph, social_graph
@@ -130,13 +131,27 @@ def test_a_device_makes_few_visits():
     assert sum(past.plan.asked.sum() for past in engine.rounds) / SOCIAL.nodes < 5
 
 
-def test_a_scaffold_sorts_a_large_graph_into_cores_and_its_many_communities_are_found():
-    rng, blocks = np.random.default_rng(0), np.arange(30_000) % 100
+def hundred_communities(rng):
+    blocks = np.arange(30_000) % 100
     stubs = np.repeat(np.arange(30_000), np.ceil(rng.lognormal(2.8, 0.3, 30_000)).astype(int))
-    partners = 100 * rng.integers(300, size=len(stubs)) + blocks[stubs]
-    findings = run_study(Setting(30_000, 4 * UNIT, rng), simple_edges(stubs, partners), stream())
+    return simple_edges(stubs, 100 * rng.integers(300, size=len(stubs)) + blocks[stubs]), blocks
+
+
+def test_a_scaffold_sorts_a_large_graph_into_cores_and_its_many_communities_are_found():
+    rng = np.random.default_rng(0)
+    edges, blocks = hundred_communities(rng)
+    findings = run_study(Setting(30_000, 4 * UNIT, rng), edges, stream())
     assert len(findings.cores) > 10
     assert adjusted_rand(findings.estimates.communities, blocks) > 0.7
+
+
+def test_a_large_fleet_that_wakes_daily_finds_its_communities_in_six_days():
+    edges, blocks = hundred_communities(np.random.default_rng(0))
+    graph = Graph(tuple(map(str, range(len(blocks)))), edges)
+    engine, _ = study_of("cascade", graph, 4)
+    population = Population.of(engine.study, edges, Keys.of(0), wake_seconds=86_400)
+    assert run_fleet("memory", engine, population, graph.names).study_hours <= 6 * 24
+    assert adjusted_rand(engine.release.communities, blocks) > 0.75
 
 
 def test_spares_grow_communities_that_no_core_shows():

@@ -115,7 +115,8 @@ def test_a_faint_core_takes_members_beyond_the_clear_ones_only_if_degrees_are_al
     noise = np.sqrt(bit_channel(1.7).variance * np.arange(1, 901))
     alike, unlike = np.linspace(26, 18, 900), 1500 / np.arange(5, 905) ** 0.8
     more = [
-        design_cores(degrees, 1_700_000, math.inf).size - sum(degrees >= CONFIG.core_margin * noise)
+        design_cores(degrees, 1_700_000, math.inf, CONFIG.sorting).size
+        - sum(degrees >= CONFIG.core_margin * noise)
         for degrees in (alike, unlike)
     ]
     assert more[0] > 40 and more[1] == 0

@@ -6,6 +6,14 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Sorting:
+    """The best connected, up to this share of the volume, are a scaffold and those it sorts."""
+
+    volume: float
+    scaffold_share: float
+
+
+@dataclass(frozen=True)
 class Config:
     # The budget. Degrees get this share, over the root of epsilon times the mean degree.
     degree_share: float = 0.8
@@ -34,8 +42,10 @@ class Config:
     # A core with less of the volume than this is replaced by several, which a scaffold sorts.
     least_core_volume: float = 0.2
     clear_signal: float = 5.0  # with sorted cores this clear, the volume above is doubled
-    sorted_volume: float = 0.5
-    scaffold_share: float = 0.45
+    sorting: Sorting = Sorting(volume=0.5, scaffold_share=0.45)
+    # Where devices come and go, the waves have one day, so they need more of a start from cores.
+    rolling_sorting: Sorting = Sorting(volume=0.6, scaffold_share=0.3)
+    sorting_turnout: float = 0.8  # the rest of those to be sorted then open the waves
     scaffold_seed_volume: float = 0.004
     scaffold_waves: int = 30
     # Labels grow from chance while they are fewer than contacts * (e^epsilon - 1). The share used.

@@ -10,7 +10,7 @@ import numpy as np
 from ldp_client.core.noise import flip_chance
 from ldp_common.arrays import Floats
 from ldp_server.engine.variances import bit_variance
-from ldp_server.protocols.cascade.config import CONFIG
+from ldp_server.protocols.cascade.config import CONFIG, Sorting
 
 _MOST_SPARES = 1000
 
@@ -24,7 +24,7 @@ class CoreDesign:
     count: int = 1
 
 
-def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign:
+def design_cores(degrees: Floats, epsilon: int, most_named: float, sorting: Sorting) -> CoreDesign:
     """From the members' degrees in falling order. A plan can name `most_named` members.
 
     A row of s bits has noise of deviation sqrt(s v), where v is the variance of one bit. So bits
@@ -39,13 +39,13 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float) -> CoreDesign
     size = max(size, smallest)
     signal = volumes * shares / sizes / noise  # the mean degree inside the core, over the noise
 
-    top = int(np.sum(shares <= CONFIG.sorted_volume))
+    top = int(np.sum(shares <= sorting.volume))
     if 2 * size < top < most_named:
         # A member of the scaffold sees only those before it: on average two thirds of its volume.
-        contacts = 2 / 3 * CONFIG.scaffold_share * volumes[top - 1] * shares[top - 1] / top
+        contacts = 2 / 3 * sorting.scaffold_share * volumes[top - 1] * shares[top - 1] / top
         count = min(growable_labels(contacts, epsilon), top // 200, CONFIG.most_cores)
         # Sorting keeps some 60% of a member's contacts in its core, and shortens its row.
-        sorted_signal = 0.6 * math.sqrt(count * (1 - CONFIG.scaffold_share)) * signal[top - 1]
+        sorted_signal = 0.6 * math.sqrt(count * (1 - sorting.scaffold_share)) * signal[top - 1]
         is_clear = sorted_signal > CONFIG.clear_signal
         is_small = shares[size - 1] < CONFIG.least_core_volume * (1 + is_clear)
         is_faint = 2 * signal[size - 1] < min(sorted_signal, 2.4 * CONFIG.least_signal)

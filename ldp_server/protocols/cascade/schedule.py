@@ -77,6 +77,7 @@ class Schedule:
         self.beliefs, self.progress, self.rng = beliefs, progress, setting.rng
         self.weights, self.total = beliefs.weights, beliefs.weights[progress.ranking].sum()
         self.present = members_of(setting)
+        self.sorting = CONFIG.rolling_sorting if setting.intermittent else CONFIG.sorting
 
     def next_round(self) -> Sequence[Question] | RollingRound | None:
         """Learn from the latest round and plan the next, or give None if only the check is left."""
@@ -117,11 +118,13 @@ class Schedule:
 
     def _design_cores(self) -> None:
         progress, most_named = self.progress, self.setting.room / _BYTES_TO_NAME
-        design = design_cores(self.weights[progress.ranking], self.epsilon, most_named)
+        design = design_cores(
+            self.weights[progress.ranking], self.epsilon, most_named, self.sorting
+        )
         progress.core_size[...], progress.core_count[...] = design.size, design.count
         if design.count > 1:
             top = progress.ranking[: design.size]
-            chosen = top[self.rng.random(len(top)) < CONFIG.scaffold_share]
+            chosen = top[self.rng.random(len(top)) < self.sorting.scaffold_share]
             seeds = chosen[
                 : 1 + _count_within(self.weights[chosen], CONFIG.scaffold_seed_volume * self.total)
             ]
@@ -134,7 +137,7 @@ class Schedule:
         progress = self.progress
         top = progress.ranking[: progress.core_size]
         pool = self._unasked(top[progress.sorted_into[top] == NONE])
-        volume = CONFIG.scaffold_share * self.weights[top].sum()
+        volume = self.sorting.scaffold_share * self.weights[top].sum()
         share = self.weights[progress.scaffold != NONE].sum() / volume
         if share >= 1 or len(self.history) > 2 * CONFIG.scaffold_waves:
             return None
@@ -149,7 +152,8 @@ class Schedule:
         questions.add_counts(
             self._unasked(progress.ranking[: progress.core_size]), progress.scaffold
         )
-        return self._planned(Stage.SORTING, questions)
+        quota = int(CONFIG.sorting_turnout * questions.asked.sum())
+        return self._planned(Stage.SORTING, questions, quota=quota)
 
     def _cores(self) -> Sequence[Question] | RollingRound | None:
         progress, questions = self.progress, self.new_questions()
@@ -200,8 +204,9 @@ class Schedule:
             progress.tier_end[...] = progress.core_size + 1 + _count_within(rest, rest.sum() / 2)
         elif fell_short and progress.tier_end >= len(ranking):
             return pool[:0]
-        elif fell_short or not len(pool):
+        elif (fell_short or not len(pool)) and progress.tier_end < len(ranking):
             progress.tier_end[...] = len(ranking)
+            progress.listed_then[:] = 0  # with no last call, this is the last turn of the unsure
         return self._unasked(ranking[: progress.tier_end])
 
     def _last_call(self) -> Sequence[Question] | RollingRound | None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ldp_client.core.questions import Question
-    from ldp_common.arrays import Flags
+    from ldp_common.arrays import Flags, Ints
     from ldp_server.engine.answers import Answers
     from ldp_server.engine.release import Release
 
@@ -46,6 +46,8 @@ class Setting:
     # Whether devices come and go, so that a round of chosen members takes as long as one of all.
     intermittent: bool = False
     attributes: Attributes = PLAIN
+    # By member: its class in the accountant, which refuses a plan that makes too many classes.
+    classes: Ints | None = None
 
     @property
     def loss(self) -> float:

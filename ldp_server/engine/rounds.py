@@ -299,6 +299,7 @@ class Engine:
             joined,
             self.intermittent,
             attributes,
+            self.accountant.classes,
         )
         history = [past.answers for past in self.rounds]
         self.protocol.load()  # its libraries must be loaded to be limited

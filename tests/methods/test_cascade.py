@@ -12,6 +12,7 @@ from ldp_client.core.epsilon import UNIT
 from ldp_client.core.questions import Bits, Counts
 from ldp_server.engine.contract import Setting
 from ldp_server.graphs.edges import degrees_of, simple_edges
+from ldp_server.protocols.cascade.config import CONFIG
 from simulator.central.curator.study import run_study
 from simulator.files import from_networkx
 from simulator.fleets import run_fleet
@@ -217,3 +218,21 @@ def test_a_fleet_that_wakes_daily_takes_six_days_and_covers_no_pair_twice():
     assert times_covered(engine).max() == 1
     always_on = finished_study("cascade", SOCIAL, 2).release
     assert engine.release.modularity[0] > always_on.modularity[0] - 0.15
+
+
+@pytest.mark.parametrize("most", [20, 40, 60])
+def test_a_study_keeps_within_the_classes_that_the_accountant_allows(monkeypatch, most):
+    def study():
+        engine, _ = study_of("cascade", SOCIAL, 2)
+        waking = {"wake_seconds": 86_400, "missed_wakes": 0.3}
+        population = Population.of(engine.study, SOCIAL.edges, Keys.of(0), **waking)
+        run_fleet("memory", engine, population, SOCIAL.names)
+        return engine
+
+    monkeypatch.setattr("ldp_server.protocols.cascade.CONFIG", replace(CONFIG, check_members=600))
+    assert len(study().accountant.owned) > most
+    monkeypatch.setattr("ldp_client.core.accounting.MAX_CLASSES", most)
+    monkeypatch.setattr("ldp_server.protocols.cascade.schedule.MAX_CLASSES", most)
+    engine = study()
+    assert times_covered(engine).max() == 1
+    assert engine.release.modularity[0] > 0.2

@@ -260,7 +260,7 @@ def test_the_check_measures_modularity_with_an_honest_error(count, share):
     errors, lists = [], {member: lists[member] for member in range(1600)}
     for seed in range(30):
         rng, everyone = np.random.default_rng(seed), np.ones(1600, bool)
-        question = check.check_question(blocks, everyone, share, UNIT // 5, rng)
+        question = check.check_question(blocks, everyone, share, math.inf, UNIT // 5, rng)
         (answers,) = heard(plan_of(question), lists, key=bytes([seed]))
         value, variance = check.modularity(answers, blocks, degrees, (len(graph.edges), 0))
         errors.append((value - true) / math.sqrt(variance))

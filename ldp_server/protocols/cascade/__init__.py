@@ -115,7 +115,9 @@ def _closing_round(schedule: Schedule, trusted: Flags, budget: Budget) -> list[Q
     among_hubs = schedule.new_questions()
     among_hubs.add_core(beliefs.hubs)
     communities, share = beliefs.communities[beliefs.likeliest], 1.0
-    while check := check_question(communities, trusted, share, budget.check, setting.rng):
+    # A sample cuts each of the accountant's classes in two. Asking everyone cuts none.
+    sample = CONFIG.check_members if schedule.share_of_classes(beliefs.hubs) < 0.5 else np.inf
+    while check := check_question(communities, trusted, share, sample, budget.check, setting.rng):
         if fits(questions := [check, *among_hubs.questions], setting.room):
             return questions
         share /= 2

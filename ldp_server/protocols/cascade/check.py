@@ -20,14 +20,19 @@ _Z = 1.96
 
 
 def check_question(
-    communities: Ints, trusted: Flags, share: float, epsilon: int, rng: np.random.Generator
+    communities: Ints,
+    trusted: Flags,
+    share: float,
+    sample: float,
+    epsilon: int,
+    rng: np.random.Generator,
 ) -> Counts | None:
-    """A sample counts the contacts that it owns, among a random `share` of the members.
+    """About `sample` members count the contacts that they own, among a random `share` of all.
 
     Communities beyond `check_groups` share groups, which keeps the plan and the answers short.
     """
     scope = trusted & (rng.random(len(trusted)) < share)
-    asked = trusted & (rng.random(len(trusted)) * trusted.sum() * share**2 < CONFIG.check_members)
+    asked = trusted & (rng.random(len(trusted)) * trusted.sum() * share**2 < sample)
     if not (scope.any() and asked.any()):
         return None
     groups = np.where(scope, communities % CONFIG.check_groups, OUTSIDE).astype(np.int16)

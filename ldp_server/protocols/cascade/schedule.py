@@ -9,8 +9,9 @@ from enum import IntEnum
 
 import numpy as np
 
+from ldp_client.core.accounting import MAX_CLASSES
 from ldp_client.core.codec.plans import MAX_ROUNDS, encode_plan
-from ldp_client.core.questions import Counts, Plan, Question
+from ldp_client.core.questions import Counts, Plan, Question, refine_by_all
 from ldp_common.arrays import Flags, Floats, Ints
 from ldp_server.engine.contract import History, RollingRound, Setting
 from ldp_server.protocols.cascade.beliefs import Beliefs
@@ -25,6 +26,7 @@ from ldp_server.protocols.common import members_of
 _BYTES_TO_NAME = 8  # for each member of a core, with room left for the plans that follow
 _MOST_WORK = 300_000_000  # waves times pairs of blocks, since each wave refits their affinities
 _LAST_WAVE = 240  # a device accepts 256 rounds
+_CLASSES_FOR_RETRIES = 0.7  # the rest are kept for members who have not yet been asked
 
 
 class Stage(IntEnum):
@@ -108,6 +110,19 @@ class Schedule:
         earlier = [each.question for answers in self.history[2:] for each in answers]
         return PairQuestions(earlier, self.epsilon, self.setting.nodes)
 
+    def share_of_classes(self, asked: Ints) -> float:
+        """The share of the accountant's classes that the study may need, if a wave asks these.
+
+        A wave takes a part of each class that it is open to, and some of that part are then
+        listed. Under a cap on downloads, the check's scope may cut every class in two.
+        """
+        if self.setting.classes is None:
+            return 0
+        cuts = self.beliefs.listed != NONE, self._in_cores(), self.present
+        classes, examples = refine_by_all(self.setting.classes, (c.astype(np.int8) for c in cuts))
+        count = len(examples) + 3 * int(np.count_nonzero(np.bincount(classes[asked])))
+        return count * (1 + math.isfinite(self.setting.room)) / MAX_CLASSES
+
     # Planning.
 
     def _audit(self) -> Sequence[Question] | RollingRound | None:
@@ -179,15 +194,17 @@ class Schedule:
         then = progress.listed_then[unsure]
         due = np.maximum(CONFIG.retry_growth * then, then + CONFIG.retry_share * self.total)
         stale = unsure[due <= self._listed_volume()]
+        classes_used = self.share_of_classes(np.concatenate([newcomers, stale]))
+        if classes_used > _CLASSES_FOR_RETRIES:
+            stale, classes_used = stale[:0], self.share_of_classes(newcomers)
         for cohort in self._cohorts(stale):
             questions.add_counts(cohort, listed)
         if self.setting.intermittent:
             size = min(size + size * len(stale) // len(pool), len(pool))
-        if len(self.history) < _LAST_WAVE and (
-            planned := self._planned(Stage.WAVE, questions, quota=size)
-        ):
+        is_allowed = len(self.history) < _LAST_WAVE and classes_used <= 1
+        if is_allowed and (planned := self._planned(Stage.WAVE, questions, quota=size)):
             return planned
-        # Naming more members would break the cap on downloads, but naming "the rest" is free.
+        # Naming more members would break a limit, but naming "the rest" is free.
         questions = self.new_questions()
         questions.add_counts(rest, listed)
         return self._planned(Stage.LAST_CALL, questions, share_of_room=0.9)
@@ -298,9 +315,11 @@ class Schedule:
         if len(members):
             rounds = self.progress.last_asked[members]
             cuts = np.quantile(rounds, np.arange(1, CONFIG.cohorts) / CONFIG.cohorts)
-            in_cores = flags(self.progress.ranking[: self.progress.core_size], self.setting.nodes)
-            keys = 2 * np.searchsorted(cuts, rounds) + in_cores[members]
+            keys = 2 * np.searchsorted(cuts, rounds) + self._in_cores()[members]
             yield from (members[keys == key] for key in np.unique(keys))
+
+    def _in_cores(self) -> Flags:
+        return flags(self.progress.ranking[: self.progress.core_size], self.setting.nodes)
 
     def _listed_volume(self) -> float:
         return float(self.weights @ (self.beliefs.listed != NONE))

@@ -39,9 +39,11 @@ def balanced(
 
 def ends_between(edges: Ints, classes: Ints, count: int) -> Ints:
     """For each pair of classes, how many ends in the first have their other end in the second."""
-    cells = (classes * count)[edges[:, 0]]
-    cells += classes.astype(np.int32)[edges[:, 1]]
-    once = np.bincount(cells, minlength=count * count).reshape(count, count)
+    cells = np.zeros(count * count, np.int64)
+    for start in range(0, len(edges), _CELLS_AT_ONCE):
+        first, second = classes[edges[start : start + _CELLS_AT_ONCE].T].astype(np.int64)
+        np.add.at(cells, first * count + second, 1)
+    once = cells.reshape(count, count)
     return once + once.T
 
 

@@ -63,7 +63,7 @@ LEAST_ARI_AT_SIZE: dict[Name, tuple[float, float]] = {
     "lfr": (0.85, 0.95),
     "tiled": (0.45, 0.7),
 }
-UNSEEN = ("wiki-vote", "collegemsg", "cora")
+SMALL = ("wiki-vote", "collegemsg", "cora")
 RIVALS = ("ldpgen", "dgg", "dprr", "privgraph", "tmf", "dk2")
 # The rest of the published methods that protect an edge. They run only on the small graphs.
 SLOW_RIVALS = [
@@ -198,18 +198,16 @@ def curator(bench: Bench) -> Iterator[str]:
 def rivals(bench: Bench) -> Iterator[str]:
     """at epsilon 2, overall error | ARI | modularity kept, for cascade and its best rival"""
     gains, keys = [], ("overall", "ari", "modularity_kept")
-    for name in *SPARSE[1:], *UNSEEN:
-        methods = [*RIVALS, *SLOW_RIVALS * (name in UNSEEN)]
+    for name in *SPARSE[1:], *SMALL:
+        methods = [*RIVALS, *SLOW_RIVALS * (name in SMALL)]
         scores = {method: bench.median(name, 2, method) for method in methods}
         best, ours = (
             min(scores, key=lambda method: scores[method]["overall"]),
             bench.median(name, 2),
         )
         show(f"{name}, {best}", *([ours[key], scores[best][key]] for key in keys))
-        gains += [scores[best]["overall"] / ours["overall"]] * (name in UNSEEN)
-    print(
-        f"on graphs that were not tuned on, geometric mean {statistics.geometric_mean(gains):.2f}"
-    )
+        gains += [scores[best]["overall"] / ours["overall"]] * (name in SMALL)
+    print(f"against all methods, geometric mean {statistics.geometric_mean(gains):.2f}")
     if (ari := statistics.mean(bench.median(name, 2)["ari"] for name in SPARSE)) < 0.2:
         yield f"the mean ARI on sparse graphs is {ari:.2f}, under 0.2"
 
@@ -239,7 +237,7 @@ def intervals(bench: Bench) -> Iterator[str]:
     """how often intervals hold edges, modularity, degrees | the median width on modularity"""
     keys, everything = ("holds_edges", "holds_modularity", "holds_degrees"), []
     rng = np.random.default_rng(SEEDS)  # one seed for all cells would give them the same noise
-    for name in *BEST_PUBLIC, *SPARSE[1:], *UNSEEN, "all":
+    for name in *BEST_PUBLIC, *SPARSE[1:], *SMALL, "all":
         trials = everything
         if name != "all":
             graph = bench.input_graph(name)[0]
@@ -256,7 +254,7 @@ def intervals(bench: Bench) -> Iterator[str]:
 def confidence(bench: Bench) -> Iterator[str]:
     """members | their mean confidence | how many are rightly placed, in each band of confidence"""
     rng, stated, right = np.random.default_rng(SEEDS), [], []
-    for name, epsilon in itertools.product([*BEST_PUBLIC, *SPARSE[1:], *UNSEEN], EPSILONS):
+    for name, epsilon in itertools.product([*BEST_PUBLIC, *SPARSE[1:], *SMALL], EPSILONS):
         graph = bench.input_graph(name)[0]
         release = estimates(graph, epsilon, rng)
         if release.communities.any():

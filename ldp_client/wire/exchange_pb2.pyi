@@ -2,7 +2,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -19,7 +20,7 @@ class Chunk(_message.Message):
     MORE_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     more: bool
-    def __init__(self, data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
+    def __init__(self, data: _Optional[bytes] = ..., more: _Optional[bool] = ...) -> None: ...
 
 class Signed(_message.Message):
     __slots__ = ("body", "signature")
@@ -39,7 +40,7 @@ class Wanted(_message.Message):
     log: int
     visit: Visit
     studies: bool
-    def __init__(self, terms: _Optional[str] = ..., log: _Optional[int] = ..., visit: _Optional[_Union[Visit, _Mapping]] = ..., studies: bool = ...) -> None: ...
+    def __init__(self, terms: _Optional[str] = ..., log: _Optional[int] = ..., visit: _Optional[_Union[Visit, _Mapping]] = ..., studies: _Optional[bool] = ...) -> None: ...
 
 class Studies(_message.Message):
     __slots__ = ("open", "begun")
@@ -81,7 +82,7 @@ class Terms(_message.Message):
     keyed_roster: bool
     label_set: _containers.RepeatedScalarFieldContainer[str]
     label_epsilon: int
-    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ..., unit: _Optional[_Union[Unit, str]] = ..., keyed_roster: bool = ..., label_set: _Optional[_Iterable[str]] = ..., label_epsilon: _Optional[int] = ...) -> None: ...
+    def __init__(self, study: _Optional[str] = ..., number: _Optional[int] = ..., method: _Optional[str] = ..., nodes: _Optional[int] = ..., epsilon_edge: _Optional[int] = ..., epsilon_device: _Optional[int] = ..., max_rounds: _Optional[int] = ..., roster_digest: _Optional[bytes] = ..., roster_bytes: _Optional[int] = ..., delta: _Optional[int] = ..., max_download: _Optional[int] = ..., unit: _Optional[_Union[Unit, str]] = ..., keyed_roster: _Optional[bool] = ..., label_set: _Optional[_Iterable[str]] = ..., label_epsilon: _Optional[int] = ...) -> None: ...
 
 class Visit(_message.Message):
     __slots__ = ("study", "member", "handle", "request", "tag")
@@ -160,7 +161,7 @@ class Reply(_message.Message):
     last: bool
     counted: Reply.Rounds
     come_back: int
-    def __init__(self, status: _Optional[_Union[Reply.Status, str]] = ..., notice: _Optional[bytes] = ..., last: bool = ..., counted: _Optional[_Union[Reply.Rounds, _Mapping]] = ..., come_back: _Optional[int] = ...) -> None: ...
+    def __init__(self, status: _Optional[_Union[Reply.Status, str]] = ..., notice: _Optional[bytes] = ..., last: _Optional[bool] = ..., counted: _Optional[_Union[Reply.Rounds, _Mapping]] = ..., come_back: _Optional[int] = ...) -> None: ...
 
 class Notice(_message.Message):
     __slots__ = ("plan",)
@@ -192,7 +193,7 @@ class Receipt(_message.Message):
     checkpoint: Checkpoint
     refusal: str
     retry: bool
-    def __init__(self, verdicts: _Optional[bytes] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., refusal: _Optional[str] = ..., retry: bool = ...) -> None: ...
+    def __init__(self, verdicts: _Optional[bytes] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., refusal: _Optional[str] = ..., retry: _Optional[bool] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
     __slots__ = ("records", "head")

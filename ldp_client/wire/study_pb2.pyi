@@ -2,7 +2,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -60,7 +61,7 @@ class Question(_message.Message):
     links: bytes
     centre: int
     choices: int
-    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: bool = ..., keep: _Optional[int] = ..., gaussian: bool = ..., sparse: bool = ..., links: _Optional[bytes] = ..., centre: _Optional[int] = ..., choices: _Optional[int] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[Question.Kind, str]] = ..., epsilon: _Optional[int] = ..., asked: _Optional[bytes] = ..., groups: _Optional[_Iterable[int]] = ..., oriented: _Optional[bool] = ..., keep: _Optional[int] = ..., gaussian: _Optional[bool] = ..., sparse: _Optional[bool] = ..., links: _Optional[bytes] = ..., centre: _Optional[int] = ..., choices: _Optional[int] = ...) -> None: ...
 
 class Reports(_message.Message):
     __slots__ = ("study", "round", "member_steps", "sizes", "data")

@@ -6,8 +6,6 @@ docs/benchmarks.md says what DATA holds and which peers to install. Use an idle 
 with 1 if a benchmark misses a target or cannot run.
 """
 
-from __future__ import annotations
-
 import subprocess
 import sys
 import time

@@ -1,7 +1,5 @@
 """What labels, direction and two sides keep at epsilon 2, and the time that each option adds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path

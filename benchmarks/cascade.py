@@ -7,8 +7,6 @@ wiki-vote, collegemsg, tiled and lfr. Node names are shuffled, and each figure i
 three seeds, or of one above 200,000 nodes. Exits with 1 on a miss.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import statistics

@@ -9,8 +9,6 @@ A member's class is its largest circle. Seven tenths of each class are known: th
 community after its commonest class, or teach the GCN. The rest are scored.
 """
 
-from __future__ import annotations
-
 import gzip
 import math
 from collections import defaultdict

@@ -7,8 +7,6 @@ and Matplotlib caches. Targets are in elapsed seconds, so use an idle machine. E
 is missed.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import sys

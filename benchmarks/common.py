@@ -1,7 +1,5 @@
 """What the benchmarks share: their arguments, their clocks, their tables and their verdict."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import subprocess

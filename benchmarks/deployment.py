@@ -6,8 +6,6 @@ the unit costs of docs/scale.md. Linux only.
 The graphs are generated, so DATA is not read. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import socket
@@ -144,7 +142,7 @@ async def connections(bench: Bench) -> dict[str, str]:
         sessions = await asyncio.gather(*(connect() for _ in parties))
         held = sum(c.status == psutil.CONN_ESTABLISHED for c in bench.server.net_connections())
         connected = bench.server_used()
-        await asyncio.gather(*map(answer_plans, sessions, parties))
+        await asyncio.gather(*map(answer_plans, sessions, parties, strict=True))
         done, reports = bench.server_used(), bench.reports()
     return {
         "TLS connections held at once, losing no report": f"{held:,}",

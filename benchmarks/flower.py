@@ -7,8 +7,6 @@ PYTHON, by default $FLOWER_PYTHON, is the interpreter of another environment tha
 Needs Linux, with `unshare` and `ip`. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import pickle

@@ -6,8 +6,6 @@ DATA holds NAME.edges.gz for facebook, lastfm, github and web-notredame, and las
 NetworKit and igraph are timed if installed. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import importlib
 import math
 from collections.abc import Iterator

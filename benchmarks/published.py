@@ -5,8 +5,6 @@
 DATA holds facebook.edges.gz. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import json
 import tempfile
 from pathlib import Path

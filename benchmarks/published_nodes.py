@@ -6,8 +6,6 @@ DATA holds the edges of facebook, github, enron and lastfm, and the labels of gi
 `privdpr` needs the extra `learn`. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -6,8 +6,6 @@ DATA holds facebook.edges.gz, lastfm.edges.gz and email-eu-core.edges.gz. Exits 
 is missed.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -6,8 +6,6 @@ DATA holds facebook.edges.gz and facebook.circles.gz. Members are classed and sc
 circles.py, on samples that keep the graph's clustering.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

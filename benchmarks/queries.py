@@ -6,8 +6,6 @@ DATA holds NAME.edges.gz for cora, facebook, lastfm, enron, github and brightkit
 costs, coverage, triangles and liars. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import functools
 import tempfile
 from collections.abc import Callable, Iterator

@@ -6,8 +6,6 @@ DATA holds web-notredame.edges.gz. The peers are networkx, NetworKit, SciPy, and
 if they are there. Exits with 1 if a generated file does not read back as the same number of edges.
 """
 
-from __future__ import annotations
-
 import csv
 import gzip
 import json

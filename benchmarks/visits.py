@@ -6,8 +6,6 @@ A visit opens a connection, asks for its plan, reports, checks its receipt and h
 visit opens the same connection and has one short message echoed. DATA is not read.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import multiprocessing

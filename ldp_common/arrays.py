@@ -1,18 +1,16 @@
 """Array types, and rows of unequal length held in one flat array."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.integer[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Flags = NDArray[np.bool_]
 
 _TAKEN_AT_ONCE = 1 << 18  # an index takes eight times the memory of a byte that it picks
 
@@ -42,7 +40,7 @@ def chunks(weights: Ints | Floats, limit: int) -> Iterator[slice]:
     filled = weights.cumsum() // limit
     cuts = np.flatnonzero(filled[1:] != filled[:-1]) + 1
     bounds = [0, *cuts.tolist(), len(weights)]
-    return map(slice, bounds, bounds[1:])
+    return map(slice, bounds, bounds[1:], strict=False)
 
 
 @dataclass(frozen=True, eq=False)

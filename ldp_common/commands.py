@@ -1,7 +1,5 @@
 """What the device's and the aggregator's command lines have in common."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re

@@ -1,7 +1,5 @@
 """SQLite as the ledger and the store both use it: versioned, durable and private."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sqlite3

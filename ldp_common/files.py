@@ -1,7 +1,5 @@
 """Text files as people save them, lists of names, and files that must be private and whole."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io
@@ -140,7 +138,7 @@ def _trimmed(cells: Iterable[str]) -> list[str]:
 def _json_rows(text: str) -> list[list[str]]:
     try:
         items: Any = json.loads(text, parse_int=str)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError("it starts like JSON but is not valid JSON") from None
     if isinstance(items, dict):
         lists = [value for value in items.values() if isinstance(value, list)]

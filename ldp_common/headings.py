@@ -1,7 +1,5 @@
 """What people call the columns of a table. Each test takes a heading as it was written."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 
@@ -59,4 +57,4 @@ def could_be_header(cells: list[str]) -> bool:
     """Whether a row starts with a usual heading, or has two."""
     tests = is_names, is_people, is_things, is_tail, is_head, is_time, is_amount
     known = [any(test(cell) for test in tests) for cell in cells]
-    return known[0] or sum(known) > 1 or any(map(are_paired, cells, cells[1:]))
+    return known[0] or sum(known) > 1 or any(map(are_paired, cells, cells[1:], strict=False))

@@ -1,7 +1,5 @@
 """A user's own function, from a file, a callable or an installed package's entry point."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import inspect
@@ -15,14 +13,14 @@ from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from ldp_common.errors import InputError, LdpError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
-PluginSpec: TypeAlias = "str | PathLike[str] | Callable[..., Any] | ModuleType"
+type PluginSpec = str | PathLike[str] | Callable[..., Any] | ModuleType
 
 
 @dataclass(frozen=True)
@@ -173,7 +171,7 @@ def _code_of(target: Any) -> bytes:
             return f"{inspect.getsource(target)}{_constants_of(target)}".encode()
     try:
         return _dumps(target)
-    except (TypeError, pickle.PicklingError):  # it can still run in this process
+    except TypeError, pickle.PicklingError:  # it can still run in this process
         return repr(target).encode()
 
 

@@ -1,7 +1,5 @@
 """The `ldp-server` command. All but `serve` work on the folder, so no device can reach them."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys

@@ -1,7 +1,5 @@
 """The options that `ldp-server query` and `ldp-sim query` have in common."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`ldp-sim compare` and `ldp-sim sweep` from Python, with results that a notebook displays."""
 
-from __future__ import annotations
-
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence

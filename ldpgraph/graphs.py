@@ -1,7 +1,5 @@
 """Graphs to start from, and what a notebook has as the simulator's input."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Single statistics of a networkx graph, asked of simulated devices."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 

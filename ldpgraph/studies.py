@@ -1,7 +1,5 @@
 """The simulator's pipeline, from a networkx graph to a networkx graph."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """Graphs from DataFrames, arrays and matrices, by the rules that read a table in a file."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable
 from dataclasses import replace
@@ -64,7 +62,7 @@ def from_arrays(data: Any, hints: Hints) -> tuple[Reading, Nodes]:
 def _from_adjacency_frame(frame: Any, hints: Hints) -> tuple[Reading, Nodes]:
     try:
         matrix = frame[list(frame.index)].to_numpy(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("a table with the same names on both axes must hold numbers") from None
     nodes = by_name(frame.index.tolist())
     return simplify(from_matrix(matrix, hints, 0, list(nodes), list(nodes)), "matrix"), nodes

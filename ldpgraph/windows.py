@@ -1,10 +1,8 @@
 """A synthetic graph for each window of time."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
-from typing import Any, TypeAlias
+from typing import Any
 
 import networkx as nx
 
@@ -17,7 +15,7 @@ from simulator.files.timed import Events, Times, read_events
 from simulator.runs.options import RunOptions
 from simulator.runs.windows import Windows
 
-Time: TypeAlias = float | date | str
+type Time = float | date | str
 
 
 def synthesise_windows(
@@ -57,7 +55,7 @@ def _events(rows: Iterable[tuple[Hashable, Hashable, Time]]) -> Events:
     for row in rows:
         try:
             first, second, time = map(str, row)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"an event needs two nodes and a time, not {row!r}") from None
         ends += first, second
         times.append(time)

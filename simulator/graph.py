@@ -1,7 +1,5 @@
 """A graph whose nodes have names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,10 +1,8 @@
 """Every method in one table, and the one way from a name, a file or a function to a method."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from ldp_common.errors import InputError, LdpError
 from ldp_common.plugins import Plugin, PluginSpec, installed, is_file, load_plugin
@@ -13,8 +11,8 @@ from ldp_server.protocols import PROTOCOLS
 from simulator.central import CENTRAL_METHODS
 from simulator.central.contract import CentralMethod
 
-Method: TypeAlias = Protocol | CentralMethod
-MethodSpec: TypeAlias = "Method | PluginSpec"
+type Method = Protocol | CentralMethod
+type MethodSpec = Method | PluginSpec
 
 METHODS: dict[str, Method] = {**PROTOCOLS, **CENTRAL_METHODS}
 _FUNCTIONS = Protocol.FUNCTION, CentralMethod.FUNCTION
@@ -24,7 +22,7 @@ def find_method(spec: MethodSpec) -> Method:
     """From a built-in's or an entry point's name, a .py file, a module, a function or a method."""
     if isinstance(spec, str) and spec in METHODS:
         method = METHODS[spec]
-    elif isinstance(spec, Method):
+    elif isinstance(spec, Protocol | CentralMethod):
         method = spec if isinstance(spec.function, Lazy | Plugin) else _with_plugin(spec)
     elif isinstance(spec, str) and not is_file(spec) and spec not in installed(ENTRY_POINTS):
         choices = ", ".join([*METHODS, *installed(ENTRY_POINTS)])

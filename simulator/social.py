@@ -4,8 +4,6 @@ Each community sits round a ring, where a node's arc is as long as its expected 
 go to a nearby arc, which closes triangles; the rest go to any arc of any ring.
 """
 
-from __future__ import annotations
-
 import math
 from numbers import Integral, Real
 

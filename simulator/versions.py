@@ -1,7 +1,5 @@
 """The versions that a result depends on."""
 
-from __future__ import annotations
-
 import functools
 import platform
 from importlib.metadata import version

@@ -5,8 +5,6 @@ per pair. Losses add over overlapping scopes and not over disjoint ones. In a st
 delta it is their squares that add, as in zero-concentrated privacy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A device's lifetime budget: what each study has spent or reserved, and what is left."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Privacy loss is counted in whole millionths, so that sums and comparisons are exact."""
 
-from __future__ import annotations
-
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 

@@ -4,8 +4,6 @@ The sampler is Karney's (2016, algorithm D). The coin of chance exp(-p), and the
 concentrated privacy, are those of Canonne, Kamath and Steinke (2020).
 """
 
-from __future__ import annotations
-
 import bisect
 import functools
 import itertools

@@ -6,8 +6,6 @@ with odds of at most e^epsilon. A member with no label, or an undeclared one, an
 which is the average of those distributions and so is within the same odds of each.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction

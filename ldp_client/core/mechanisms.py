@@ -1,7 +1,5 @@
 """With `triangles`, the only code that reads a list. Row `i` of `contacts` is `members[i]`'s."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.gaussian import deviation_at, discrete_gaussian

@@ -8,8 +8,6 @@ Each mechanism first moves its parameter toward more noise by one part in 2^30, 
 distribution is never less private than the stated one. docs/privacy.md has the argument.
 """
 
-from __future__ import annotations
-
 import functools
 import hmac
 import itertools

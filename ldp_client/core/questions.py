@@ -3,8 +3,6 @@
 Everything here is public. Arrays have one entry for each member of the roster.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction

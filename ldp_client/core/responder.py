@@ -1,7 +1,5 @@
 """The client core: plans in, reports out, no I/O. A real device is a batch of one."""
 
-from __future__ import annotations
-
 import hmac
 import os
 from enum import IntEnum

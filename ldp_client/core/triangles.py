@@ -10,8 +10,6 @@ the terms are at most 1, 1/2 and 1/2. The second contact changes it by k - c. So
 is 1 for every list and every public graph, and nothing has to be clipped.
 """
 
-from __future__ import annotations
-
 import functools
 import zlib
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ with Device.enroll("state", "ana.invite", budget=3) as device:
     await device.visit(contacts=["ben", "cho"], study="friends")
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math
@@ -23,7 +21,7 @@ from ldp_client.device.ledger import Ledger
 from ldp_client.device.participation import Outcome, Participation
 from ldp_client.transport.history import witness
 from ldp_client.transport.invites import Card, Invite
-from ldp_client.transport.link import Link, LinkError, T, backoff
+from ldp_client.transport.link import Link, LinkError, backoff
 from ldp_client.transport.session import StudyFailedError
 from ldp_client.transport.terms import StudyTerms, fetch_open_studies, fetch_terms
 from ldp_client.wire.exchange_pb2 import Checkpoint
@@ -273,7 +271,7 @@ class Device:
             terms = await fetch_terms(link, public_key, study)
         return terms
 
-    async def _persistently(self, attempt: Callable[[Link], Awaitable[T]], seconds: float) -> T:
+    async def _persistently[T](self, attempt: Callable[[Link], Awaitable[T]], seconds: float) -> T:
         """Try again for up to `seconds` after the first failure."""
 
         async def connected() -> T:

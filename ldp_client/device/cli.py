@@ -1,7 +1,5 @@
 """The `ldp-client` command."""
 
-from __future__ import annotations
-
 import json
 import logging
 import math
@@ -9,7 +7,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from ldp_client.core.epsilon import UNIT
 from ldp_common.commands import Commands, add_checkpoint_option, duration
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
     from ldp_client.device.participation import Outcome
     from ldp_common.files import Match
 
-T = TypeVar("T")
 
 EXAMPLES = """examples:
   ldp-client enroll state --invite ana.invite --budget 3
@@ -219,7 +216,7 @@ def _device(options: Namespace) -> Device:
     return Device(options.path, _route(options) if "transport" in options else None)
 
 
-def _wait(work: Awaitable[T], options: Namespace) -> T:
+def _wait[T](work: Awaitable[T], options: Namespace) -> T:
     import asyncio
 
     from ldp_client.transport.link import run_with_links

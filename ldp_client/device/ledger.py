@@ -4,8 +4,6 @@ Joining a study reserves all that the study declares. A report is stored in the 
 that charges for it, and only stored bytes are ever sent: fresh noise would be a second answer.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sqlite3

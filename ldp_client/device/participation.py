@@ -1,7 +1,5 @@
 """One attempt at a device's part in a study. It can start again from the ledger at any point."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
@@ -91,7 +89,7 @@ class Participation:
                 raise InputError(
                     f"study {name!r} is about arcs: give --senders too, even if the file is empty"
                 )
-        except (BudgetError, InputError):
+        except BudgetError, InputError:
             with suppress(RefusedError):
                 await self._session.tell(Request.PURPOSE_DECLINE)
             raise
@@ -100,7 +98,7 @@ class Participation:
         try:
             member, match = await self.locate(contacts)
             reply = await self._answer_plans(member, match.places, stay)
-        except (BudgetError, MalformedError):
+        except BudgetError, MalformedError:
             self._close(Standing.LEFT)
             raise
         status = Reply.STATUS_DONE if reply.last else reply.status
@@ -156,7 +154,7 @@ class Participation:
                     await self._answer(self._session.round_in(reply), member, contacts)
         return reply
 
-    async def _visit(self, member: int) -> AsyncGenerator[Reply, None]:
+    async def _visit(self, member: int) -> AsyncGenerator[Reply]:
         purpose, pauses = Request.PURPOSE_PLAN, backoff(0.02, 2)
         give_up = time.monotonic() + BUSY_SECONDS
         while True:

@@ -4,8 +4,6 @@ Everything is sent at QoS 0. A broker's acknowledgement proves nothing, so a dev
 request until the aggregator itself answers. No topic holds text that a user chose.
 """
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import socket
@@ -47,7 +45,7 @@ def broker_options(url: str) -> dict[str, Any]:
         port = parts.port or _PORTS[parts.scheme]
         if parts.scheme not in _PORTS or not parts.hostname:
             raise ValueError(url)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         # The URL may hold a password, so it is not quoted.
         raise InputError("a broker is mqtt://HOST:PORT or mqtts://USER:PASSWORD@HOST") from None
     return {

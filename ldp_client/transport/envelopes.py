@@ -1,7 +1,5 @@
 """A member's requests carry its tag, and only it can open the replies, even through a broker."""
 
-from __future__ import annotations
-
 import hmac
 import os
 from dataclasses import dataclass
@@ -44,7 +42,7 @@ class Credential:
         nonce, sealed = box[:_NONCE_BYTES], box[_NONCE_BYTES:]
         try:
             return self._cipher.decrypt(nonce, sealed, bytes([is_roster]))
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise ForgedError("a reply was not sealed for this member") from None
 
     @cached_property

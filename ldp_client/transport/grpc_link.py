@@ -1,7 +1,5 @@
 """A link over one gRPC connection. It uses grpclib, which is a fraction of grpcio's size."""
 
-from __future__ import annotations
-
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
@@ -22,7 +20,6 @@ from ldp_client.transport.link import (
     MAX_DOWNLOAD_BYTES,
     SERVICE,
     LinkError,
-    T,
     split_address,
 )
 from ldp_client.wire.exchange_pb2 import Chunk
@@ -76,22 +73,22 @@ class ChunkedLink(ABC):
     """Downloads documents from the streams of `Chunk` that a subclass's library gives it."""
 
     @abstractmethod
-    def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]: ...
+    def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes]: ...
 
-    async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T:
+    async def fetch[T](self, wanted: bytes, read: Callable[[bytes], T]) -> T:
         documents = [document async for document in self._download("Fetch", wanted, read)]
         if not documents:
             raise LinkError("the aggregator hung up")
         return documents[0]
 
-    def follow(
+    def follow[T](
         self, visit: Callable[[], bytes], read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]:
+    ) -> AsyncGenerator[T]:
         return self._download("Follow", visit(), read)
 
-    async def _download(
+    async def _download[T](
         self, method: str, request: bytes, read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]:
+    ) -> AsyncGenerator[T]:
         document = bytearray()
         async with aclosing(self.chunks(method, request)) as chunks:
             async for encoded in chunks:
@@ -109,7 +106,7 @@ class GrpcLink(ChunkedLink):
         # One stream for the whole study costs a third as much as a call for each report.
         self._channel, self._reporting = channel, reporting
 
-    async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T:
+    async def submit[T](self, submission: bytes, read: Callable[[bytes], T]) -> T:
         with _translated_errors():
             await self._reporting.send_message(submission)
             receipt = await self._reporting.recv_message()
@@ -117,7 +114,7 @@ class GrpcLink(ChunkedLink):
             raise LinkError("the aggregator hung up")
         return read(receipt)
 
-    async def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
+    async def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes]:
         call = self._channel.request(f"/{SERVICE}/{method}", Cardinality.UNARY_STREAM, bytes, bytes)
         with _translated_errors():
             async with call:

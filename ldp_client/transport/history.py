@@ -1,7 +1,5 @@
 """Checking the aggregator's log: every record signed, chained, and as it was seen before."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

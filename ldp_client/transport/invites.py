@@ -1,7 +1,5 @@
 """How to find and recognise an aggregator, and a member's credential for it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,7 +55,7 @@ def _read(path: Path, *names: str) -> dict[str, Any]:
         version = document["format"]
         if version == FORMAT:
             return {name: _field(name, document[name]) for name in names}
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise InputError(f"{path} is damaged, or was not written by `ldp-server invite`") from None
     raise InputError(f"{path} has format {version!r}, and this release reads format {FORMAT}")
 

@@ -1,16 +1,12 @@
 """What a transport must do for a device."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from ldp_client.wire.exchange_pb2 import DESCRIPTOR
 from ldp_common.errors import InputError, LdpError
-
-T = TypeVar("T")
 
 SERVICE = DESCRIPTOR.services_by_name["Aggregator"].full_name
 KEEPALIVE_SECONDS = 120
@@ -27,14 +23,14 @@ class Link(Protocol):
     A link that anyone can write to drops such a message and waits for the real one.
     """
 
-    async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T: ...
+    async def fetch[T](self, wanted: bytes, read: Callable[[bytes], T]) -> T: ...
 
-    def follow(
+    def follow[T](
         self, visit: Callable[[], bytes], read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]:
+    ) -> AsyncGenerator[T]:
         """`visit` encodes the request afresh, for a link that must ask again."""
 
-    async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T: ...
+    async def submit[T](self, submission: bytes, read: Callable[[bytes], T]) -> T: ...
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -44,7 +40,7 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def run_with_links(work: Coroutine[Any, Any, T]) -> T:
+def run_with_links[T](work: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run`, but on the kind of loop that MQTT needs, which is not Windows' default."""
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         return runner.run(work)

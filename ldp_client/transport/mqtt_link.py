@@ -1,7 +1,5 @@
 """A link through an MQTT broker, which may lose, repeat, replay or invent any message."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging
@@ -14,7 +12,7 @@ from dataclasses import dataclass, field
 import aiomqtt
 
 from ldp_client.transport.broker import FOLLOW_AGAIN_SECONDS, Topics, broker_client
-from ldp_client.transport.link import MAX_DOWNLOAD_BYTES, LinkError, T, backoff
+from ldp_client.transport.link import MAX_DOWNLOAD_BYTES, LinkError, backoff
 from ldp_client.transport.signing import ForgedError
 
 logger = logging.getLogger(__name__)
@@ -64,10 +62,10 @@ class MqttLink:
         self._labels = map(str, itertools.count())
         self._followed = _Inbox(next(self._labels))  # fills while other requests are made
 
-    async def fetch(self, wanted: bytes, read: Callable[[bytes], T]) -> T:
+    async def fetch[T](self, wanted: bytes, read: Callable[[bytes], T]) -> T:
         return await self._request("fetch", wanted, read)
 
-    async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T:
+    async def submit[T](self, submission: bytes, read: Callable[[bytes], T]) -> T:
         try:
             return await self._request("report", submission, read)
         except aiomqtt.MqttError as error:
@@ -78,9 +76,9 @@ class MqttLink:
                 "which may be above its limit for a packet"
             ) from error
 
-    async def follow(
+    async def follow[T](
         self, visit: Callable[[], bytes], read: Callable[[bytes], T]
-    ) -> AsyncGenerator[T, None]:
+    ) -> AsyncGenerator[T]:
         """After a silence it asks again, since the broker or the aggregator may have restarted."""
         silences = backoff(2 * self._patience, FOLLOW_AGAIN_SECONDS)
         while True:
@@ -92,7 +90,7 @@ class MqttLink:
                     silences = backoff(2 * self._patience, FOLLOW_AGAIN_SECONDS)
                     silence = next(silences)
 
-    async def _request(self, method: str, request: bytes, read: Callable[[bytes], T]) -> T:
+    async def _request[T](self, method: str, request: bytes, read: Callable[[bytes], T]) -> T:
         inbox = _Inbox(next(self._labels))
         for silence in itertools.islice(backoff(self._patience, FOLLOW_AGAIN_SECONDS), _TRIES):
             await self._ask(method, inbox.label, request)
@@ -103,7 +101,7 @@ class MqttLink:
     async def _ask(self, method: str, label: str, request: bytes) -> None:
         await self._client.publish(self.topics.request(method, self.name, label), request)
 
-    async def _authentic(self, inbox: _Inbox, read: Callable[[bytes], T], silence: float) -> T:
+    async def _authentic[T](self, inbox: _Inbox, read: Callable[[bytes], T], silence: float) -> T:
         """Raises `TimeoutError` after `silence` seconds with no reply and no piece of one."""
         prefix = self.topics.reply(self.name, "")
         async with asyncio.timeout(silence) as timeout:

@@ -9,8 +9,6 @@ sent in Elias-Fano form, at `bits + 2` bits a member:
 A name is digested with its case and spacing folded away, unless another folds to the same.
 """
 
-from __future__ import annotations
-
 import hmac
 import itertools
 import zlib

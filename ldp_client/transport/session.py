@@ -1,7 +1,5 @@
 """A client's side of one study over any link: it believes only what the aggregator sent."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -64,7 +62,7 @@ class Session:
 
     async def follow(
         self, members: Sequence[int], skip: Collection[int] = ()
-    ) -> AsyncGenerator[Reply, None]:
+    ) -> AsyncGenerator[Reply]:
         """Each plan for these members, and the end. A plan not added to `skip` may come again."""
         steps, tag = steps_of(members) if len(members) > 1 else [], b""
         credential = Credential(self.keys.joint_key(members), self.terms.digest)

@@ -1,14 +1,12 @@
 """The aggregator's signatures."""
 
-from __future__ import annotations
-
 import hashlib
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from google.protobuf.message import Message
 
-from ldp_client.core.codec.messages import M, parse
+from ldp_client.core.codec.messages import parse
 from ldp_client.wire.exchange_pb2 import Signed
 from ldp_common.errors import MalformedError
 
@@ -27,7 +25,9 @@ def sign(key: Ed25519PrivateKey, message: Message, context: bytes = b"") -> byte
     return Signed(body=body, signature=signature).SerializeToString()
 
 
-def read_signed(kind: type[M], encoded: bytes, public_key: bytes, context: bytes = b"") -> M:
+def read_signed[M: Message](
+    kind: type[M], encoded: bytes, public_key: bytes, context: bytes = b""
+) -> M:
     try:
         signed = parse(Signed, encoded)
         statement = _statement(kind, context, signed.body)

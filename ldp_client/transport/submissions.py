@@ -1,7 +1,5 @@
 """Reports on their way to the aggregator, each tagged with its member's key."""
 
-from __future__ import annotations
-
 import hmac
 import operator
 from collections.abc import Collection, Iterable, Sequence
@@ -74,7 +72,7 @@ def untagged(tagged: Reports) -> Reports:
 
 
 def steps_of(members: Collection[int]) -> list[int]:
-    return list(map(operator.sub, members, [0, *members]))
+    return list(map(operator.sub, members, [0, *members], strict=False))
 
 
 def encode_submission(study: int, round_number: int, tagged: dict[int, bytes]) -> bytes:

@@ -1,7 +1,5 @@
 """What a device agrees to by joining a study, as the aggregator signed it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

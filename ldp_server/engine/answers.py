@@ -1,7 +1,5 @@
 """A sealed round's answers, as protocols read them: by question, in roster order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

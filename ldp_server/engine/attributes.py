@@ -1,7 +1,5 @@
 """What a study keeps of a graph besides its edges. All of it is declared, and so is public."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING

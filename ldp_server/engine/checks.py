@@ -1,7 +1,5 @@
 """Checks on what a plug-in returns. Each refusal says what was wrong with it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real

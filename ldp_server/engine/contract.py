@@ -1,13 +1,11 @@
 """What a method is: one function, and a few public facts about it. A protocol is a local one."""
 
-from __future__ import annotations
-
 import importlib
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ldp_client.core.epsilon import DELTA_UNIT, UNIT
 from ldp_common.errors import BudgetError, InputError, MalformedError
@@ -24,9 +22,9 @@ if TYPE_CHECKING:
     from ldp_server.engine.answers import Answers
     from ldp_server.engine.release import Release
 
-State: TypeAlias = "dict[str, NDArray[Any]]"
-History: TypeAlias = "Sequence[Sequence[Answers]]"
-Outcome: TypeAlias = "tuple[State, Sequence[Question] | RollingRound | Release]"
+type State = dict[str, NDArray[Any]]
+type History = Sequence[Sequence[Answers]]
+type Outcome = tuple[State, Sequence[Question] | RollingRound | Release]
 
 ENTRY_POINTS = "ldpgraph.methods"  # the group in which a package offers its methods
 

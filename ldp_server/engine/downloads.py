@@ -1,7 +1,5 @@
 """A cap on what one device downloads in a study: its terms, and each plan that asks it."""
 
-from __future__ import annotations
-
 import math
 import re
 from decimal import Decimal

@@ -7,8 +7,6 @@ No round closes below the minimum turnout. Above it, a round closes at the first
 - No report has arrived for a whole deadline, not counting time when none could be taken.
 """
 
-from __future__ import annotations
-
 import math
 from array import array
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a method publishes: the only output that is private."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The public list of members."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 

@@ -7,8 +7,6 @@ A report for a sealed round still counts, since its pairs are already charged. A
 apart from publishing it, so that a store can commit it in between.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """How much the mechanisms' noise varies, for whoever weighs one answer against another."""
 
-from __future__ import annotations
-
 from ldp_client.core.gaussian import deviation_at
 from ldp_client.core.noise import decay
 from ldp_client.core.questions import Counts, Question

@@ -1,7 +1,5 @@
 """A graph as two tab-separated names a line, as the simulator and `ldp-server` both write it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The folder that can be handed over whole. Only a release and public facts go into it."""
 
-from __future__ import annotations
-
 import json
 import os
 import tempfile
@@ -9,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -22,15 +20,13 @@ from ldp_server.export.edge_lists import edge_list
 from ldp_server.export.tables import member_table, numbers
 from ldp_server.export.verdict import uses
 
-Name = TypeVar("Name")
-
 FORMAT_VERSION = 1
 FILES = ("synthetic.edges", "members.tsv", "release.html", "release.json")
 COMMUNITIES_SHOWN, MEMBERS_SHOWN = 12, 3
 PER_MEMBER = ("communities", "degrees", "labels", "confidence", "degree_intervals", "sides")
 
 
-def among_joined(
+def among_joined[Name](
     names: Sequence[Name], release: Release, joined: Flags | None
 ) -> tuple[Sequence[Name], Release]:
     """The members who joined, and the release renumbered over them alone."""

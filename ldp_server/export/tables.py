@@ -1,7 +1,5 @@
 """Tab-separated tables with a row for each member, safe to open in a spreadsheet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from ldp_common.arrays import Floats, Ints

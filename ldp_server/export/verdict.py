@@ -1,7 +1,5 @@
 """What a release can and cannot be used for, judged from its own estimates of its quality."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 import numpy as np

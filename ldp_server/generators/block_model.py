@@ -1,7 +1,5 @@
 """Draw a graph with given degrees, mixing between blocks, hubs, likely pairs and clustering."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

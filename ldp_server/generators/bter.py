@@ -1,7 +1,5 @@
 """BTER (Seshadhri, Kolda and Pinar 2012): dense blocks of like degree, joined by Chung-Lu."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints, offsets_of, ranges

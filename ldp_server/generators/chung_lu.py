@@ -4,8 +4,6 @@ A pool lists each of its nodes once for each unit of weight, so a uniform draw f
 weighted draw of a node.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints, Rows, chunks, round_randomly

@@ -1,7 +1,5 @@
 """Rewire as little of a graph as gives it a table of edges between classes, keeping its degrees."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

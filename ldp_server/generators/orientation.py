@@ -1,8 +1,6 @@
 """Give a graph's edges directions. `kinds` has three rows: each node's contacts that it only
 sends to, that it only receives from, and that it has both ways."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints

@@ -1,7 +1,5 @@
 """An undirected simple graph as an (m, 2) array: `u < v` in each row, rows sorted and distinct."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Louvain communities, by scikit-network. The same graph always gives the same result."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy.sparse as sp
 from sknetwork.clustering import Louvain

@@ -1,7 +1,5 @@
 """Pairs of nodes, numbered in the order of an edge array: (0, 1), (0, 2), ... (1, 2), ..."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Ints

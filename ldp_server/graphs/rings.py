@@ -4,8 +4,6 @@ Nodes that link to their nearest neighbours on a ring share most of them, so tri
 without the search that swaps need.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Flags, Floats, Ints, offsets_of

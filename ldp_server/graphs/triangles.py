@@ -1,7 +1,5 @@
 """Count triangles, and raise clustering by swaps that keep a graph's degrees and its mixing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

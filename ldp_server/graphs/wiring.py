@@ -1,7 +1,5 @@
 """Wire a graph with given degrees and given numbers of edges between classes of nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -64,7 +62,7 @@ def complete(
     free = np.maximum(degrees - degrees_of(edges, len(degrees)), 0)
     placed = ends_between(edges, classes, count).astype(np.int32)
     # A pass fills a table over all pairs of classes, which a few more edges do not repay.
-    least_gain = min(degrees.sum() // 8000, count**2 // 1000)
+    least_gain = min(int(degrees.sum()) // 8000, count**2 // 1000)
     added = keys[:0].copy()  # the short additions, kept apart so that `keys` is seldom copied
     for _ in range(_PASSES):
         if free.sum() < 2:

@@ -1,7 +1,5 @@
 """Inner loops for wiring a graph. Adjacency is held as `neighbours[offsets[u]:offsets[u + 1]]`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Ints

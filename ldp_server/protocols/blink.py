@@ -5,8 +5,6 @@ expects. Members of like degree form a class, so the posterior is a small table 
 classes and the number of ones, and the reports are streamed past it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

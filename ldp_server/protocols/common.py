@@ -1,7 +1,5 @@
 """Questions and sizes that several of the published protocols share."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import flip_chance

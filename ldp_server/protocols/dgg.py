@@ -1,7 +1,5 @@
 """DGG (Qin et al., CCS 2017): each member reports a noisy degree, and BTER wires them up."""
 
-from __future__ import annotations
-
 from ldp_common.arrays import round_randomly
 from ldp_server.engine.contract import History, Outcome, Setting, State
 from ldp_server.engine.release import Guarantee, Release

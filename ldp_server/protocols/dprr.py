@@ -5,8 +5,6 @@ in a second round, with one question for each level of degree. One end reports e
 bit gets all of epsilon that the two degrees leave.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

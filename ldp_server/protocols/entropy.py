@@ -5,8 +5,6 @@ The rest is post-processing: gather nodes around centres, merge those groups by 
 draw a degree-corrected block model. A node's variable is whether a random member is its contact.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Small estimators that the published methods share."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

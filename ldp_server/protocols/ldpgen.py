@@ -4,8 +4,6 @@ Both ends report in both rounds, so each answer gets a quarter of the edge's eps
 docs/papers.md gives the reasons for each departure from the paper.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 
@@ -35,7 +33,7 @@ def step(setting: Setting, state: State, history: History) -> Outcome:
         return state, _synthesise(setting, members, history[0][0], history[1][0])
     if history:
         reports, groups = filled_counts(history[0][0])[members], np.zeros(nodes, np.int64)
-        count = _group_count(reports.sum(1).mean(), history[0][0].epsilon)
+        count = _group_count(float(reports.sum(1).mean()), history[0][0].epsilon)
         groups[members] = _kmeans(reports, count, rng)
     else:
         groups = rng.permutation(nodes) % FIRST_GROUPS

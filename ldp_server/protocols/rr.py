@@ -1,7 +1,5 @@
 """Randomised response. One end reports each pair, and the ones are thinned to the edge count."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Ints

@@ -1,7 +1,5 @@
 """Queries: short studies that release a statistic, with an interval, and no graph."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ldp_common.errors import InputError

@@ -1,7 +1,5 @@
 """What a query returns, and how a release carries it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

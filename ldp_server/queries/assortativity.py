@@ -5,8 +5,6 @@ sum over members of their degree times the total degree of their contacts. Round
 degrees. In round 2 members count their contacts in narrow ranges of those, which gives S.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints
@@ -57,7 +55,7 @@ def _estimate(found: Screened) -> Estimate:
     by_degree = slopes @ np.stack([2 * around, np.ones(len(own)), 2 * degrees, 3 * degrees**2])
     covariance = noise * by_degree @ by_degree.T
     # `by_degree` holds the second round's noise too, which must be counted only once.
-    in_s = around_noise * max(own @ own - 4 * noise * len(own), 0)
+    in_s = around_noise * max(float(own @ own) - 4 * noise * len(own), 0)
     in_s += (np.maximum(degrees, 0) @ errors**2 / 2) ** 2  # two deviations bound those products
     covariance[0, 0] += m1**2 * in_s
     by_member = slopes @ (terms * [[2], [1], [1], [1]])

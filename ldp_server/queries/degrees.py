@@ -5,8 +5,6 @@ v, f(y) - v / 2 * (f(y + 1) - 2 f(y) + f(y - 1)) has mean f(degree), whatever f 
 A liar moves only itself from one range to another, so nobody is screened.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The number of edges: in all, or within and between public groups."""
 
-from __future__ import annotations
-
 import math
 from itertools import combinations_with_replacement
 

@@ -1,7 +1,5 @@
 """The groups that an analyst names, between which edges are counted. The plan makes them public."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 

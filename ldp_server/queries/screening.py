@@ -6,8 +6,6 @@ for each suspect. A member is left out if its claim is far above the sum of the 
 far below its own later counts.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -3,11 +3,8 @@
 Those who reported are taken for a random sample of those who were asked.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,7 +12,7 @@ from scipy.special import stdtrit
 from ldp_common.arrays import Floats, Ints
 from ldp_server.queries.answer import CONFIDENCE, Estimate
 
-Noise: TypeAlias = "float | Floats"  # a variance, for all members or for each
+type Noise = float | Floats  # a variance, for all members or for each
 
 
 @dataclass(frozen=True)

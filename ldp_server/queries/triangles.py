@@ -12,8 +12,6 @@ The rest are sampled: they are counted by a member who is no landmark, when the 
 After round 1 each pair is asked about in one role only, which gets all of the remaining budget.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -86,8 +84,8 @@ def _bit_questions(first: Answers, epsilon: int, rng: np.random.Generator) -> li
     sampled = min(LANDMARK_SHARE, MOST_LANDMARKS / size)
     suspects = screening.suspects_of(first, epsilon, int(size * (1 - sampled) / 2))
     usual = claims[joined & ~suspects]
-    two_stars = max(stars_at(usual, noise_variance(first.question))[0].sum(), size)
-    variance = VARIANCE_PER_STAR * two_stars * max(usual.mean(), 1)
+    two_stars = max(float(stars_at(usual, noise_variance(first.question))[0].sum()), size)
+    variance = VARIANCE_PER_STAR * two_stars * max(float(usual.mean()), 1)
     # The fewer landmarks there are, the more it pays to count triangles at hubs.
     wanted = _hub_count(variance * (LANDMARK_SHARE / sampled) ** 4, epsilon)
     count = min(max(wanted, FEWEST_OTHERS), MOST_HUBS) + int(suspects.sum())
@@ -157,7 +155,7 @@ class _Roles:
         for_stranger, for_contact = bits.chances
         among_hubs = bit_matrix(bits, hubs).sum(axis=1) - for_stranger * (hubs.sum() - 1)
         all_hubs = bits.question.asked.sum() * nodes / joined
-        scale, claimed = all_hubs / max(hubs.sum(), 1), np.where(hubs, self.claims, 0)
+        scale, claimed = all_hubs / max(int(hubs.sum()), 1), np.where(hubs, self.claims, 0)
         claimed[hubs] -= among_hubs * scale / (for_contact - for_stranger)
         noise = self._claim_noise + noise_variance(bits.question) * all_hubs * scale / 4
         return screening.overclaiming(claimed, noise, testimony, nodes - int(all_hubs))
@@ -240,7 +238,7 @@ class _Roles:
         variance = share * max(from_noise, both) + (1 - share) * closed @ closed
         # A pair's noisy bit, and the chance that sampled it, reach all its common neighbours alike.
         reach = np.maximum(share * self.claims[question.scope], 1)
-        paths = stars_at(degrees, degree_noise)[0].sum()
+        paths = float(stars_at(degrees, degree_noise)[0].sum())
         variance += noise_variance(self.hub_bits.question) * _most_squares(paths, reach)
         variance += (1 - pair_share) * _most_squares(closed.sum(), reach)
         return Total(float(closed.sum()), float(variance)) / (reported / size * pair_share)

@@ -4,8 +4,6 @@ A pair's link is its bit, rescaled to have the true bit as its mean. Products of
 links are then unbiased (Imola, Murakami and Chaudhuri 2021).
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

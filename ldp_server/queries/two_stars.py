@@ -1,7 +1,5 @@
 """The number of two-stars, or paths of two edges: the sum of d (d - 1) / 2 over all degrees d."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

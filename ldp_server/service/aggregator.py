@@ -1,7 +1,5 @@
 """The three things that a device can ask of an aggregator, bytes in and bytes out."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -50,7 +48,7 @@ class Aggregator:
             self.refusals += 1
             return refusal(study, wanted.visit, error)
 
-    async def follow(self, request: bytes) -> AsyncGenerator[bytes, None]:
+    async def follow(self, request: bytes) -> AsyncGenerator[bytes]:
         if not (visit := parse(Visit, request)).tag:
             raise MalformedError(_UNKNOWN_REQUEST)
         study = await self.study(visit.study)

@@ -1,7 +1,5 @@
 """A deployed aggregator: its store, its transports and its monitoring, started and stopped."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import signal

@@ -1,7 +1,5 @@
 """What an operator declares of a study's graph, by name, before the roster has an order."""
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Mapping, Sequence

@@ -1,12 +1,10 @@
 """The aggregator over gRPC."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import grpc
 
@@ -18,7 +16,7 @@ from ldp_common.errors import InputError, MalformedError
 from ldp_server.service.aggregator import Aggregator
 from ldp_server.service.limits import RateLimit
 
-Context: TypeAlias = "grpc.aio.ServicerContext[bytes, bytes]"
+type Context = grpc.aio.ServicerContext[bytes, bytes]
 
 CHUNK_BYTES = 1 << 20
 GRACE_SECONDS = 1.0  # for calls in progress at shutdown

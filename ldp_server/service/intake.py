@@ -1,7 +1,5 @@
 """Group commit: the submissions that arrive during one write are judged and written together."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Where a study's events are made durable before anyone hears of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """How much one connection may ask, and what this machine can hold."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import gc

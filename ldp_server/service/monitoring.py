@@ -1,7 +1,5 @@
 """Structured logs and Prometheus metrics. Neither holds a member's name or a report."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The aggregator as a client of an MQTT broker. Each device's plans come on its own topic."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

@@ -1,7 +1,5 @@
 """A study's terms as the aggregator signs them, and the keys that go with them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """One study with a clock: it collects a round, seals it, takes a step and announces the next."""
 
-from __future__ import annotations
-
 import asyncio
 import concurrent.futures
 import contextlib
@@ -10,7 +8,6 @@ import math
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,7 +22,6 @@ from ldp_server.service.intake import Intake
 from ldp_server.service.journal import CANCELLED, DEPARTURES, Journal, Orders, decode_members
 from ldp_server.service.signed_terms import StudyKeys
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 STORE_RETRY_SECONDS = 1.0
@@ -234,7 +230,7 @@ class LiveStudy:
             self._log("study released", edges=len(engine.release.edges), turnout=engine.turnout)
         self._announce(everyone=engine.is_over or len(engine.rounds) <= 2)
 
-    async def _record(self, add: Callable[[Engine, T], None], event: T) -> None:
+    async def _record[T](self, add: Callable[[Engine, T], None], event: T) -> None:
         """A full disk pauses the study, and does not end it."""
         while True:
             try:
@@ -274,7 +270,7 @@ class LiveStudy:
         logger.info(event, extra={"fields": place | fields})
 
 
-async def _in_background(work: Callable[[], T]) -> T:
+async def _in_background[T](work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but an exit does not wait for it: a step can be taken again."""
     future: concurrent.futures.Future[T] = concurrent.futures.Future()
     future.set_running_or_notify_cancel()

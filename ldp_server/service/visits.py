@@ -1,7 +1,5 @@
 """What a member is told when it comes: its roster, its next plan, or why there is none."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
@@ -56,7 +54,7 @@ class Visitor:
                 )
         return await self._next_plan()
 
-    async def follow(self) -> AsyncGenerator[bytes, None]:
+    async def follow(self) -> AsyncGenerator[bytes]:
         """Each plan as it falls due, and then the end."""
         is_first = self._is_alone
         with self._study.connected(self._members):

@@ -1,7 +1,5 @@
 """A measured lower bound on what each private method reveals about one edge."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Games for what attributes add to a method. Each secret is claimed to lose the audit's epsilon."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.labels import Label

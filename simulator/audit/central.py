@@ -3,8 +3,6 @@
 A secret is one edge or, for a node-level method, all of one person's edges.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -7,8 +7,6 @@ Auditing with One (1) Training Run", 2023). The guesser learns from runs that ar
 is told nothing of the noise, so a fault in the noise cannot mislead it.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -112,8 +110,8 @@ def _learn(training: Sequence[tuple[Clues, Flags]]) -> list[_Rule]:
     present = np.concatenate([flags for _, flags in training])
     clues = Clues(*map(np.concatenate, zip(*(seen for seen, _ in training), strict=True)))
     rules = []
-    for kind, columns in enumerate(clues):
-        centred = columns - columns.mean(0, dtype=float)
+    for kind, columns in enumerate[Flags | Floats](clues):
+        centred = columns - columns.mean(axis=0, dtype=np.float64)
         weights = np.linalg.lstsq(centred.T @ centred, centred.T @ present, rcond=1e-12)[0]
         scores = columns @ weights
         for z in _Z_SCORES:

@@ -3,8 +3,6 @@
 The guesser reads the encoded reports of both ends of each pair, from every round.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

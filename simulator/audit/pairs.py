@@ -1,11 +1,9 @@
 """Grouping a study's pairs by what their two ends are asked, and choosing some of each kind."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +24,8 @@ class Ask(NamedTuple):
     left_to_other_end: bool
 
 
-Role: TypeAlias = tuple[Ask, ...]
-PairKind: TypeAlias = tuple[Role, Role]
+type Role = tuple[Ask, ...]
+type PairKind = tuple[Role, Role]
 
 
 def describe(kind: PairKind) -> str:

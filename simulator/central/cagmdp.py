@@ -6,8 +6,6 @@ two to how often an edge joins equal labels; with none, those three go to the co
 Once the communities are public, an edge is inside or between, so both get the degrees' share.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import RandomStream

@@ -1,7 +1,5 @@
 """What a central method is: one function of the whole graph, and a few public facts about it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal

@@ -1,7 +1,5 @@
 """What `curator` and `exact` share: counts by block and by hub, and corrections to a draft."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints

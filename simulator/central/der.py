@@ -8,12 +8,10 @@ edge lies in one leaf and sways one cell.
 The paper's correlation parameter k is `--group-size`: running at epsilon / k protects any k edges.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,7 +73,7 @@ class Region:
         ]
 
 
-Counted: TypeAlias = tuple[Region, float]  # with its noisy count
+type Counted = tuple[Region, float]  # with its noisy count
 
 
 def synthesise(setting: Setting, edges: Ints, stream: RandomStream) -> Release:

@@ -1,7 +1,5 @@
 """DP-dK (Sala et al. 2011; Wang and Wu 2013): a private dK series of order one or two."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import RandomStream

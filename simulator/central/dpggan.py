@@ -9,8 +9,6 @@ Here each such sum is a Gaussian release, made once and reused (as in GAP, Sajad
 The degrees get a tenth of epsilon. The sums and the gradients share the rest, and all of delta.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

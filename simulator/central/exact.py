@@ -4,8 +4,6 @@ It is told the degrees, Louvain's communities, the edges between them by degree,
 following in each, and clustering by degree. It is handed no list of edges.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -9,8 +9,6 @@ of epsilon. That matrix follows the same dendrogram, and a chain of any length i
 The counts E_r get the rest; an edge is in one of them.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -11,8 +11,6 @@ edge kept, so P_G >= P_H Z / (k + 1). Neighbouring graphs share H, so they diffe
 c + ln((k + 1) / Z), and k is set to keep that within epsilon except with chance delta.
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

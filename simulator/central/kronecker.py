@@ -4,8 +4,6 @@ Half of epsilon goes to the sorted degrees, from which the edges and the two- an
 are worked out. The other half goes to the triangles, by the ladder, which needs no delta.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import binom
 

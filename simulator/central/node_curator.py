@@ -5,8 +5,6 @@ curator chooses a degree bound, then measures the degree distribution, the clust
 public labels, the edges between each two labels. Degrees are dealt to the members at random.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import isotonic_regression
@@ -108,7 +106,9 @@ def _mixing(
 
     variance, inside = 2 * (sensitivity * UNIT / epsilon) ** 2, np.equal(*cells)
     table = np.zeros_like(shares)
-    within = _shrunk(noisy[inside], sizes, variance, np.clip(noisy[inside].sum(), 0, ends / 2))
+    within = _shrunk(
+        noisy[inside], sizes, variance, float(np.clip(noisy[inside].sum(), 0, ends / 2))
+    )
     if not inside.all():
         # The noise in the sum of many cells can be far above that in the edge count.
         trust = 1 / (1 + (~inside).sum() * variance / (0.1 * ends / 2 + 1) ** 2)
@@ -124,7 +124,7 @@ def _shrunk(noisy: Ints, weights: Ints, variance: float, total: float) -> Floats
     """Counts that sum to `total`, drawn toward shares of `weights` by James and Stein's rule."""
     expected = total * weights / weights.sum()
     excess = noisy - expected - (noisy.sum() - total) / len(noisy)
-    trust = max(1 - variance * (len(noisy) - 1) / max(excess @ excess, 1e-9), 0)
+    trust = max(1 - variance * (len(noisy) - 1) / max(float(excess @ excess), 1e-9), 0)
     return norm_sub(expected + trust * excess)
 
 

@@ -1,7 +1,5 @@
 """A curator's mechanisms, drawn with integers alone. Each use needs its own random stream."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

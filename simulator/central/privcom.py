@@ -7,8 +7,6 @@ H's sorted eigenvalues move no further than that (Hoffman and Wielandt), nor doe
 orthonormal V. These get three quarters of epsilon and all of delta. The rest counts the edges.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ V's gradient gets noise, and only V is used afterwards. That gradient is scaled 
 whatever the graph and the network's weights, two of them are at most 2 apart.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from scipy.special import softmax

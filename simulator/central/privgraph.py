@@ -4,8 +4,6 @@ Each of three steps spends a third of epsilon: Louvain on noisy counts between r
 super-nodes, one private move for each node, and the counts from which the graph is drawn.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import RandomStream

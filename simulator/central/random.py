@@ -1,7 +1,5 @@
 """The reference line for no structure: a uniformly random graph with the true edge count."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

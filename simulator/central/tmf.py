@@ -4,8 +4,6 @@ No cell's noise is drawn. An edge stays with the chance that 1 plus Laplace nois
 threshold, and the other pairs share what is left of the noisy edge count.
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

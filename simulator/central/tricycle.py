@@ -4,8 +4,6 @@ Equal shares of epsilon go to the sorted degrees and the triangles and, given la
 histogram and to the edges between each two labels. No node keeps its identity.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import RandomStream

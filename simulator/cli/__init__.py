@@ -5,8 +5,6 @@ of its docstring is its summary, and the rest closes its help. It imports heavy 
 inside `execute`.
 """
 
-from __future__ import annotations
-
 import argparse
 import atexit
 import gc

@@ -8,8 +8,6 @@ examples:
   ldp-sim audit --method cascade --epsilon 2 --effort 10
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 

@@ -7,8 +7,6 @@ examples:
   ldp-sim compare --config experiment.toml --out comparison
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

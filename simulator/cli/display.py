@@ -1,7 +1,5 @@
 """The terminal: results on standard output, progress on standard error."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What `compare` and `sweep` share: their options, and running a grid into a folder."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

@@ -5,8 +5,6 @@ examples:
   ldp-sim inspect friends.csv --columns caller,callee --json
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 

@@ -8,8 +8,6 @@ examples:
   ldp-sim methods --json
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 

@@ -1,7 +1,5 @@
 """Options that several commands share. One that is not given is None, and takes its default."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 from pathlib import Path

@@ -9,8 +9,6 @@ Each statistic costs an edge epsilon. The answers are private only if the member
 as by --roster, and there is no --seed or --liars. Otherwise the run is a trial.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

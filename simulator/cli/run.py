@@ -11,8 +11,6 @@ A private run writes DIR/release, which is all that may be shared. It needs decl
 members (--roster, for an edge list), no --seed and no --liars. Any other run is a trial.
 """
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """The options that say where the true graph is, and how to read its files."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -9,8 +9,6 @@ examples:
   ldp-sim sweep --wake-every always,6h,24h
 """
 
-from __future__ import annotations
-
 import argparse
 
 from simulator.cli import grids, options, source_options

@@ -8,8 +8,6 @@ Epsilon covers all that passed between a pair, in all the windows together. The 
 boundaries are public: choose them without looking at the rows.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """An experiment's options: the defaults, a folder's own, a preset, a TOML file and the user's."""
 
-from __future__ import annotations
-
 import json
 import tomllib
 from collections.abc import Mapping
@@ -109,7 +107,7 @@ def _stored_options(folder: Path | None, given: Mapping[str, Any], sweep: bool) 
             return {}
         plugins = [name for name in stored["methods"] if name not in METHODS]
         stored["metrics"] = stored["metrics"].partition(",")[0]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return {}  # there is none, or it is damaged, which opening the folder reports
     if plugins == stored["methods"] and "methods" not in given:
         raise InputError(f"{folder} holds only the plug-in {plugins[0]}: give it in --methods")

@@ -1,13 +1,11 @@
 """Statistics of an experiment's rows: means with intervals, winners and matching epsilons."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from simulator.experiments.rows import CELL, FIGURES, Row, score_names
 from simulator.metrics import METRICS
@@ -97,7 +95,7 @@ def summary_of(rows: Sequence[Row]) -> list[Row]:
     return summary
 
 
-Curve: TypeAlias = Mapping[float, MeanInterval]
+type Curve = Mapping[float, MeanInterval]
 
 
 def curves(rows: Iterable[Row], value: str, along: str) -> dict[str, Curve]:

@@ -1,7 +1,5 @@
 """An experiment, and the trials that it is made of."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Mapping

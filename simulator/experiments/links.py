@@ -1,7 +1,5 @@
 """A model of how long a client's traffic takes on a link. Nothing here is measured."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from simulator.runs.results import Result

@@ -5,8 +5,6 @@ growth at small sizes, so a plain power law fitted there is far too low. The ran
 from what the cost pays for, and the measurements choose within it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,9 +1,7 @@
 """An experiment's outcomes as tidy rows, one a trial."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from ldp_server.engine.release import Neighbours
 from simulator.experiments.grid import CONDITIONS, TrialKey
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
     from simulator.experiments.trial_store import Outcomes
     from simulator.runs.results import Result
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 # The columns that are the same for all trials of one cell of the grid.
 CELL = (

@@ -1,14 +1,12 @@
 """Carries out whatever trials of an experiment are still to do."""
 
-from __future__ import annotations
-
 import os
 import secrets
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from ldp_common.errors import InputError
 from simulator.experiments.grid import Experiment, Trial, TrialKey
@@ -26,7 +24,7 @@ from simulator.runs.results import Scorer
 from simulator.runs.synthesis import attributes_of, check_fits
 from simulator.social import usable_mean_degree
 
-Stage: TypeAlias = Callable[..., None]  # takes a description, and may take done and total
+type Stage = Callable[..., None]  # takes a description, and may take done and total
 SEED_BITS = 53  # any reader of JSON keeps this many
 
 

@@ -4,8 +4,6 @@ Nodes drawn at random keep almost no triangles. A fire that spreads along edges 
 neighbourhoods, so several are lit, and the sample whose clustering is nearest the graph's is kept.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

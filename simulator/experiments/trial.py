@@ -1,7 +1,5 @@
 """One trial, in a worker's process: its study, its memory and its scores."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import threading

@@ -1,14 +1,12 @@
 """An experiment's finished trials on disk, one file each, so that it can resume and grow."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
@@ -26,7 +24,7 @@ from simulator.runs.results import FORMAT_VERSION, NOTICE, Result
 from simulator.versions import versions
 
 # A failed trial has its "settings", "original", "trust" and "error", and no "metrics".
-Outcomes: TypeAlias = dict[TrialKey, Result]
+type Outcomes = dict[TrialKey, Result]
 
 _LISTS = ("methods", "epsilon", "sizes")
 _GREATEST = ("trials", "references", "keep_graphs")
@@ -219,7 +217,7 @@ def _reading(path: Path) -> Iterator[dict[str, Any]]:
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a later release of ldpgraph")
         yield record
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
+    except json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError:
         raise InputError(
             f"{path} is damaged or is not ldpgraph's; remove it, or pass --force to start again"
         ) from None

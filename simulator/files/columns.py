@@ -4,8 +4,6 @@ Usual headings settle it. Otherwise the values do: the two ends share names, whi
 a weight or a relation shares none with them, or a few by chance. Doubt is an error.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -114,7 +112,7 @@ class Column:
         return len(self.names & other.names) * (2 * self.loops(other) < len(self.cells))
 
     def loops(self, other: Column) -> int:
-        return sum(map(eq, self.cells, other.cells))
+        return sum(map(eq, self.cells, other.cells, strict=False))
 
 
 def columns_of(headings: Sequence[str], rows: Rows) -> list[Column]:

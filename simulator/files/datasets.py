@@ -1,7 +1,5 @@
 """Public graphs by name, downloaded once from their publishers."""
 
-from __future__ import annotations
-
 import io
 import os
 import zlib

@@ -1,7 +1,5 @@
 """Signs that a table would be misread as an edge list. Each check raises an `InputError`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

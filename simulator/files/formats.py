@@ -1,7 +1,5 @@
 """The table of formats, and the choice among them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Rosters, and a label for each node, such as its country or department."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product

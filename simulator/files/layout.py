@@ -1,7 +1,5 @@
 """Where a table's rows begin: below its titles, its header or a line of counts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Edge lists, adjacency lists and Cytoscape's SIF."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, filterfalse, islice

@@ -4,8 +4,6 @@ A square matrix is an adjacency matrix. Any other has one kind of node in its ro
 its columns. A zero is no edge, even if it is stored.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence
@@ -145,7 +143,7 @@ class Grid(NamedTuple):
                 hints = replace(hints, two_mode=True)
         found = [np.flatnonzero(row) for row in rows]
         values, starts = (
-            np.hstack(list(map(np.take, rows, found))),
+            np.hstack(list(map(np.take, rows, found, strict=True))),
             np.cumsum([0, *map(len, found)]),
         )
         matrix = csr_array((values, places[np.hstack(found)], starts), (len(names), self.width))

@@ -1,7 +1,5 @@
 """Pajek networks. networkx's reader skips `*Edgeslist` and needs a label on every vertex."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

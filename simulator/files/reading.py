@@ -1,13 +1,11 @@
 """From the pairs that a file lists to a simple graph, with an account of what was dropped."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
@@ -16,8 +14,6 @@ from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from ldp_server.graphs.edges import simple_edges
 from simulator.graph import Graph
-
-Key = TypeVar("Key", bound=Hashable)
 
 MAX_NODES = 10_000_000
 _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
@@ -170,7 +166,9 @@ def _distinct_arcs(first: Ints, second: Ints) -> int:
     return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
 
-def indexed(texts: Iterable[Key], known: Iterable[Key] = ()) -> tuple[list[Key], Ints]:
+def indexed[Key: Hashable](
+    texts: Iterable[Key], known: Iterable[Key] = ()
+) -> tuple[list[Key], Ints]:
     """The distinct texts, starting with those `known`, and each of `texts` as an index to them."""
     numbers = count()
     index = defaultdict(numbers.__next__, {name: next(numbers) for name in dict.fromkeys(known)})

@@ -1,7 +1,5 @@
 """Formats with a record for each node and each edge: GML, GraphML, GEXF and node-link JSON."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import replace

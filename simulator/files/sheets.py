@@ -1,7 +1,5 @@
 """Excel workbooks and Parquet files as CSV text, so that one set of rules reads every table."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

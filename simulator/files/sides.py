@@ -1,7 +1,5 @@
 """What two columns hold: one kind of node, two kinds, or nodes and their labels."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

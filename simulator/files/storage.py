@@ -1,7 +1,5 @@
 """Bytes on disk or in a stream, plain or compressed, within the limits on size."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io
@@ -15,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 from zipfile import ZipFile
 
 import webencodings
@@ -23,7 +21,7 @@ import webencodings
 from ldp_common.errors import InputError
 from ldp_common.files import MAX_BYTES, MIB, read_limited, text_of
 
-Readable: TypeAlias = str | PathLike[str] | IO[Any]
+type Readable = str | PathLike[str] | IO[Any]
 
 MAX_EXPANSION = 200  # Edge lists unpack to under 10 times their size, XML to under 100.
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -1,7 +1,5 @@
 """Rows of cells, from delimited text, a workbook or Parquet."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -78,7 +76,10 @@ class Table:
                 attributes = re.search(r" \{['\"]", text) or re.search(r" \{\}", text)
                 text = _TAIL.sub("", text)
         return cls(
-            text, delimiter, [*map(Row, lines, cells)], attributes[0][1:] if attributes else ""
+            text,
+            delimiter,
+            [*map(Row, lines, cells, strict=False)],
+            attributes[0][1:] if attributes else "",
         )
 
     def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:

@@ -1,7 +1,5 @@
 """Edge lists with a time on each row."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

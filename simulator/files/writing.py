@@ -1,7 +1,5 @@
 """Edge lists that read back as they were written."""
 
-from __future__ import annotations
-
 import gzip
 from contextlib import nullcontext
 from pathlib import Path

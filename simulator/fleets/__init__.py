@@ -1,7 +1,5 @@
 """Fleets of simulated clients, one kind for each transport."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 

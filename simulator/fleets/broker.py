@@ -4,8 +4,6 @@ It listens on loopback and trusts its clients. A deployment uses a real broker. 
 embedded too, but scans every subscription for each message, which a large fleet cannot afford.)
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress

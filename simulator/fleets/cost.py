@@ -1,7 +1,5 @@
 """What a study cost its clients, in bytes and in processor time."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """All that a simulated study needs, whatever its transport."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

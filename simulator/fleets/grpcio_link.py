@@ -1,14 +1,12 @@
 """A link through grpcio, which is too large for a device but takes half of grpclib's time."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import grpc
 
 from ldp_client.transport.grpc_link import ChunkedLink
-from ldp_client.transport.link import SERVICE, LinkError, T
+from ldp_client.transport.link import SERVICE, LinkError
 
 OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),  # or all channels to one address share a connection
@@ -36,13 +34,13 @@ class GrpcioLink(ChunkedLink):
         self._reporting: grpc.aio.StreamStreamCall[bytes, bytes]
         self._reporting = channel.stream_stream(f"/{SERVICE}/Report")()
 
-    async def submit(self, submission: bytes, read: Callable[[bytes], T]) -> T:
+    async def submit[T](self, submission: bytes, read: Callable[[bytes], T]) -> T:
         await self._reporting.write(submission)
         if not isinstance(receipt := await self._reporting.read(), bytes):
             raise LinkError("the aggregator hung up")
         return read(receipt)
 
-    async def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
+    async def chunks(self, method: str, request: bytes) -> AsyncGenerator[bytes]:
         start: grpc.aio.UnaryStreamMultiCallable[bytes, bytes]
         start = self._channel.unary_stream(f"/{SERVICE}/{method}")
         call = start(request)

@@ -1,7 +1,5 @@
 """The lists that lying clients answer from. They follow the protocol in every other way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

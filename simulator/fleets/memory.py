@@ -1,7 +1,5 @@
 """A fleet that hands encoded messages straight to the aggregator."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """A fleet and its aggregator in one process, talking over real sockets."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time
@@ -9,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from ldp_client.transport.link import Link, run_with_links
 from ldp_client.transport.session import Session
@@ -39,7 +37,7 @@ class Endpoint:
     connect: Callable[[], AbstractAsyncContextManager[Link]]
 
 
-Transport: TypeAlias = Callable[[Aggregator], AbstractAsyncContextManager[Endpoint]]
+type Transport = Callable[[Aggregator], AbstractAsyncContextManager[Endpoint]]
 
 
 class SimulatedStudy(LiveStudy):

@@ -4,8 +4,6 @@ A shard's noise follows from its key, so one that starts again after its worker'
 the same reports, and the aggregator counts each once.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A fleet that reports over gRPC on loopback."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial

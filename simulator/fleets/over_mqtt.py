@@ -1,7 +1,5 @@
 """A fleet that reports through an MQTT broker, embedded unless one is given."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager

@@ -4,8 +4,6 @@ NumPy takes as long to answer for one member as for hundreds, and a member's noi
 on its company, so this changes no report.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise

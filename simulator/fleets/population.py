@@ -1,7 +1,5 @@
 """Every simulated client's private list, dealt out so that each batch holds only its own."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Bytes on the wire, as the kernel counted them."""
 
-from __future__ import annotations
-
 import contextlib
 import socket
 import struct

@@ -4,8 +4,6 @@ The engine and the rules that close its rounds are the deployed ones. Steps take
 member's noise does not depend on when it answers, so each round's reports are drawn together.
 """
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """How well two samples, partitions or rankings agree."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints

@@ -1,7 +1,5 @@
 """Attacks on a synthetic graph, which show what privacy for single edges does not hide."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

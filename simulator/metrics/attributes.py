@@ -1,7 +1,5 @@
 """What a copy keeps of labels, direction and two sides. Each gives no scores without its input."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints

@@ -5,8 +5,6 @@ the figure to set beside the bound is measured on look-alike pairs: each edge ag
 with about the same degrees and common neighbours in the original.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -3,8 +3,6 @@
 Every metric, built in or not, is a function from the two measured graphs to named scores.
 """
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections.abc import Callable, Hashable, Sequence

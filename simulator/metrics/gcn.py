@@ -1,7 +1,5 @@
 """A two-layer graph convolutional network (Kipf and Welling, 2017) over node2vec features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any

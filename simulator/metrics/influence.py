@@ -3,8 +3,6 @@
 A newly active node activates each neighbour v with probability 1/degree(v).
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

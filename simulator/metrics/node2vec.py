@@ -1,7 +1,5 @@
 """Node features by node2vec (Grover and Leskovec, 2016), with unbiased walks (p = q = 1)."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy.sparse as sp
 

@@ -1,7 +1,5 @@
 """Sets of node pairs, held like edges: (m, 2) arrays with the lower node first."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Flags, Ints

@@ -3,8 +3,6 @@
 Graph libraries search once for each of the two, and not all of them let the caller choose sources.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints, Rows

@@ -1,7 +1,5 @@
 """Link prediction and node classification: trained on any graph, tested on the original's truth."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,20 +1,18 @@
 """Which metrics a user asks for: a level of built-in ones, and any plug-ins."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from ldp_common.errors import InputError
 from ldp_common.plugins import Plugin, PluginSpec, installed, is_file, load_plugin
 from simulator.metrics.table import METRICS
 
-Level: TypeAlias = Literal["none", "structure", "risk", "all"]  # each includes those before it
-MetricsSpec: TypeAlias = "Selection | PluginSpec | Sequence[PluginSpec]"
+type Level = Literal["none", "structure", "risk", "all"]  # each includes those before it
+type MetricsSpec = Selection | PluginSpec | Sequence[PluginSpec]
 
-LEVELS: tuple[Level, ...] = get_args(Level)
+LEVELS: tuple[Level, ...] = get_args(Level.__value__)
 ENTRY_POINTS = "ldpgraph.metrics"
 MOST_TASK_NODES = 500_000
 

@@ -1,12 +1,10 @@
 """The structural statistics of one graph, and the errors between those of two."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +16,7 @@ from simulator.metrics.agreement import adjusted_rand, ndcg, relative_distance, 
 if TYPE_CHECKING:
     import scipy.sparse as sp
 
-Scores: TypeAlias = dict[str, float]
+type Scores = dict[str, float]
 
 DAMPING = 0.85
 TOLERANCE = 1e-7  # of PageRank

@@ -1,13 +1,11 @@
 """What each built-in score means, for summaries and reports."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Better: TypeAlias = Literal["lower", "higher", "neither"]
-Bounds: TypeAlias = tuple[float, float]
+type Better = Literal["lower", "higher", "neither"]
+type Bounds = tuple[float, float]
 
 _SHARE, _POSITIVE, _RAND_INDEX = (0.0, 1.0), (0.0, math.inf), (-0.5, 1.0)
 

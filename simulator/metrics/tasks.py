@@ -1,7 +1,5 @@
 """What a synthetic graph is worth for spreading influence, and for predicting links and labels."""
 
-from __future__ import annotations
-
 from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import adjacency
 from simulator.metrics.agreement import classes_of

@@ -1,7 +1,5 @@
 """Runs tasks on a Dask cluster. Its scheduler and workers receive all that the work holds."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 import warnings
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ldp_common.errors import InputError, LdpError
 from simulator.parallel.isolation import run_isolated
-from simulator.parallel.workers import Failure, Task, Value
+from simulator.parallel.workers import Failure
 from simulator.versions import versions
 
 if TYPE_CHECKING:
@@ -25,7 +23,7 @@ PATIENCE_SECONDS = 20  # for the scheduler to answer, and again for its first wo
 class Cluster:
     client: Client
 
-    def run_tasks(
+    def run_tasks[Task, Value](
         self, work: Callable[[Task], Value], tasks: Iterable[Task]
     ) -> Generator[tuple[Task, Value | Failure]]:
         """Each task with its outcome, as they finish. Each gets a process of its own."""
@@ -36,7 +34,7 @@ class Cluster:
         for future in as_completed(waiting, loop=self.client.loop):
             yield waiting.pop(future), outcome_of(future)
 
-    def start_together(
+    def start_together[Task](
         self, work: Callable[[Task], Any], tasks: Sequence[Task], places: Sequence[str]
     ) -> list[Future[Any]]:
         """Start tasks that wait for one another, each in its place for as long as that lives."""

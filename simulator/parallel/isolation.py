@@ -4,8 +4,6 @@ A worker's threads share one clock and one heap, which would spoil a trial's tim
 It is also a daemon, which `multiprocessing` and loky forbid to have children.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess

@@ -4,8 +4,6 @@ loky starts them without forking, which gRPC does not survive, and without impor
 script again. It can also send functions that were defined in a notebook.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import signal
@@ -16,16 +14,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
 from ldp_common.errors import LdpError
-
-Task = TypeVar("Task")
-Value = TypeVar("Value")
 
 # loky replaces a worker whose memory has grown, as it does after a large trial. That is harmless.
 warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", module="loky")
@@ -39,7 +34,7 @@ class Failure:
 KILLED = Failure("its process was killed, perhaps for lack of memory")
 
 
-def attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
+def attempt[Task, Value](work: Callable[[Task], Value], task: Task) -> Value | Failure:
     try:
         return work(task)
     except LdpError as error:
@@ -48,7 +43,7 @@ def attempt(work: Callable[[Task], Value], task: Task) -> Value | Failure:
         return Failure(f"{type(error).__name__}: {error}")
 
 
-def run_tasks(
+def run_tasks[Task, Value](
     work: Callable[[Task], Value], tasks: Iterable[Task], workers: int, *, fresh: bool = False
 ) -> Generator[tuple[Task, Value | Failure]]:
     """Each task with its outcome, as they finish. With `fresh`, each gets a new process."""

@@ -1,7 +1,5 @@
 """Line charts in one style, each with its own legend, as SVG or as files for a paper."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import math
@@ -9,7 +7,7 @@ import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
@@ -19,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from simulator.experiments.findings import Curve
 from simulator.report.tables import Format
 
-Styles: TypeAlias = Mapping[str, dict[str, Any]]
+type Styles = Mapping[str, dict[str, Any]]
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,

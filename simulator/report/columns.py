@@ -1,7 +1,5 @@
 """How the columns of an experiment's rows are titled and printed, and how methods are named."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ldp_server.engine.release import Neighbours

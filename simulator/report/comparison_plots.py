@@ -1,7 +1,5 @@
 """The original beside synthetic graphs: degrees, block densities and, on request, a drawing."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

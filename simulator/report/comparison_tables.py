@@ -1,7 +1,5 @@
 """The sentences and tables that sum up a comparison."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

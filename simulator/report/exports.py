@@ -1,7 +1,5 @@
 """Tables as CSV and as LaTeX. In both, a user's text stays text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

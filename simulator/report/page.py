@@ -1,7 +1,5 @@
 """One HTML file that holds everything it shows or offers to save, and runs no script."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """What the report of each command shows, and in what order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The sentences and tables that sum up one run."""
 
-from __future__ import annotations
-
 from simulator.metrics import METRICS
 from simulator.report.columns import HEADLINE, format_of, meaning_of, title_of
 from simulator.report.tables import (

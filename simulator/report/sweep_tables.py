@@ -1,7 +1,5 @@
 """The sentences and tables that sum up a sweep. Each table is of one epsilon."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from simulator.experiments.findings import curves, grouped, with_trust

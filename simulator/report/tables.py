@@ -1,17 +1,15 @@
 """Tables and numbers as plain text, which the terminal, the page and the files each lay out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from simulator.experiments.findings import MeanInterval
 
-Format: TypeAlias = Callable[[float], str]
+type Format = Callable[[float], str]
 
 MOST_COLUMNS = 8  # what fits across A4
 

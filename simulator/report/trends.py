@@ -1,7 +1,5 @@
 """Charts of an experiment's rows: against epsilon, bytes, size and the devices' conditions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,10 +1,8 @@
 """What a synthetic graph is good for, judged between the `random` and `exact` reference lines."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from ldp_common.errors import InputError
 from simulator.metrics import METRICS
@@ -13,7 +11,7 @@ from simulator.report.tables import Cell, Table, in_words, number_cell
 if TYPE_CHECKING:
     from simulator.runs.results import Result, Scorer
 
-Scores: TypeAlias = Mapping[str, float]
+type Scores = Mapping[str, float]
 
 ASPECTS = {
     "Degrees": "degree",

@@ -1,7 +1,5 @@
 """A finished experiment as sentences, tables and files. The commands and the Python API use it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import replace

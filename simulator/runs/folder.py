@@ -1,7 +1,5 @@
 """The output folder: checked before any work, and filled only with whole files."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os

@@ -1,15 +1,13 @@
 """A graph in a few hundred numbers: enough to chart it beside another, and no node or edge."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ldp_common.arrays import Ints
 from ldp_server.graphs.edges import degrees_of
 
-GraphSummary: TypeAlias = dict[str, Any]
+type GraphSummary = dict[str, Any]
 
 DEGREE_POINTS = 40
 MOST_BLOCKS = 12

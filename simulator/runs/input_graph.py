@@ -1,7 +1,5 @@
 """The true graph as a study meets it: over the roster, in the roster's order."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What a user chooses for a run. Checking it loads nothing heavy, so a refusal is quick."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -1,7 +1,5 @@
 """A run's synthetic graph and estimates as files. Only its `release` folder may be shared."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

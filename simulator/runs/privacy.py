@@ -1,7 +1,5 @@
 """The one rule for whether a run is private. Any other run is a trial, and makes no release."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Queries to simulated devices, which keep one budget over all of them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ldp_client.core.budget import Account, Balance, Standing

@@ -1,12 +1,10 @@
 """The record of one run, as `result.json` holds it. It is computed from the true graph."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +22,7 @@ from simulator.runs.privacy import why_trial
 from simulator.runs.synthesis import Synthesis, run_method
 from simulator.versions import versions
 
-Result: TypeAlias = dict[str, Any]
+type Result = dict[str, Any]
 
 FORMAT_VERSION = 1
 NOTICE = "Computed from the true graph. This file is not private: do not share it as if it were."

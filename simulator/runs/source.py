@@ -1,7 +1,5 @@
 """Where the true graph comes from, and how its files are read."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,12 +1,10 @@
 """Runs a method of any kind, and measures what it cost in privacy, bytes and time."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -30,7 +28,7 @@ from simulator.runs.options import RunOptions
 if TYPE_CHECKING:
     from simulator.parallel.cluster import Cluster
 
-OnProgress: TypeAlias = Callable[[Engine], None]
+type OnProgress = Callable[[Engine], None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """A graph for each window of time, under one budget for a pair's whole history."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -8,7 +8,6 @@ from ldp_common.errors import InputError
 from ldp_common.plugins import installed, load_plugin
 
 SOURCE = """
-from __future__ import annotations
 import dataclasses, random
 
 @dataclasses.dataclass

@@ -1,7 +1,5 @@
 """One answer a row. Its length depends on the question and the noisy answer alone."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.codec import varints

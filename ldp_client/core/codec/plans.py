@@ -1,7 +1,5 @@
 """A plan as a compressed map from members to cells, and small tables over the cells."""
 
-from __future__ import annotations
-
 import functools
 import zlib
 
@@ -98,7 +96,7 @@ def _inflate_cells(compressed: bytes, nodes: int, count: int) -> Ints:
     whole = inflater.eof and not inflater.unused_data
     _require(whole and len(data) == size, "does not give one cell a member")
     cells = (256 ** np.arange(_width(count))) @ np.frombuffer(data, np.uint8).reshape(-1, nodes)
-    _require(cells.max() < count, "names a cell that it does not describe")
+    _require(int(cells.max()) < count, "names a cell that it does not describe")
     return cells
 
 
@@ -109,7 +107,7 @@ def _read_question(message: study_pb2.Question, cells: Ints, count: int) -> Ques
     _require(max(message.groups) <= MAX_GROUPS, f"has more than {MAX_GROUPS} groups")
     asked = _asked_cells(message)[cells]
     groups = (np.array(message.groups, np.int16) - 1)[cells]
-    _require(groups.max() >= 0, "has an empty scope")
+    _require(int(groups.max()) >= 0, "has an empty scope")
     epsilon, oriented = message.epsilon, message.oriented
     links, centre = message.links, message.centre
     plain = not (oriented or message.keep or message.gaussian or message.sparse)

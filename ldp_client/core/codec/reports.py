@@ -1,7 +1,5 @@
 """A report is one member's answers to one plan. Reports travel in columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Protobuf's base-128 integers, an array at a time."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Ints, Rows, offsets_of

@@ -10,11 +10,9 @@
 docs/cascade.md gives the likelihood and the privacy argument.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +33,6 @@ from ldp_server.protocols.cascade.observations import pair_answers
 from ldp_server.protocols.cascade.schedule import Progress, Schedule, Stage, fits
 from ldp_server.protocols.cascade.scopes import flags
 from ldp_server.protocols.common import degree_question, members_of
-
-Part = TypeVar("Part", Beliefs, Progress)
 
 
 def step(setting: Setting, state: State, history: History) -> Outcome:
@@ -143,6 +139,6 @@ def _conclude_format_1(
     return conclude(setting, history, beliefs, None)
 
 
-def _unpack(kind: type[Part], state: State) -> Part:
+def _unpack[Part: (Beliefs, Progress)](kind: type[Part], state: State) -> Part:
     arrays: dict[str, Any] = {field.name: state[field.name].copy() for field in fields(kind)}
     return kind(**arrays)

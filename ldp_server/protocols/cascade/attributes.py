@@ -7,8 +7,6 @@
 docs/attributes.md gives the privacy argument.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 
@@ -173,7 +171,7 @@ class AttributeStudy:
         """Homophily from n oriented counts has the error sqrt(8 / n) / (epsilon * mean degree),
         over the square of the share of truthful labels."""
         signal = mean_degree * labels.truthfulness(self.setting.attributes) ** 2
-        need = UNIT * math.sqrt(8 / max(self._members.sum(), 1)) / (_HOMOPHILY_ERROR * signal)
+        need = UNIT * math.sqrt(8 / max(int(self._members.sum()), 1)) / (_HOMOPHILY_ERROR * signal)
         return max(int(min(need, self._most_for_labels)), 1)
 
     def _groups(self) -> Ints:

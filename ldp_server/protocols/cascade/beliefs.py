@@ -1,7 +1,5 @@
 """What a study has learnt of each member so far, and how new answers update it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -167,7 +165,7 @@ class Beliefs:
 
     def _seed_spares(self, members: Ints, rng: np.random.Generator) -> None:
         """List the best connected of these under random spares, until spares have a start."""
-        wanted = CONFIG.seed_volume * self.weights.sum() / max(self.spare.sum(), 1)
+        wanted = CONFIG.seed_volume * self.weights.sum() / max(int(self.spare.sum()), 1)
         lacking = (wanted - block_volumes(self.listed, self.weights, self.count)).clip(
             0
         ) * self.spare

@@ -3,8 +3,6 @@
 pilot + 2 * degrees + pairs + check = epsilon
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

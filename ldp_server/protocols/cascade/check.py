@@ -4,8 +4,6 @@ The counts that chose a member's community flatter it. So once the communities a
 count with a budget of its own measures the share of edges inside them.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -55,10 +53,12 @@ def modularity(
     own = counts[np.arange(len(counts)), groups[check.members]]
     inside, variance = _total(own, int(members.sum()), noise_variance(check.question))
 
-    share = max(degrees @ check.question.scope / degrees.sum(), 1e-9)
+    share = max(float(degrees @ check.question.scope / degrees.sum()), 1e-9)
     count = max(edges[0], 1)
     kept = inside / share / count
-    relative = (1 - share) / share * (degrees @ degrees) / degrees.sum() ** 2 + edges[1] / count**2
+    relative = (1 - share) / share * float(degrees @ degrees / degrees.sum() ** 2) + edges[
+        1
+    ] / count**2
     variance = variance / (share * count) ** 2 + min(kept**2, 1) * relative
 
     # Edges between communities are taken to share a group as often as chance has them do.

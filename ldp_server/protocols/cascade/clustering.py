@@ -1,7 +1,5 @@
 """How clustered each node should be, from the triangles that the cores' bits show."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

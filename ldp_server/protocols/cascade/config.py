@@ -1,7 +1,5 @@
 """The tuned constants of cascade. docs/cascade.md says what each part does."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

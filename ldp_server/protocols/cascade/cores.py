@@ -1,7 +1,5 @@
 """How many members give bits about each other, and whether a scaffold sorts them first."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -63,7 +61,7 @@ def design_cores(degrees: Floats, epsilon: int, most_named: float, sorting: Sort
 
 def spare_count(degrees: Floats, epsilon: int) -> int:
     """How many spares can grow in waves of members with these degrees, in falling order."""
-    contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / (degrees.sum() + 1e-9)
+    contacts = float((degrees * np.cumsum(degrees)).max(initial=0)) / float(degrees.sum() + 1e-9)
     contacts = min(contacts, float(np.median(degrees)) if len(degrees) else 0)
     return min(growable_labels(contacts, epsilon), math.isqrt(len(degrees)) // 2, _MOST_SPARES)
 

@@ -4,8 +4,6 @@ The distribution is learnt from the evidence itself (empirical Bayes): it is log
 the noise hides its shape, and follows the data where it does not.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Out-, in- and mutual degrees from noisy counts, for a study that runs on the undirected union."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,7 +37,7 @@ def mutual_epsilon(epsilon: int, mean_degree: float, members: int) -> int:
 def reciprocity(arcs: Answers, mutual: Answers, trusted: Flags) -> float:
     """The share of arcs whose reverse is one too. Only its owner counts a mutual pair."""
     ends, pairs = (each.counts[trusted[each.members]].sum() for each in (arcs, mutual))
-    return float(np.clip(4 * pairs / max(ends, 1), 0, 1))
+    return float(np.clip(4 * pairs / max(float(ends), 1), 0, 1))
 
 
 @dataclass(frozen=True, eq=False)

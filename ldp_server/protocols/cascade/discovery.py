@@ -1,7 +1,5 @@
 """Find blocks from nothing: in a core's bits, or in counts by growing labels."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -50,10 +48,10 @@ def discover_blocks(core: Core, degrees: Floats, rng: np.random.Generator) -> Di
     and so are those that are no denser than chance."""
     weights = core_weights(core, degrees)
     # Chance is judged in the whole graph, since a sorted core may well be a single community.
-    by_chance = min(degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum(), 1)
+    by_chance = min(float(degrees[core.members].sum() ** 2 / degrees.sum() / weights.sum()), 1)
     beliefs, drawn = _block_beliefs(core, weights, by_chance, rng)
     count = drawn.max() + 1
-    affinity = core_affinity(core, weights, drawn, by_chance / weights.sum())
+    affinity = core_affinity(core, weights, drawn, by_chance / float(weights.sum()))
     volumes = block_volumes(drawn, weights, count)
     together = affinity.communities(volumes, CONFIG.resolution * by_chance, CONFIG.closeness)
     least = np.interp(volumes / weights.sum(), *_LEAST_DENSITY) * by_chance

@@ -1,7 +1,5 @@
 """Whether the answers that were fitted show that there are communities at all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a fitted posterior to a model to draw a graph from, and the estimates beside it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -76,13 +74,14 @@ def conclude(
     degrees = member_degrees(history[1][0], members, trusted, rng, sightings)
     edges = check.edge_count(history[1][0], members, trusted)
     noisy = degrees.variance.sum() > edges[1]
-    sequence = degrees.sequence(2 * (edges[0] if noisy else degrees.mean.sum() / 2), rng) * members
+    volume = float(degrees.mean.sum())
+    sequence = degrees.sequence(2 * edges[0] if noisy else volume, rng) * members
 
     communities, modularity = beliefs.communities[beliefs.likeliest], None
     if checked is not None and len(checked.members):
         found = check.modularity(checked, communities, degrees.mean + 1e-9 * members, edges)
         modularity = check.interval(*found, -0.5, 1)
-    by_chance = _CHANCE_MODULARITY / math.sqrt(degrees.mean.sum() / max(members.sum(), 1) + 1e-9)
+    by_chance = _CHANCE_MODULARITY / math.sqrt(volume / max(int(members.sum()), 1) + 1e-9)
     confirmed = modularity is not None and modularity[1] > by_chance
     cores = cores_in(history, beliefs.hubs)
     if not (confirmed or shows_communities(beliefs, cores, observations, rng)):
@@ -117,7 +116,7 @@ def _trusted_affinity(beliefs: Beliefs, affinity: Affinity) -> Floats:
 
     They lend a faint background to a graph that has none, and weak links to a spare.
     """
-    total, doubt = beliefs.weights.sum(), 1 - _sureness(beliefs)
+    total, doubt = float(beliefs.weights.sum()), 1 - _sureness(beliefs)
     false = CONFIG.least_background + CONFIG.false_background * doubt
     # Where most members are in doubt, nothing shows that communities are cut off from each other.
     least = max(CONFIG.last_background, doubt**4 / 2)

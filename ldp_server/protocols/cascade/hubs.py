@@ -4,8 +4,6 @@ A liar who lists everyone, or a tenth of everyone, makes such a claim. No pair o
 reported by the hub alone, so its claim can be set against the other ends' bits.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

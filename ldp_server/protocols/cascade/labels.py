@@ -6,8 +6,6 @@ is seen as N, where N - uu'/V = a^2 (T - vv'/V). Here u and v are the tables' ro
 total, and u = a v + (1 - a) V / L. A public label has a = 1.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

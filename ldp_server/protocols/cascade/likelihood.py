@@ -7,8 +7,6 @@ A cell is one member's answer about one column: a group for counts, a member for
 Each factor is rounded to a bin of equal width in its logarithm, so the rate's bin is their sum.
 """
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 

@@ -1,11 +1,9 @@
 """Answers about pairs in one form: a table of cells, and the channel that gives their noise."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +17,6 @@ from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 from ldp_server.protocols.cascade.likelihood import Channel, bit_channel, count_channel
 
 P = ParamSpec("P")
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +76,9 @@ class Core:
         return Observation(rows, weights, self.neighbours, ones, weights, blocks, channel, True)
 
 
-def _once(read: Callable[Concatenate[Answers, P], T]) -> Callable[Concatenate[Answers, P], T]:
+def _once[**P, T](
+    read: Callable[Concatenate[Answers, P], T],
+) -> Callable[Concatenate[Answers, P], T]:
     """Every step needs all earlier answers again, so each is read once while the engine has it."""
     known: WeakKeyDictionary[Answers, T] = WeakKeyDictionary()
 

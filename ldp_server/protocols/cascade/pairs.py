@@ -4,8 +4,6 @@ How much shared friends matter is learnt from the bits themselves, each predicte
 others, so in a graph without triangles they count for nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -47,7 +45,7 @@ def likely_pairs(
         prior = _regress(np.column_stack([features, np.log(close_rates)]), one, core.flip, rng)
 
         # Close pairs took more than their rates' worth of the edges, which the rest must give up.
-        left = (edges - prior.sum()) / max(edges - close_rates.sum(), edges / 20)
+        left = (edges - prior.sum()) / max(edges - float(close_rates.sum()), edges / 20)
         far = np.delete(np.arange(len(one_keys)), places[one])
         far_prior = np.minimum(one_rates[far] * np.clip(left, 0.03, 1.5), 0.9)
         pairs = np.concatenate([close, core.ones[far]])

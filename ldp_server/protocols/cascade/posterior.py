@@ -4,8 +4,6 @@
 blocks. Most pairs of blocks have one background affinity, so the work follows the other pairs.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,7 +95,7 @@ def estimate_affinity(
     An estimate z standard errors above the background keeps 1 - link_z2 / z^2 of its excess.
     Each block is taken to keep at least the share `least_inside` of its edges inside it.
     """
-    count, total, link_z2 = shape[0], weights.sum(), CONFIG.link_z2
+    count, total, link_z2 = shape[0], float(weights.sum()), CONFIG.link_z2
     sums, precision = _normal_equations(observations, blocks, total, shape)
     links, floor = np.zeros(shape), CONFIG.least_background / total
     background = max(likelihood.pooled_estimate(sums, precision, floor, link_z2), floor)

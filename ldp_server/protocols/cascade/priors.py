@@ -1,7 +1,5 @@
 """A member's chance of being in each block before its answers are read, as logarithms."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Flags, Floats, Ints

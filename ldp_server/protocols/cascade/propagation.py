@@ -6,8 +6,6 @@ to visit, so they act through each block's total weight, with the correction of 
 and Palmer for what a member's own 0s added to that total.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints
@@ -153,7 +151,7 @@ class _Fit:
         pairs = np.maximum(pairs - excess / self.inside, pairs / 2)
         prior = CONFIG.inside / (volumes + _PRIOR_SIZE * total / len(volumes))
         self.inside = (ends + _PRIOR_EDGES) / (pairs + _PRIOR_EDGES / prior)
-        outside = min(1 - ends.sum() / total, self.most_outside)
+        outside = min(float(1 - ends.sum() / total), self.most_outside)
         self.background = max(outside, CONFIG.least_background) / total
 
 

@@ -1,7 +1,5 @@
 """The stages of a study after the degrees: whom each round asks, and what it learns from them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -77,7 +75,7 @@ class Schedule:
     ) -> None:
         self.setting, self.history, self.epsilon = setting, history, epsilon
         self.beliefs, self.progress, self.rng = beliefs, progress, setting.rng
-        self.weights, self.total = beliefs.weights, beliefs.weights[progress.ranking].sum()
+        self.weights, self.total = beliefs.weights, float(beliefs.weights[progress.ranking].sum())
         self.present = members_of(setting)
         self.sorting = CONFIG.rolling_sorting if setting.intermittent else CONFIG.sorting
 
@@ -152,8 +150,8 @@ class Schedule:
         progress = self.progress
         top = progress.ranking[: progress.core_size]
         pool = self._unasked(top[progress.sorted_into[top] == NONE])
-        volume = self.sorting.scaffold_share * self.weights[top].sum()
-        share = self.weights[progress.scaffold != NONE].sum() / volume
+        volume = self.sorting.scaffold_share * float(self.weights[top].sum())
+        share = float(self.weights[progress.scaffold != NONE].sum()) / volume
         if share >= 1 or len(self.history) > 2 * CONFIG.scaffold_waves:
             return None
         size = self._wave_size(pool, share, volume, CONFIG.scaffold_waves)
@@ -185,7 +183,7 @@ class Schedule:
         pool = self._tier(fell_short) if self.setting.intermittent else rest
         if not len(pool):
             return None
-        share = 1 - self.weights[rest].sum() / self.total
+        share = 1 - float(self.weights[rest].sum()) / self.total
         waves = np.clip(_MOST_WORK // self.beliefs.count**2, CONFIG.fewest_waves, CONFIG.waves)
         size = self._wave_size(pool, max(share, 0), self.total, int(waves))
         newcomers, questions = self._next_of(pool, size), self.new_questions()
@@ -218,7 +216,8 @@ class Schedule:
         pool = self._unasked(ranking[: progress.tier_end])
         if progress.stage == Stage.CORES and progress.core_count == 1:
             rest = self.weights[ranking[progress.core_size :]]
-            progress.tier_end[...] = progress.core_size + 1 + _count_within(rest, rest.sum() / 2)
+            half = _count_within(rest, float(rest.sum()) / 2)
+            progress.tier_end[...] = progress.core_size + 1 + half
         elif fell_short and progress.tier_end >= len(ranking):
             return pool[:0]
         elif (fell_short or not len(pool)) and progress.tier_end < len(ranking):
@@ -251,7 +250,7 @@ class Schedule:
         ):
             return None
         quota *= self.setting.intermittent
-        self.progress.stage[...], self.progress.quota[...] = stage, min(quota, asked.sum())
+        self.progress.stage[...], self.progress.quota[...] = stage, min(quota, int(asked.sum()))
         return RollingRound(questions.questions, quota) if quota else questions.questions
 
     # Learning.

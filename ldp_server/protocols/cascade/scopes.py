@@ -4,8 +4,6 @@ Every question gets its scope from `unspent`, which reads the earlier questions 
 holds whatever the order of the stages, whoever answered, and whenever they did.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

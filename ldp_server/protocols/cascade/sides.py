@@ -8,8 +8,6 @@ Only its member reports on an edge, so the three add up to epsilon. No scope hol
 nothing that is sent depends on a contact who is one.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 
@@ -71,8 +69,8 @@ def item_question(setting: Setting, members: Flags, size: float, epsilon: int) -
     """`size` is a public estimate of the number of edges."""
     items = setting.attributes.items
     assert items is not None
-    cells = max(_CELLS, _CELLS_AN_EDGE * size) / max(members.sum(), 1)
-    if items.sum() * flip_chance(epsilon) <= cells:
+    cells = max(_CELLS, _CELLS_AN_EDGE * size) / max(int(members.sum()), 1)
+    if int(items.sum()) * flip_chance(epsilon) <= cells:
         return Bits(epsilon=epsilon, asked=members, scope=items)
     groups = np.full(setting.nodes, OUTSIDE, np.int16)
     groups[items] = setting.rng.permutation(int(items.sum())) % min(math.ceil(cells), MAX_GROUPS)
@@ -104,7 +102,7 @@ class SideDegrees:
         evidence = DegreeEvidence((noisy * reported)[side], reported[side], epsilon, most=others)
         found = estimate_degrees(evidence, rng)
         self.mean[side] = found.mean
-        self.sequence[side] = found.sequence(size or found.mean.sum(), rng, most=others)
+        self.sequence[side] = found.sequence(size or float(found.mean.sum()), rng, most=others)
 
     def add_items(self, answers: Answers, members: int, rng: np.random.Generator) -> None:
         """Fill in the items' degrees, from the noisy totals of what `members` said of them."""

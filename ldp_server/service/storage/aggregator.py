@@ -1,7 +1,5 @@
 """An aggregator whose studies live in a store."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """A protocol's state and its release as bytes: NumPy's .npz format, with no pickles."""
 
-from __future__ import annotations
-
 import io
 import json
 from dataclasses import asdict

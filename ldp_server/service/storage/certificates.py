@@ -1,7 +1,5 @@
 """TLS: invites name a lasting authority, so the server's certificate can be renewed freely."""
 
-from __future__ import annotations
-
 import ipaddress
 from datetime import UTC, datetime, timedelta
 

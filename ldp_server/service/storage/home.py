@@ -1,7 +1,5 @@
 """An aggregator's folder, which only its owner can enter."""
 
-from __future__ import annotations
-
 import fcntl
 import shutil
 import time

@@ -1,7 +1,5 @@
 """The signed, hash-chained log, within one transaction. Its data is kept beside it."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence

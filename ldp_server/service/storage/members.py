@@ -1,7 +1,5 @@
 """Who may take part in the next study, and the invites that carry their keys."""
 
-from __future__ import annotations
-
 import os
 import re
 import sqlite3

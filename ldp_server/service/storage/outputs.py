@@ -1,7 +1,5 @@
 """A finished study's outputs. Each covers only those who joined it and stayed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

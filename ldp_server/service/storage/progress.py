@@ -1,7 +1,5 @@
 """Where each study stands, read from the log without resuming it."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A study as records in the log: writing them as it runs, and replaying them to resume it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Studies on disk. The operator's commands and the running server each open their own store."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence

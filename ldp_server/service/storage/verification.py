@@ -1,7 +1,5 @@
 """Checking a whole store against its log, to name the first thing that was altered."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -8,8 +8,6 @@ The three add up to epsilon, less what any attributes take.
  docs/curator.md gives the privacy argument.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -5,8 +5,6 @@ A chance lean among the first few grows into communities, at budgets too small f
 show any.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the curator counts of a graph's attributes. cascade's own code turns that into a release."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.epsilon import UNIT

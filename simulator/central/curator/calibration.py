@@ -4,8 +4,6 @@ Misplaced nodes blur real communities, and placement finds faint ones in any gra
 repeated on random graphs whose communities are ever more separate, and the results compared.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -60,5 +58,5 @@ def calibrated_mixing(
 
 
 def _modularity(ends: Ints) -> float:
-    shares = ends / max(ends.sum(), 1)
+    shares = ends / max(float(ends.sum()), 1)
     return float(np.clip(shares.trace() - np.square(shares.sum(axis=0)).sum(), 0, 0.99))

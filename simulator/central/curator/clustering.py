@@ -5,8 +5,6 @@ on edges add up to (d - 1) times its clustering. It splits that load between the
 nearest to its degree. A band's total is the sum over edges of their loads, each cut off at a cap.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -46,7 +44,7 @@ def clustering_gaps(
 
 def band_shares(estimates: Ints) -> Floats:
     """For each possible degree, its shares in the bands. They change slowly with the degree."""
-    top = np.searchsorted(np.bincount(estimates, estimates).cumsum(), 0.8 * estimates.sum())
+    top = int(np.searchsorted(np.bincount(estimates, estimates).cumsum(), 0.8 * estimates.sum()))
     count = int(np.clip(1 + round(math.log(max(top, 3) / 3, _BAND_RATIO)), 1, _MOST_BANDS))
     centres = np.linspace(math.log(3), math.log(max(top, 3)), count)
     position = np.log(np.maximum(np.arange(max(len(estimates), estimates.max() + 1)), 1))

@@ -1,7 +1,5 @@
 """Findings from direct counts alone, for budgets at which single edges cannot be made out."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

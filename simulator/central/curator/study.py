@@ -1,7 +1,5 @@
 """Run cascade's study in the curator's own process, and stop short of drawing a graph."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -4,8 +4,6 @@ Nodes have kinds, such as labels or communities. An edge's end moves only to a n
 kind, so the number of edges between each two kinds stays as it was drawn.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Floats, Ints, offsets_of, ranges, round_randomly

@@ -3,8 +3,6 @@
 NetworkX's version refuses a sequence that no graph has, and a noisy one seldom has a graph.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_common.arrays import Ints

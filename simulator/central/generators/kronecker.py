@@ -4,8 +4,6 @@ A node is a string of bits, and a pair's chance is the product of the initiator'
 digits. A graph of n nodes is a random n of the strings that are just long enough.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ can tell when that is. Here nodes choose sides by noisy votes, and every vote is
 Branches are numbered as in a heap: 1 is the root, and b holds 2b and 2b + 1.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.epsilon import UNIT

@@ -1,7 +1,5 @@
 """A private degree sequence that does not say whose degree is whose (Hay et al. 2009)."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 

@@ -1,7 +1,5 @@
 """Private statistics of node labels. The set of labels is public, whoever holds them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ldp_client.core.noise import RandomStream

@@ -1,7 +1,5 @@
 """A private count of triangles, by the ladder mechanism (Zhang et al., SIGMOD 2015)."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the neural methods need of PyTorch for a seed to give one graph on any machine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

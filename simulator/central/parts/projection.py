@@ -3,8 +3,6 @@
 Two graphs are neighbours here if they differ only in the edges of one person.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

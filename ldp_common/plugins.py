@@ -9,16 +9,17 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from importlib.util import spec_from_file_location
 from numbers import Number
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib.metadata import EntryPoints, entry_points
+
+lazy import cloudpickle
 
 from ldp_common.errors import InputError, LdpError
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoints
 
 type PluginSpec = str | PathLike[str] | Callable[..., Any] | ModuleType
 
@@ -140,8 +141,6 @@ def installed(group: str) -> list[str]:
 
 
 def _entry_points(group: str) -> EntryPoints:
-    from importlib.metadata import entry_points  # late, or it would be a fifth of `--help`
-
     return entry_points(group=group)
 
 
@@ -157,7 +156,7 @@ def _installed_plugin(name: str, functions: tuple[str, ...], group: str) -> Plug
 def _run_file(path: str, source: bytes) -> ModuleType:
     # A name of its own, so that a file called random.py hides no library.
     module = ModuleType(f"_ldp_plugin_{hashlib.sha256(source).hexdigest()[:16]}")
-    module.__file__ = path
+    module.__file__, module.__spec__ = path, spec_from_file_location(module.__name__, path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     if (folder := str(Path(path).absolute().parent)) not in sys.path:
         sys.path.append(folder)  # as for a script, but last, so that it hides no library either
@@ -185,8 +184,6 @@ def _constants_of(target: Any) -> list[object]:
 
 
 def _dumps(value: object) -> bytes:
-    import cloudpickle  # late, as a device's package does not install it
-
     # A module that is not installed may be missing where the value is going, so it goes along.
     module = inspect.getmodule(value.func if isinstance(value, functools.partial) else value)
     file = getattr(module, "__file__", None)

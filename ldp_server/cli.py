@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 from ldp_client.core.epsilon import UNIT, delta_units, millionths
 from ldp_common.commands import Commands, add_checkpoint_option, duration, seconds
@@ -20,11 +21,18 @@ from ldp_server.engine import downloads
 from ldp_server.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 from ldp_server.queries import BY_METHOD, QUERIES, find_query
 from ldp_server.query_options import add_query_options
-
-if TYPE_CHECKING:
-    from ldp_client.transport.terms import StudyTerms
-    from ldp_server.service.storage.home import Home
-    from ldp_server.service.storage.progress import Progress
+lazy from ldp_client.transport.history import format_checkpoint, parse_checkpoint
+lazy from ldp_client.transport.terms import StudyTerms
+lazy from ldp_client.wire.exchange_pb2 import Record
+lazy from ldp_server.queries.groups import opening_state, read_groups
+lazy from ldp_server.service import daemon
+lazy from ldp_server.service.declared import Declared
+lazy from ldp_server.service.monitoring import log_as_json
+lazy from ldp_server.service.storage import verification
+lazy from ldp_server.service.storage.home import Home
+lazy from ldp_server.service.storage.members import add_members, invites, write_invite
+lazy from ldp_server.service.storage.outputs import Outputs
+lazy from ldp_server.service.storage.progress import Progress, Stage, progress_of
 
 EXAMPLES = """examples:
   ldp-server init home --roster names.txt --address study.example.org:7443
@@ -96,8 +104,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def init(options: Namespace) -> None:
     """Make an aggregator's folder: keys, a TLS certificate and a credential for each member."""
-    from ldp_server.service.storage.home import Home
-
     names = read_names(options.roster, options.encoding)
     with Home.create(options.path, names, options.address, options.broker):
         print(f"Made {options.path} for {len(names):,} members, at {options.address}")
@@ -105,8 +111,6 @@ def init(options: Namespace) -> None:
 
 def invite(options: Namespace) -> None:
     """Write FOLDER/NAME.invite for the members named, or for all."""
-    from ldp_server.service.storage.members import invites, write_invite
-
     with _home(options) as home:
         chosen = invites(home.store.database, home.card, _names(options, required=False))
     options.out.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -117,11 +121,6 @@ def invite(options: Namespace) -> None:
 
 def serve(options: Namespace) -> None:
     """Run the aggregator until it is stopped. It resumes unfinished studies."""
-    import asyncio
-
-    from ldp_server.service import daemon
-    from ldp_server.service.monitoring import log_as_json
-
     log_as_json()
     settings = daemon.ServerOptions(options.listen, options.broker, options.metrics)
     with _home(options) as home:
@@ -130,8 +129,6 @@ def serve(options: Namespace) -> None:
 
 def start(options: Namespace) -> None:
     """Begin a study of the present members."""
-    from ldp_server.service.declared import Declared
-
     declared = Declared.read(
         options.public_labels,
         options.label_set,
@@ -157,8 +154,6 @@ def start(options: Namespace) -> None:
 
 def query(options: Namespace) -> None:
     """Ask the present members for one statistic. Without --ask, print an earlier query's answer."""
-    from ldp_server.service.storage.outputs import Outputs
-
     is_new = options.ask or options.epsilon or options.group or delta_units(options.delta)
     with _home(options) as home:
         terms = _start_query(home, options) if is_new else _terms(home, options.study)
@@ -172,9 +167,6 @@ def query(options: Namespace) -> None:
 
 def status(options: Namespace) -> None:
     """Show each study's turnout, what it is waiting for and when it should end."""
-    from ldp_client.transport.history import format_checkpoint
-    from ldp_server.service.storage.progress import progress_of
-
     with _home(options) as home:
         hindrance = home.hindrance()
         studies = [progress_of(home.store, terms, hindrance) for terms in home.store.all_terms()]
@@ -224,8 +216,6 @@ def close(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     """Write a study's release, waiting for a synthesis that is running."""
-    from ldp_server.service.storage.outputs import Outputs
-
     if not (options.release or options.out):
         raise InputError("say where to write, with --release FOLDER or --out FILE")
     with _home(options) as home:
@@ -250,9 +240,6 @@ def export(options: Namespace) -> None:
 
 def verify(options: Namespace) -> None:
     """Check the keys, the log and all that it covers, and name the first thing that was altered."""
-    from ldp_client.transport.history import format_checkpoint, parse_checkpoint
-    from ldp_server.service.storage import verification
-
     with _home(options) as home:
         home.check_keys()
         tip = verification.verify(home.store, map(parse_checkpoint, options.checkpoint))
@@ -268,8 +255,6 @@ def backup(options: Namespace) -> None:
 
 def add(options: Namespace) -> None:
     """Add members to later studies."""
-    from ldp_server.service.storage.members import add_members
-
     with _home(options) as home:
         add_members(home.store.database, names := _names(options))
     print(f"Added {len(names):,}; `ldp-server invite` writes their invites")
@@ -292,8 +277,6 @@ def renew(options: Namespace) -> None:
 
 
 def _home(options: Namespace) -> Home:
-    from ldp_server.service.storage.home import Home
-
     return Home(options.path)
 
 
@@ -304,9 +287,6 @@ def _terms(home: Home, study: str) -> StudyTerms:
 
 
 def _order(options: Namespace, kind: str, done: str, **fields: Any) -> None:
-    from ldp_client.wire.exchange_pb2 import Record
-    from ldp_server.service.storage.progress import Stage, progress_of
-
     with _home(options) as home:
         terms, record = _terms(home, options.study), Record(kind=kind, **fields)
         now = progress_of(home.store, terms, pending=record)
@@ -321,8 +301,6 @@ def _order(options: Namespace, kind: str, done: str, **fields: Any) -> None:
 
 
 def _start_query(home: Home, options: Namespace) -> StudyTerms:
-    from ldp_server.queries.groups import opening_state, read_groups
-
     if not (options.ask and options.epsilon):
         raise InputError("a new query needs both --ask and --epsilon")
     chosen, (deadline, turnout) = find_query(options.ask), _rules(options)
@@ -344,8 +322,6 @@ def _announcement(home: Home, terms: StudyTerms, deadline: float, turnout: float
 
 def _finished(home: Home, terms: StudyTerms, wait: bool) -> Progress:
     """A step that is running is always waited for; reports, only if `wait`."""
-    from ldp_server.service.storage.progress import Stage, progress_of
-
     began, has_explained = time.monotonic(), False
     while (now := progress_of(home.store, terms)).state != Stage.DONE:
         if now.state in (Stage.FAILED, Stage.CANCELLED):

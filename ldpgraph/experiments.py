@@ -5,7 +5,9 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from ldp_common.errors import InputError, LdpError
 from ldpgraph.graphs import as_input_graph
@@ -20,9 +22,7 @@ from simulator.report.exports import table_as_latex
 from simulator.report.write_up import WriteUp, check_projection
 from simulator.runs.folder import Folder
 from simulator.runs.input_graph import InputGraph
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from simulator.report.page import render
 
 
 class ExperimentResult:
@@ -53,8 +53,6 @@ class ExperimentResult:
         return "\n".join([f"{len(self.trials):,} trials.", *sentences])
 
     def _repr_html_(self) -> str:
-        from simulator.report.page import render
-
         write_up = self._write_up
         return render(
             "notebook.html",

@@ -7,18 +7,19 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import asyncio
 
 from ldp_client.core.epsilon import UNIT
 from ldp_common.commands import Commands, add_checkpoint_option, duration
 from ldp_common.errors import LdpError
 from ldp_common.files import read_names
-
-if TYPE_CHECKING:
-    from ldp_client.device.api import Device, Route
-    from ldp_client.device.participation import Outcome
-    from ldp_common.files import Match
-
+lazy from ldp_client.device.api import Device, Route
+lazy from ldp_client.device.participation import Outcome
+lazy from ldp_client.transport import history
+lazy from ldp_client.transport.history import format_checkpoint, parse_checkpoint
+lazy from ldp_client.transport.invites import Card
+lazy from ldp_client.transport.link import run_with_links
+lazy from ldp_common.files import Match
 
 EXAMPLES = """examples:
   ldp-client enroll state --invite ana.invite --budget 3
@@ -73,8 +74,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def enroll(options: Namespace) -> None:
     """Accept an invite and set the lifetime budget."""
-    from ldp_client.device.api import Device
-
     budgets = options.budget, options.delta, options.label_budget
     with Device.enroll(options.path, options.invite, *budgets) as device:
         _print_status(device)
@@ -100,7 +99,6 @@ def preview(options: Namespace) -> None:
 
 def run(options: Namespace) -> None:
     """Answer a study's questions until this device's part is done, or only those now open."""
-    import asyncio
 
     async def take_part(device: Device) -> None:
         contacts = _contacts(options, device)
@@ -157,8 +155,6 @@ def move(options: Namespace) -> None:
 
 def verify(options: Namespace) -> None:
     """Check the aggregator's log against this device's receipts."""
-    from ldp_client.transport.history import format_checkpoint, parse_checkpoint
-
     with _device(options) as device:
         tip = _wait(device.verify(map(parse_checkpoint, options.checkpoint)), options)
     print(f"The log is intact up to checkpoint {format_checkpoint(tip)}")
@@ -166,9 +162,6 @@ def verify(options: Namespace) -> None:
 
 def witness(options: Namespace) -> None:
     """Check an aggregator's log without being a member."""
-    from ldp_client.transport import history
-    from ldp_client.transport.invites import Card
-
     card, seen = Card.read(options.path), list(map(history.parse_checkpoint, options.checkpoint))
 
     async def check() -> str:
@@ -205,22 +198,14 @@ def _contacts(options: Namespace, device: Device) -> list[str]:
 
 
 def _route(options: Namespace) -> Route:
-    from ldp_client.device.api import Route
-
     return Route(options.transport or ("mqtt" if options.broker else "grpc"), options.broker)
 
 
 def _device(options: Namespace) -> Device:
-    from ldp_client.device.api import Device
-
     return Device(options.path, _route(options) if "transport" in options else None)
 
 
 def _wait[T](work: Awaitable[T], options: Namespace) -> T:
-    import asyncio
-
-    from ldp_client.transport.link import run_with_links
-
     try:
         return run_with_links(asyncio.wait_for(work, options.timeout))
     except TimeoutError:

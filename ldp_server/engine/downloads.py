@@ -3,14 +3,13 @@
 import math
 import re
 from decimal import Decimal
-from typing import TYPE_CHECKING
+
+lazy import numpy as np
 
 from ldp_common.errors import InputError
-
-if TYPE_CHECKING:
-    from ldp_client.core.questions import Study
-    from ldp_common.arrays import Flags
-    from ldp_server.engine.contract import Protocol
+lazy from ldp_client.core.questions import Study
+lazy from ldp_common.arrays import Flags
+lazy from ldp_server.engine.contract import Protocol
 
 HELP = "the most that a device downloads, like 256KB, besides the roster (default: no cap)"
 
@@ -34,8 +33,6 @@ class Downloads:
     """The bytes that each member has been sent so far. Without a cap it counts nothing."""
 
     def __init__(self, study: Study) -> None:
-        import numpy as np  # late, since the commands import this module for their help
-
         self._cap = study.max_download
         terms = _STUDY_BYTES + len(study.name.encode()) + len(study.method.encode())
         self._bytes = np.full(study.nodes if self._cap else 0, terms)

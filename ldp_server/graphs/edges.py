@@ -1,13 +1,9 @@
 """An undirected simple graph as an (m, 2) array: `u < v` in each row, rows sorted and distinct."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+lazy import scipy.sparse as sp
 
 from ldp_common.arrays import Flags, Ints, Rows
-
-if TYPE_CHECKING:
-    import scipy.sparse as sp
 
 
 def simple_edges(first: Ints, second: Ints) -> Ints:
@@ -64,8 +60,6 @@ def degrees_of(edges: Ints, nodes: int) -> Ints:
 
 def adjacency(edges: Ints, nodes: int) -> sp.csr_array:
     """The symmetric 0/1 matrix, with sorted rows."""
-    import scipy.sparse as sp  # late, or it would be a third of the time to read a small file
-
     ends = np.concatenate([edges[:, ::-1], edges], dtype=np.int32)
     return sp.csr_array((np.ones(len(ends), np.float32), ends.T), shape=(nodes, nodes))
 

@@ -91,7 +91,7 @@ async def _in_a_task(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        # On Python 3.11, aiomqtt loses a cancellation that comes just as the broker answers.
+        # Cancelled only once, aiomqtt would wait to take leave of a broker that may be gone.
         while task.cancel():
             await asyncio.wait([task], timeout=0.2)
 

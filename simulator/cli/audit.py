@@ -13,6 +13,8 @@ import math
 
 from ldp_client.core.epsilon import millionths
 from ldp_common.errors import InputError
+lazy from simulator.audit import FALSE_ALARM, TRIANGLES, audit_each, private_methods, slow_methods
+lazy from simulator.audit.guessing import Effort
 
 _ROW = "{:<12} {:>6} {:>9}  {:<7} {:>9} {:>9}  {}"
 
@@ -37,9 +39,6 @@ def execute(args: argparse.Namespace) -> int:
     epsilon = millionths(args.epsilon)
     if not 0 < args.effort < math.inf:
         raise InputError(f"--effort must be a positive number, not {args.effort}")
-
-    from simulator.audit import FALSE_ALARM, TRIANGLES, audit_each, private_methods, slow_methods
-    from simulator.audit.guessing import Effort
 
     effort = Effort(Effort.seconds * args.effort, math.ceil(Effort.pairs * args.effort))
     left_out = [] if args.method or args.all else slow_methods()

@@ -2,14 +2,16 @@
 
 import argparse
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simulator.cli import options
 from simulator.experiments.grid import Experiment
 from simulator.runs.folder import Folder
-
-if TYPE_CHECKING:
-    from simulator.runs.input_graph import InputGraph
+lazy from simulator.cli import display
+lazy from simulator.experiments.runner import run_experiment
+lazy from simulator.report.tables import graph_line
+lazy from simulator.report.write_up import WriteUp
+lazy from simulator.runs.input_graph import InputGraph
 
 GROWING = """
 Run it again with the same --out to resume it, to retry trials that failed, or to add methods,
@@ -53,11 +55,6 @@ def run_grid(
     input_graph: InputGraph | None = None,
 ) -> int:
     """Run what is left of the experiment and write it up. The status is 1 if a trial failed."""
-    from simulator.cli import display
-    from simulator.experiments.runner import run_experiment
-    from simulator.report.tables import graph_line
-    from simulator.report.write_up import WriteUp
-
     given = options.given(args)
     placing = {name: given[name] for name in ("force", "workers", "scheduler") if name in given}
     with display.progress() as stage:

@@ -10,6 +10,9 @@ import json
 
 from simulator.cli import options, source_options
 from simulator.runs.source import Source
+lazy from simulator.cli.display import say
+lazy from simulator.files import read_graph
+lazy from simulator.report.tables import graph_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,15 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from simulator.files import read_graph
-
     facts = read_graph(args.graph, **Source.among(options.given(args)).reading).as_json()
     if args.json:
         print(json.dumps(facts, indent=2))
         return 0
-
-    from simulator.cli.display import say
-    from simulator.report.tables import graph_line
 
     say(graph_line(facts | {"name": args.graph}), style="bold")
     mean_degree = 2 * facts["edges"] / facts["nodes"]

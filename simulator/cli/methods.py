@@ -13,6 +13,8 @@ import json
 
 from simulator.methods import list_methods
 from simulator.runs.options import RunOptions
+lazy from simulator.cli.display import show
+lazy from simulator.report.tables import Cell, Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +25,6 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(list_methods(), indent=2))
         return 0
-
-    from simulator.cli.display import show
-    from simulator.report.tables import Cell, Table
 
     rows: list[list[Cell | str]] = []
     for method in list_methods():

@@ -20,6 +20,11 @@ from ldp_server.query_options import add_query_options
 from simulator.cli import options, source_options
 from simulator.runs.options import CHOICES, RunOptions
 from simulator.runs.source import Source
+lazy from ldp_server.queries.answer import total_loss, with_delta
+lazy from ldp_server.queries.groups import read_groups
+lazy from simulator.cli.display import say
+lazy from simulator.runs.input_graph import load_input_graph
+lazy from simulator.runs.query_session import QuerySession
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +47,6 @@ def execute(args: argparse.Namespace) -> int:
         find_query(statistic).check_delta(delta)
     if bool(args.group) != ("groups" in args.ask):
         raise InputError("--ask groups and --group FILE go together")
-
-    from ldp_server.queries.answer import total_loss, with_delta
-    from ldp_server.queries.groups import read_groups
-    from simulator.cli.display import say
-    from simulator.runs.input_graph import load_input_graph
-    from simulator.runs.query_session import QuerySession
 
     try:
         groups = read_groups(args.group)

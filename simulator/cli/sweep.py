@@ -14,6 +14,9 @@ import argparse
 from simulator.cli import grids, options, source_options
 from simulator.experiments.config import SWEEP, sweep_options
 from simulator.runs.source import Source
+lazy from simulator.experiments.runner import sweep_of
+lazy from simulator.report.write_up import check_projection
+lazy from simulator.runs.input_graph import load_input_graph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,10 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     folder = options.folder_of(args)
     chosen = sweep_options(options.given(args), None if args.force else folder.path)
-
-    from simulator.experiments.runner import sweep_of
-    from simulator.report.write_up import check_projection
-    from simulator.runs.input_graph import load_input_graph
 
     whole = None if args.graph is None else load_input_graph(Source.among(chosen), None)
     experiment = sweep_of(chosen, whole)

@@ -15,6 +15,12 @@ from typing import Any
 from simulator.cli import options, source_options
 from simulator.runs.folder import write_json
 from simulator.runs.options import RunOptions
+lazy from simulator.cli import display
+lazy from simulator.files.labels import read_roster
+lazy from simulator.files.timed import read_events
+lazy from simulator.runs.outputs import write_outputs, write_run_release
+lazy from simulator.runs.privacy import why_trial
+lazy from simulator.runs.windows import Windows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,13 +41,6 @@ def execute(args: argparse.Namespace) -> int:
     whole, folder = RunOptions.among(options.given(args)), options.folder_of(args)
     if not args.force:
         folder.check_empty()
-
-    from simulator.cli import display
-    from simulator.files.labels import read_roster
-    from simulator.files.timed import read_events
-    from simulator.runs.outputs import write_outputs, write_run_release
-    from simulator.runs.privacy import why_trial
-    from simulator.runs.windows import Windows
 
     windows, trial = Windows(args.boundaries, whole), why_trial(whole)
     events = read_events(args.events, args.header, args.time_column, args.columns, args.encoding)

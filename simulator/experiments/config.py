@@ -12,6 +12,8 @@ from ldp_common.plugins import is_file
 from simulator.experiments.grid import as_list
 from simulator.methods import METHODS
 from simulator.runs.options import RunOptions
+lazy from simulator.files import DATASETS
+lazy from simulator.files.storage import blaming, read_bytes
 
 MANIFEST = "experiment.json"
 
@@ -119,9 +121,6 @@ def _stored_options(folder: Path | None, given: Mapping[str, Any], sweep: bool) 
 
 def read_config(path: Path) -> dict[str, Any]:
     """Keys are the command's options. Paths are taken from the file's own folder."""
-    from simulator.files import DATASETS
-    from simulator.files.storage import blaming, read_bytes
-
     with blaming(path):
         try:
             table = tomllib.loads(text_of(read_bytes(path)))

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+lazy from scipy.special import stdtrit
+
 from simulator.experiments.rows import CELL, FIGURES, Row, score_names
 from simulator.metrics import METRICS
 
@@ -55,8 +57,6 @@ class MeanInterval:
 
 
 def _margin(variance: float, freedom: float) -> float:
-    from scipy.special import stdtrit  # late, as the report of one run has no intervals
-
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
 
 

@@ -2,18 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import networkx as nx
 
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
 from simulator.files.reading import Listing, Reading, simplify
 from simulator.graph import Graph
-
-if TYPE_CHECKING:
-    import networkx as nx
-
 
 Nodes = dict[str, Hashable]  # the caller's own objects, by name
 
@@ -31,8 +27,6 @@ def to_networkx(graph: Graph) -> nx.Graph:
 
 
 def networkx_of(nodes: Sequence[Hashable], edges: Ints) -> nx.Graph:
-    import networkx as nx
-
     g = nx.Graph()
     g.add_nodes_from(nodes)
     g.add_edges_from(zip(*np.fromiter(nodes, object)[edges.T].tolist(), strict=True))

@@ -6,6 +6,10 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
+lazy from http.client import HTTPException
+lazy from urllib.request import urlopen
+
+lazy from platformdirs import user_cache_dir
 
 from ldp_common.errors import InputError
 from ldp_common.files import MIB, read_limited
@@ -54,8 +58,6 @@ def locate(source: Readable) -> tuple[Readable, list[str]]:
 
 
 def _cached(name: str) -> Path:
-    from platformdirs import user_cache_dir
-
     path = Path(os.environ.get(CACHE_VARIABLE) or user_cache_dir("ldpgraph"), f"{name}.edges")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,9 +69,6 @@ def _cached(name: str) -> Path:
 
 def _download(dataset: Dataset) -> bytes:
     """The edge list, once it is seen to have the known numbers of nodes and edges."""
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
     try:
         with urlopen(dataset.url, timeout=TIMEOUT_SECONDS) as response:
             archive = read_limited(response, lambda: MAX_DOWNLOAD)

@@ -12,6 +12,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.io import mminfo, mmread
+lazy from scipy.sparse import coo_array, csr_array, load_npz
 
 from ldp_common.errors import InputError
 from ldp_common.files import from_cell
@@ -29,8 +31,6 @@ def from_matrix(
     matrix: Any, hints: Hints, start: int = 0, rows: Sequence[str] = (), columns: Sequence[str] = ()
 ) -> Listing:
     """From a dense or sparse matrix. Nodes that have no names are numbered from `start`."""
-    from scipy.sparse import coo_array
-
     check_size(max(matrix.shape))
     height, width = matrix.shape
     entries = coo_array(matrix)
@@ -51,8 +51,6 @@ def from_matrix(
 
 
 def read_matrix_market(document: Document, hints: Hints) -> Listing:
-    from scipy.io import mminfo, mmread
-
     # Some of Network Repository's files open with one % for two, or put one before the sizes.
     text = re.sub(r"\A\s*%+", "%%", document.text).rstrip() + "\n"
     sizes = re.match(r"(?:%.*\n)*?(%+) *\d+ +\d+ +(\d+) *\n(?!%)", text)
@@ -68,8 +66,6 @@ def read_matrix_market(document: Document, hints: Hints) -> Listing:
 
 
 def read_sparse(document: Document, hints: Hints) -> Listing:
-    from scipy.sparse import load_npz
-
     with parsing("a matrix from scipy.sparse.save_npz"):
         if "format.npy" not in document.members:
             raise ValueError(f"it holds {', '.join(document.members)[:200] or 'no arrays'}")
@@ -120,8 +116,6 @@ class Grid(NamedTuple):
         return cls(table, line, top[named:], named, len(top) - named)
 
     def listing(self, hints: Hints) -> Listing:
-        from scipy.sparse import csr_array
-
         names, rows = [], []
         shortest = self.width * (self.table.delimiter == " ")  # Other rows may end in empty cells.
         for number, (line, cells) in enumerate(self.table.rows(self.after), 1):

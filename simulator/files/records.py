@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+lazy import networkx as nx
+
 from ldp_common.errors import InputError
 from simulator.files.reading import Hints, Listing, declared, labelled, pairs_of_names
 from simulator.files.storage import Document, parsing
@@ -16,8 +18,6 @@ _is_serial_id = re.compile(r"n\d+(::n\d+)*").fullmatch  # igraph's and yEd's
 
 
 def read_gml(document: Document, hints: Hints) -> Listing:
-    import networkx as nx
-
     def as_text(field: re.Match[str]) -> str:
         """Or networkx would turn `007` into 7, and refuse bare words such as igraph's `NaN`."""
         if field[1] in (None, "directed"):

@@ -8,6 +8,9 @@ from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+lazy from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ldp_common.arrays import Ints
 from ldp_common.errors import InputError
@@ -115,8 +118,6 @@ class Table:
         """
         if len(self.text) < LARGE_TEXT:
             return None
-        import pyarrow as pa
-        from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
         body = self.text.split("\n", after)[-1].encode()
         titles = list(map(str, range(width)))
@@ -152,8 +153,6 @@ def _dictionary(cells: Any) -> tuple[list[str], Ints]:
 
     Arrow's own `to_numpy` would import pandas, if it is installed.
     """
-    import pyarrow.compute as pc
-
     sizes = pc.binary_length(cells)
     if pc.max(sizes).as_py() < 10 and pc.all(pc.ascii_is_decimal(cells)).as_py():
         # Small whole numbers index an array, which is three times as fast as hashing them.

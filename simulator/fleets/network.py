@@ -135,6 +135,6 @@ async def _all(work: list[Coroutine[Any, Any, None]]) -> None:
     try:
         await asyncio.gather(*tasks)
     finally:
-        # On Python 3.11, aiomqtt loses a cancellation that comes just as the broker answers.
+        # Cancelled only once, aiomqtt would wait to take leave of a broker that may be gone.
         while running := [task for task in tasks if task.cancel()]:
             await asyncio.wait(running, timeout=0.2)

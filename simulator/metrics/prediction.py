@@ -8,6 +8,7 @@ from ldp_common.arrays import Floats, Ints
 from ldp_common.errors import InputError
 from simulator.metrics.agreement import auroc, macro_f1
 from simulator.metrics.pairs import absent_pairs, without
+lazy from simulator.metrics.gcn import class_scores, embed_for_links
 
 PARTS = 10  # one part tests, one validates and the rest train
 BATCH = 8192  # edges an epoch
@@ -29,8 +30,6 @@ class LinkPrediction:
 
     def auroc(self, edges: Ints) -> float:
         """Of a model that is shown `edges` and no test pair, as an edge or as a non-edge."""
-        from simulator.metrics.gcn import embed_for_links  # late: PyTorch is optional
-
         rng = np.random.default_rng(1)
         test_pairs = np.concatenate([self.test_edges, self.test_others])
         shown = rng.permutation(without(edges, test_pairs))
@@ -67,8 +66,6 @@ class NodeClassification:
         self.labels = labels
 
     def f1(self, edges: Ints) -> float:
-        from simulator.metrics.gcn import class_scores  # late: PyTorch is optional
-
         def f1_on(nodes: Ints, scores: Floats) -> float:
             return macro_f1(self.labels[nodes], scores[nodes].argmax(axis=1))
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ldp_common.errors import InputError
 from simulator.metrics import METRICS
 from simulator.report.tables import Cell, Table, in_words, number_cell
-
-if TYPE_CHECKING:
-    from simulator.runs.results import Result, Scorer
+lazy from simulator.runs.options import RunOptions
+lazy from simulator.runs.results import Result, Scorer
+lazy from simulator.runs.synthesis import run_method
 
 type Scores = Mapping[str, float]
 
@@ -34,9 +33,6 @@ RULE = (
 
 def reference_scores(scorer: Scorer) -> dict[str, dict[str, float]]:
     """The structural scores of the reference lines on this graph, from a fixed seed."""
-    from simulator.runs.options import RunOptions
-    from simulator.runs.synthesis import run_method
-
     assert scorer.evaluator is not None
     graph, scores = scorer.input_graph, {}
     for line in ["random", *["exact"] * (len(graph.graph.edges) <= MOST_EXACT_EDGES)]:

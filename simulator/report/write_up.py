@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ldp_common.errors import InputError
 from simulator.experiments.findings import summary_of
@@ -14,9 +13,8 @@ from simulator.report import comparison_tables, sweep_tables
 from simulator.report.columns import marked
 from simulator.report.exports import rows_as_csv, table_as_csv, table_as_latex
 from simulator.report.tables import Table
-
-if TYPE_CHECKING:
-    from simulator.report.page import Page
+lazy from simulator.report import page, pages
+lazy from simulator.report.page import Page, write_figures, write_report
 
 DEFAULT_PROJECTION = 1_000_000
 MAX_PROJECTED_NODES = 10**10
@@ -88,8 +86,6 @@ class WriteUp:
 
     @cached_property
     def page(self) -> Page:
-        from simulator.report import page, pages  # late, as they load Matplotlib
-
         data = self.manifest, self.finished.outcomes, self._shown
         if self._sizes:
             made = page.built(lambda: pages.sweep_page(*data, self._beyond))
@@ -113,8 +109,6 @@ class WriteUp:
             self._write_report(figures)
 
     def _write_report(self, figures: str | None) -> None:
-        from simulator.report.page import write_figures, write_report
-
         folder = self.finished.store.folder
         with folder.staging() as scratch:
             write_report(scratch, lambda: self.page)

@@ -20,6 +20,7 @@ from ldp_server.service.storage import certificates
 from ldp_server.service.storage.members import check_names, insert_members
 from ldp_server.service.storage.schema import SCHEMA
 from ldp_server.service.storage.store import Store
+lazy from ldp_client.transport.broker import broker_options
 
 CARD, STORE, LOCK = "card.json", "store.sqlite", "serve.lock"
 SIGNING_KEY, AUTHORITY, SERVER = "signing.key", "authority-secret.pem", "server-secret.pem"
@@ -200,7 +201,5 @@ def _check_route(address: str, broker: str | None) -> str:
             "and use `serve --listen` to choose the interface"
         )
     if broker:
-        from ldp_client.transport.broker import broker_options  # slow to load
-
         broker_options(broker)
     return host

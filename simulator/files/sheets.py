@@ -46,7 +46,7 @@ def sheet_text(document: Document, titles: str) -> str:
     try:
         from openpyxl import load_workbook
     except ImportError:
-        raise InputError("reading a workbook needs: pip install 'ldpgraph[tables]'") from None
+        raise InputError("reading a workbook needs: pip install openpyxl") from None
 
     with (
         parsing("an Excel workbook"),

@@ -169,11 +169,13 @@ def test_blocks_beyond_the_groups_that_a_question_can_have_are_given_up(monkeypa
     assert 5 < max(widths) <= 25
 
 
-@pytest.mark.parametrize(("density", "size", "most"), [(0.3, 100, 0.01), (0.15, 150, 0.05)])
-def test_communities_with_no_edges_between_them_get_next_to_none(density, size, most):
+@pytest.mark.parametrize(
+    ("density", "size", "least_ari", "most"), [(0.3, 100, 0.9, 0.01), (0.15, 150, 0.85, 0.05)]
+)
+def test_communities_with_no_edges_between_them_get_next_to_none(density, size, least_ari, most):
     graph, blocks = planted([density] * 6, size, across=0)
     release = finished_study("cascade", graph, 2).release
-    assert adjusted_rand(release.communities, blocks) > 0.85
+    assert adjusted_rand(release.communities, blocks) > least_ari
     assert np.not_equal(*release.communities[release.edges].T).mean() < most
 
 

@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import Any
 lazy from importlib.metadata import EntryPoints, entry_points
 
-lazy import cloudpickle
+lazy import cloudpickle  # a device's package does not install it
 
 from ldp_common.errors import InputError, LdpError
 

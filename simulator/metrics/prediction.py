@@ -8,7 +8,7 @@ from ldp_common.arrays import Floats, Ints
 from ldp_common.errors import InputError
 from simulator.metrics.agreement import auroc, macro_f1
 from simulator.metrics.pairs import absent_pairs, without
-lazy from simulator.metrics.gcn import class_scores, embed_for_links
+lazy from simulator.metrics.gcn import class_scores, embed_for_links  # PyTorch is optional
 
 PARTS = 10  # one part tests, one validates and the rest train
 BATCH = 8192  # edges an epoch

@@ -56,9 +56,8 @@ def modularity(
     share = max(float(degrees @ check.question.scope / degrees.sum()), 1e-9)
     count = max(edges[0], 1)
     kept = inside / share / count
-    relative = (1 - share) / share * float(degrees @ degrees / degrees.sum() ** 2) + edges[
-        1
-    ] / count**2
+    concentration = float(degrees @ degrees / degrees.sum() ** 2)
+    relative = (1 - share) / share * concentration + edges[1] / count**2
     variance = variance / (share * count) ** 2 + min(kept**2, 1) * relative
 
     # Edges between communities are taken to share a group as often as chance has them do.

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec
+from typing import Concatenate
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,8 +15,6 @@ from ldp_server.engine.answers import Answers
 from ldp_server.engine.contract import History
 from ldp_server.graphs.edges import adjacency, rows_of, simple_edges
 from ldp_server.protocols.cascade.likelihood import Channel, bit_channel, count_channel
-
-P = ParamSpec("P")
 
 
 @dataclass(frozen=True, eq=False)
